@@ -1,0 +1,86 @@
+"""Masks from lengths, and the index arithmetic that moves real steps past padding."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy.typing as npt
+import torch
+from torch import Tensor
+
+Side = Literal["left", "right"]
+
+
+def sequence_mask(
+    lengths: Tensor | npt.NDArray[Any] | Sequence[int],
+    width: int | None = None,
+    *,
+    side: Side = "right",
+) -> Tensor:
+    """Return a bool tensor `[..., width]` that is true on real steps.
+
+    `side` is where the padding lies. `width` defaults to the greatest length; passing it saves an
+    accelerator from waiting for that number.
+
+    >>> sequence_mask([2, 0, 3], side="left").int()
+    tensor([[0, 1, 1],
+            [0, 0, 0],
+            [1, 1, 1]], dtype=torch.int32)
+    """
+    check_side(side)
+    counts = torch.as_tensor(lengths)
+    if counts.numel() and (counts.is_floating_point() or counts.dtype == torch.bool):
+        raise TypeError(f"lengths should be integers, not {counts.dtype}")
+    counts = counts.long()
+    steps = width if width is not None else int(counts.max()) if counts.numel() else 0
+    refuse(
+        (counts < 0) | (counts > steps),
+        "a length is negative or greater than the width",
+        lambda at: f"row {at[0] if at else 0} has length {int(counts[at])}, not 0 to {steps}",
+    )
+    places = torch.arange(steps, device=counts.device)
+    if side == "left":
+        return places >= steps - counts.unsqueeze(-1)
+    return places < counts.unsqueeze(-1)
+
+
+def check_side(side: str) -> None:
+    if side not in ("left", "right"):
+        raise ValueError(f"side should be 'left' or 'right', not {side!r}")
+
+
+def refuse(wrong: Tensor, summary: str, explain: Callable[[tuple[int, ...]], str]) -> None:
+    """Raise a ValueError that explains the first true entry of `wrong`, if there is one.
+
+    A compiled graph cannot branch on data, so there the check is an assertion that says `summary`.
+    """
+    if torch.compiler.is_compiling():
+        torch._assert_async(~wrong.any(), summary)
+    elif not wrong.is_meta and bool(wrong.any()):
+        raise ValueError(explain(tuple(wrong.nonzero()[0].tolist())))
+
+
+def destinations(mask: Tensor, side: Side = "right") -> Tensor:
+    """Return where each step goes when all of a row's padding is moved to `side`.
+
+    >>> destinations(torch.tensor([[False, True, False, True]]))
+    tensor([[2, 0, 3, 1]])
+    """
+    first = mask if side == "right" else ~mask
+    seen = first.cumsum(1)
+    places = torch.arange(mask.shape[1], device=mask.device)
+    return torch.where(first, seen - 1, first.sum(1, keepdim=True) + places - seen)
+
+
+def inverse(permutation: Tensor) -> Tensor:
+    """Return the permutation that undoes a flat one."""
+    places = torch.arange(permutation.shape[0], device=permutation.device)
+    return torch.empty_like(permutation).scatter(0, permutation, places)
+
+
+def align(values: Tensor, mask: Tensor, side: Side) -> Tensor:
+    """Return `values [batch, steps, ...]` with the real steps, in order, away from `side`."""
+    rows = torch.arange(mask.shape[0], device=mask.device).unsqueeze(1)
+    order = inverse((rows * mask.shape[1] + destinations(mask, side)).flatten())
+    return values.flatten(0, 1).index_select(0, order).view(values.shape)
