@@ -1,0 +1,122 @@
+#include "bind.h"
+#include "gather.h"
+#include "pad.h"
+
+namespace seqfeed {
+namespace {
+
+nb::tuple gather_parts(const std::vector<std::tuple<ByteArray, IntArray, IntArray>>& given,
+                       size_t unit) {
+  std::vector<Gathered> parts;
+  size_t work = 0;
+  for (const auto& [data, starts, ends] : given) {
+    parts.push_back({view(data), Rows(view(starts), view(ends), INT64_MAX)});
+    work += data.size() / 32;
+  }
+  return to_numpy(unlocked(work, [&] { return gather(parts, unit); }));
+}
+
+nb::object join(const std::vector<ByteArray>& parts) {
+  size_t size = 0;
+  for (const ByteArray& part : parts) size += part.size();
+  Buffer<uint8_t> out;
+  out.room(size);
+  unlocked(size / 32, [&] {
+    for (const ByteArray& part : parts) out.append(view(part));
+    return 0;
+  });
+  return to_numpy(out);
+}
+
+using PaddingTuple = std::tuple<std::optional<size_t>, std::vector<size_t>, size_t, bool, bool>;
+using UnpaddedTuple =
+    std::tuple<ByteArray, std::optional<IntArray>, size_t, IntArray, nb::bytes, PaddingTuple>;
+
+nb::list pad_columns(const std::vector<UnpaddedTuple>& given, IntArray bounds, size_t max_bytes) {
+  std::vector<Unpadded> columns;
+  size_t work = 0;
+  for (const auto& [data, strings, unit, offsets, fill, options] : given) {
+    const auto& [max_length, widths, multiple, keep_last, left] = options;
+    columns.push_back({view(data), std::nullopt, unit, rows_of(offsets, INT64_MAX),
+                       {static_cast<const uint8_t*>(fill.data()), fill.size()},
+                       {max_length, widths, multiple, keep_last, left}});
+    if (strings) columns.back().strings = rows_of(*strings, data.size());
+    work += data.size();
+  }
+  auto padded = unlocked(work, [&] {
+    std::vector<PaddedColumn> results;
+    for (const Unpadded& column : columns)
+      results.push_back(pad(column, rows_of(bounds, column.rows.size()), max_bytes));
+    return results;
+  });
+  nb::list out;
+  for (PaddedColumn& column : padded) {
+    nb::list batches;
+    for (auto& [width, cells] : column.batches)
+      batches.append(nb::make_tuple(width, to_numpy(cells.values),
+                                    cells.offsets.size() ? to_numpy(cells.offsets) : nb::none()));
+    out.append(nb::make_tuple(batches, to_numpy(column.lengths), to_numpy(column.tally),
+                              int(column.refusal)));
+  }
+  return out;
+}
+
+nb::object pack_strings(nb::list items) {
+  Divided<uint8_t> out;
+  out.offsets.push(0);
+  for (nb::handle item : items) {
+    const char* data;
+    Py_ssize_t size;
+    if (PyBytes_Check(item.ptr()))
+      data = PyBytes_AS_STRING(item.ptr()), size = PyBytes_GET_SIZE(item.ptr());
+    else if (!PyUnicode_Check(item.ptr()))
+      return nb::none();
+    else if (!(data = PyUnicode_AsUTF8AndSize(item.ptr(), &size)))
+      throw nb::python_error();
+    out.values.append({reinterpret_cast<const uint8_t*>(data), size_t(size)});
+    out.offsets.push(out.values.size());
+  }
+  return to_numpy(std::move(out));
+}
+
+nb::object pack_integers(nb::list items) {
+  Buffer<int64_t> out;
+  out.room(items.size());
+  for (nb::handle item : items) {
+    if (!PyLong_CheckExact(item.ptr())) return nb::none();
+    int overflow;
+    out.push(PyLong_AsLongLongAndOverflow(item.ptr(), &overflow));
+    if (overflow) return nb::none();
+  }
+  return to_numpy(out);
+}
+
+nb::list unpack_strings(ByteArray data, IntArray starts, IntArray ends) {
+  Texts strings = texts(data, starts, ends);
+  nb::list out;
+  for (size_t i = 0; i < strings.size(); ++i) {
+    Bytes string = strings[i];
+    PyObject* item =
+        PyBytes_FromStringAndSize(reinterpret_cast<const char*>(string.data()), string.size());
+    if (!item) throw nb::python_error();
+    out.append(nb::steal(item));
+  }
+  return out;
+}
+
+}  // namespace
+
+void bind_arrays(nb::module_& module) {
+  module.def("empty", [](size_t size) { return to_numpy(Buffer<uint8_t>(size)); });
+  module.def("join", &join);
+  module.def("gather", &gather_parts);
+  module.def("value_positions", [](IntArray starts, IntArray ends, size_t extent) {
+    return to_numpy(value_positions(Rows(view(starts), view(ends), extent)));
+  });
+  module.def("pad", &pad_columns);
+  module.def("pack_strings", &pack_strings);
+  module.def("pack_integers", &pack_integers);
+  module.def("unpack_strings", &unpack_strings);
+}
+
+}  // namespace seqfeed

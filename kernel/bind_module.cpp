@@ -1,0 +1,19 @@
+// The module seqfeed._kernel. src/seqfeed/_kernel.pyi describes each function.
+#include "bind.h"
+
+namespace seqfeed {
+void bind_arrays(nb::module_& module);
+void bind_messages(nb::module_& module);
+void bind_order(nb::module_& module);
+void bind_records(nb::module_& module);
+void bind_table(nb::module_& module);
+}  // namespace seqfeed
+
+NB_MODULE(_kernel, module) {
+  nanobind::set_leak_warnings(false);  // Objects that daemon threads hold at exit are no leak.
+  seqfeed::bind_arrays(module);
+  seqfeed::bind_messages(module);
+  seqfeed::bind_order(module);
+  seqfeed::bind_records(module);
+  seqfeed::bind_table(module);
+}

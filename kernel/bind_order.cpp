@@ -1,0 +1,27 @@
+#include "bind.h"
+#include "order.h"
+
+namespace seqfeed {
+
+void bind_order(nb::module_& module) {
+  module.def("draw", &draw);
+  module.def("draw_each",
+             [](uint64_t key, IntArray counters) { return to_numpy(draw_each(key, view(counters))); });
+  module.def("hash_each", [](uint64_t key, ByteArray data, IntArray offsets) {
+    return to_numpy(unlocked(data.size(), [&] { return hash_each(key, texts(data, offsets)); }));
+  });
+  module.def("permute", [](uint64_t key, uint64_t size, IntArray positions) {
+    return to_numpy(unlocked(positions.nbytes(), [&] { return permute(key, size, view(positions)); }));
+  });
+  module.def("choose_slots", [](uint64_t key, uint64_t slots, uint64_t first_step, size_t count) {
+    return to_numpy(choose_slots(key, slots, first_step, count));
+  });
+  module.def("exchange", [](Array<int64_t> held, IntArray slots, int64_t first_input) {
+    return to_numpy(exchange(view(held), view(slots), first_input));
+  }, nb::arg().noconvert(), nb::arg(), nb::arg());
+  module.def("held_before", [](uint64_t key, uint64_t slots, uint64_t step) {
+    return to_numpy(unlocked(slots, [&] { return held_before(key, slots, step); }));
+  });
+}
+
+}  // namespace seqfeed

@@ -1,0 +1,103 @@
+#include <sys/mman.h>
+
+#include "bind.h"
+#include "crc32c.h"
+#include "frames.h"
+#include "locate.h"
+
+namespace seqfeed {
+namespace {
+
+nb::tuple to_python(Scan&& scan) {
+  return nb::make_tuple(to_numpy(scan.starts), to_numpy(scan.ends), scan.stop, int(scan.status),
+                        scan.length);
+}
+
+// Keeps alive the arrays that the locator looks into.
+struct Index {
+  std::vector<IntArray> arrays;
+  Locator locator;
+};
+
+struct LocalFiles {
+  std::vector<LocalFile> files;
+};
+
+struct Mapping {
+  void* address;
+  size_t size;
+};
+
+// Unlike Python's mmap, this holds no file descriptor, of which a process may have only 1,024.
+nb::object map_file(int descriptor, size_t size) {
+  void* address = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (address == MAP_FAILED) {
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+  }
+  nb::capsule owner(new Mapping{address, size}, [](void* pointer) noexcept {
+    auto* mapping = static_cast<Mapping*>(pointer);
+    munmap(mapping->address, mapping->size);
+    delete mapping;
+  });
+  return nb::cast(nb::ndarray<nb::numpy, const uint8_t, nb::ndim<1>>(address, {size}, owner));
+}
+
+}  // namespace
+
+void bind_records(nb::module_& module) {
+  module.def("crc32c", [](ByteArray data, uint32_t previous) {
+    return unlocked(data.size() / 8, [&] { return crc32c(view(data), previous); });
+  }, nb::arg(), nb::arg("previous") = 0);
+  module.def("crc32c_portable", [](ByteArray data) { return crc32c_portable(view(data)); });
+  module.def("crc32c_uses_hardware", &crc32c_uses_hardware);
+  module.def("scan_frames", [](ByteArray data, uint64_t max_length) {
+    return to_python(unlocked(data.size(), [&] { return scan_frames(view(data), max_length); }));
+  });
+  module.def("check_frames", [](ByteArray data, IntArray offsets) {
+    return to_python(unlocked(data.size(), [&] { return check_frames(texts(data, offsets)); }));
+  });
+  module.def("scan_lines", [](ByteArray data) {
+    return to_python(unlocked(data.size(), [&] { return scan_lines(view(data)); }));
+  });
+  module.def("find_header", [](ByteArray data, uint64_t max_length) {
+    return unlocked(data.size(), [&] { return find_header(view(data), max_length); });
+  });
+  module.def("write_frames", [](ByteArray data, IntArray starts, IntArray ends) {
+    return to_numpy(unlocked(data.size(), [&] { return write_frames(texts(data, starts, ends)); }));
+  });
+  module.def("map_file", &map_file);
+
+  using Frames = std::tuple<IntArray, IntArray, size_t>;
+  nb::class_<Index>(module, "Locator")
+      .def("__init__", [](Index* self, const std::vector<Frames>& files) {
+        Index index;
+        for (const auto& [starts, ends, extent] : files) {
+          index.arrays.insert(index.arrays.end(), {starts, ends});
+          index.locator.add(Rows(view(starts), view(ends), extent));
+        }
+        new (self) Index(std::move(index));
+      })
+      .def("locate", [](const Index& self, IntArray numbers) {
+        Places places = unlocked(numbers.size(), [&] { return self.locator.locate(view(numbers)); });
+        return nb::make_tuple(to_numpy(places.files), to_numpy(places.records),
+                              to_numpy(places.starts), to_numpy(places.offsets));
+      });
+
+  nb::class_<LocalFiles>(module, "LocalFiles")
+      .def("__init__", [](LocalFiles* self, const std::vector<std::tuple<nb::bytes, int64_t>>& all) {
+        LocalFiles local;
+        for (const auto& [path, size] : all) local.files.push_back({string_of(path), size});
+        new (self) LocalFiles(std::move(local));
+      })
+      .def("read", [](const LocalFiles& self, IntArray files, IntArray starts, IntArray offsets) {
+        Rows rows = rows_of(offsets, INT64_MAX);
+        Buffer<uint8_t> out(rows.size() ? rows[rows.size() - 1].end : 0);
+        ReadFailure failure = unlocked(SIZE_MAX, [&] {
+          return read_places(self.files, view(files), view(starts), rows, out.span());
+        });
+        return nb::make_tuple(to_numpy(out), failure.file, failure.error);
+      });
+}
+
+}  // namespace seqfeed

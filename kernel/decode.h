@@ -1,0 +1,64 @@
+// Serialized Examples and SequenceExamples to columns.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "keys.h"
+#include "memory.h"
+
+namespace seqfeed {
+
+enum class Layout { kFixed, kSteps, kVaryingSteps };
+
+struct Request {
+  std::string key;
+  Kind kind;
+  Layout layout;
+  size_t unit;  // Values in a record, in a step, or in one item of a varying step.
+  bool in_context, in_lists;
+  bool required;
+  std::optional<std::vector<std::string>> fallback;  // Strings, or one run of raw numbers.
+};
+
+// One buffer holds numbers of either kind, or the bytes of strings.
+struct Column {
+  Buffer<uint8_t> data;
+  Buffer<int64_t> strings, steps, rows;  // Offsets, each present where the layout has it.
+};
+
+enum class Fault { kNone, kMalformed, kForeign, kMissing, kKind, kCount, kBothParts, kNotAList };
+
+struct Failure {
+  Fault fault = Fault::kNone;
+  int64_t request = -1, step = -1;
+  int64_t found = 0;  // The kind or the count.
+};
+
+// Columns may hold a part of the failed record after their `count` good ones.
+struct Decoded {
+  std::vector<Column> columns;
+  size_t count = 0;
+  Failure failure;
+  std::vector<std::pair<std::string, size_t>> strangers;  // Other keys, and a record with each.
+};
+
+class Decoder {
+ public:
+  // `watch` reports keys that were not requested. `as_tensorflow` refuses an empty list of the
+  // wrong kind, and takes any well-formed message for an Example.
+  Decoder(std::vector<Request> requests, bool watch, bool as_tensorflow);
+  Decoded decode(const Texts& records) const;
+
+ private:
+  class Pass;
+  std::vector<Request> requests_;
+  std::vector<int> key_ids_;
+  Keys keys_;
+  bool watch_, as_tensorflow_, with_lists_;
+  // Each column's bytes and strings per KB of the latest input, to size the next buffers.
+  std::unique_ptr<std::atomic<size_t>[]> densities_;
+};
+
+}  // namespace seqfeed

@@ -1,0 +1,116 @@
+#include "encode.h"
+
+namespace seqfeed {
+namespace {
+
+// Builds a message from its end, so that every length is known by the time it is written.
+class Backwards {
+ public:
+  size_t size() const { return size_; }
+  Bytes message() const { return {buffer_.data() + buffer_.size() - size_, size_}; }
+  void clear() { size_ = 0; }
+
+  void put(Bytes data) {
+    make_room(data.size());
+    size_ += data.size();
+    copy(front(), data.data(), data.size());
+  }
+
+  void put_varint(uint64_t value) {
+    make_room(10);
+    if (value < 0x80) return ++size_, void(*front() = value);
+    size_ += (std::bit_width(value) + 6) / 7;
+    uint8_t* at = front();
+    for (; value >= 0x80; value >>= 7) *at++ = value | 0x80;
+    *at = value;
+  }
+
+  // Makes all that was put since the size was `mark` the body of a field.
+  void wrap(uint32_t field, size_t mark) {
+    put_varint(size_ - mark);
+    put_varint(tag(field, kDelimited));
+  }
+
+ private:
+  uint8_t* front() const { return buffer_.data() + buffer_.size() - size_; }
+  void make_room(size_t count) {
+    if (count > buffer_.size() - size_) [[unlikely]] grow(count);
+  }
+  [[gnu::noinline]] void grow(size_t count) {
+    Buffer<uint8_t> larger(2 * (size_ + count));
+    copy(larger.data() + larger.size() - size_, front(), size_);
+    buffer_ = std::move(larger);
+  }
+
+  Buffer<uint8_t> buffer_{4096};
+  size_t size_ = 0;
+};
+
+void put_feature(Backwards& out, const Source& source, Range values) {
+  if (source.kind == kNoKind) return;
+  size_t mark = out.size();
+  if (source.kind == kBytes) {
+    Texts strings{source.data, source.strings};
+    for (size_t i = values.end; i-- > values.begin;) {
+      size_t before = out.size();
+      out.put(strings[i]);
+      out.wrap(1, before);
+    }
+  } else if (values.size()) {
+    if (source.kind == kFloat)
+      out.put(source.data.subspan(4 * values.begin, 4 * values.size()));
+    else
+      for (size_t i = values.end; i-- > values.begin;)
+        out.put_varint(load<uint64_t>(&source.data[8 * i]));
+    out.wrap(1, mark);
+  }
+  out.wrap(source.kind, mark);
+}
+
+void put_entry(Backwards& out, const Source& source, size_t row) {
+  size_t mark = out.size();
+  if (source.steps) {
+    Range steps = (*source.steps)[row];
+    for (size_t step = steps.end; step-- > steps.begin;) {
+      size_t before = out.size();
+      put_feature(out, source, source.features[step]);
+      out.wrap(1, before);
+    }
+  } else {
+    put_feature(out, source, source.features[row]);
+  }
+  out.wrap(2, mark);
+  size_t before = out.size();
+  out.put({reinterpret_cast<const uint8_t*>(source.key.data()), source.key.size()});
+  out.wrap(1, before);
+  out.wrap(1, mark);
+}
+
+void put_part(Backwards& out, const std::vector<Source>& sources, size_t row, Part part) {
+  size_t mark = out.size();
+  for (auto source = sources.rbegin(); source != sources.rend(); ++source)
+    if (source->steps.has_value() == (part == kLists) &&
+        (source->present.empty() || source->present[row]))
+      put_entry(out, *source, row);
+  out.wrap(1 + part, mark);
+}
+
+}  // namespace
+
+Divided<uint8_t> encode(const std::vector<Source>& sources, size_t rows, bool sequence_example) {
+  for (const Source& source : sources)
+    require(source.present.empty() || source.present.size() == rows, "one flag for each row");
+  Divided<uint8_t> out;
+  out.offsets.push(0);
+  Backwards record;
+  for (size_t row = 0; row < rows; ++row) {
+    record.clear();
+    if (sequence_example) put_part(record, sources, row, kLists);
+    put_part(record, sources, row, kContext);
+    out.values.append(record.message());
+    out.offsets.push(out.values.size());
+  }
+  return out;
+}
+
+}  // namespace seqfeed

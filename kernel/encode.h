@@ -1,0 +1,26 @@
+// Columns to serialized Examples and SequenceExamples.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "example.h"
+#include "memory.h"
+
+namespace seqfeed {
+
+struct Source {
+  std::string key;
+  Kind kind;
+  Bytes data;
+  Rows strings;               // Over `data`, for kBytes.
+  Rows features;              // Over the values: one for each row or, in a list, each step.
+  std::optional<Rows> steps;  // Over `features`; present for a feature list.
+  Bytes present;              // A flag for each row, or empty if all rows have the key.
+};
+
+// Writes the entries in the order of `sources`, as protobuf itself would write them.
+Divided<uint8_t> encode(const std::vector<Source>& sources, size_t rows, bool sequence_example);
+
+}  // namespace seqfeed

@@ -1,0 +1,157 @@
+// The structure of Example and SequenceExample, with protobuf's rules for repeated fields.
+#pragma once
+
+#include <string_view>
+
+#include "wire.h"
+
+namespace seqfeed {
+
+// These are also the field numbers within Feature.
+enum Kind : uint32_t { kNoKind, kBytes, kFloat, kInt64 };
+
+// An Example's features and a SequenceExample's context are the same on the wire.
+enum Part : uint32_t { kContext, kLists };
+
+inline std::string_view text(Bytes data) {
+  return {reinterpret_cast<const char*>(data.data()), data.size()};
+}
+
+// A Feature or FeatureList. A map entry may hold its value in several pieces, which merge.
+struct Value {
+  Bytes data;  // The only piece or, if `scattered`, the whole entry.
+  bool scattered = false;
+
+  template <class Visit>
+  [[gnu::always_inline]] void each_piece(Visit&& visit) const {
+    if (scattered) [[unlikely]]
+      each_field(data, 2, visit);
+    else
+      visit(data);
+  }
+
+  // Calls `visit` with each Feature of a FeatureList.
+  template <class Visit>
+  void each_step(Visit&& visit) const {
+    each_piece([&](Bytes list) { each_field(list, 1, [&](Bytes step) { visit(Value{step}); }); });
+  }
+};
+
+struct Entry {
+  Bytes key;
+  Value value;
+};
+
+[[gnu::always_inline]] inline Entry read_entry(Bytes data) {
+  Entry entry;
+  int pieces = 0;
+  for (Cursor in(data); !in.done();) {
+    uint32_t found = in.next_tag();
+    if (found == tag(1, kDelimited)) {
+      entry.key = in.delimited();
+      if (in.done()) break;
+      found = in.next_tag();  // Nearly always the value: a branch of its own predicts that.
+    }
+    if (found == tag(2, kDelimited))
+      entry.value.data = in.delimited(), ++pieces;
+    else if (found == tag(1, kDelimited))
+      entry.key = in.delimited();
+    else
+      in.skip(found);
+  }
+  if (pieces > 1) entry.value = {data, true};
+  return entry;
+}
+
+// What a record has at its top level.
+struct Outline {
+  bool has[2] = {false, false};  // By Part.
+  bool unknown = false;
+  bool clash = false;  // Field 1 is a number, as in no Example but in TensorBoard's events.
+
+  bool foreign() const { return clash && !has[kContext]; }
+};
+
+// Calls `visit(part, entry)` for each map entry. Of equal keys, the last one counts.
+template <class Visit>
+[[gnu::always_inline]] inline Outline each_entry(Bytes record, bool with_lists, Visit&& visit) {
+  Outline outline;
+  for (Cursor in(record); !in.done();) {
+    uint32_t found = in.next_tag();
+    if (found == tag(1, kDelimited) || (with_lists && found == tag(2, kDelimited))) {
+      Part part = found == tag(1, kDelimited) ? kContext : kLists;
+      outline.has[part] = true;
+      each_field(in.delimited(), 1, [&](Bytes entry) { visit(part, read_entry(entry)); });
+    } else {
+      outline.unknown = true;
+      outline.clash |= found >> 3 == 1;
+      in.skip(found);
+    }
+  }
+  return outline;
+}
+
+// Calls `visit(kind, list)` for each list in a Feature and returns the final kind. Lists of one
+// kind add up; a list of another kind replaces them, which `restart` is told first.
+template <class Restart, class Visit>
+[[gnu::always_inline]] inline Kind each_list(const Value& feature, Restart&& restart,
+                                             Visit&& visit) {
+  Kind kind = kNoKind;
+  feature.each_piece([&](Bytes piece) __attribute__((always_inline)) {
+    for (Cursor in(piece); !in.done();) {
+      uint32_t found = in.next_tag();
+      if ((found & 7) != kDelimited || found >> 3 > kInt64) [[unlikely]] {
+        in.skip(found);
+        continue;
+      }
+      if (kind != kNoKind && kind != found >> 3) [[unlikely]] restart();
+      kind = Kind(found >> 3);
+      visit(kind, in.delimited());
+    }
+  });
+  return kind;
+}
+
+// Calls `visit` with each string, or each run of encoded numbers. An unpacked number is a run of one.
+template <class Visit>
+[[gnu::always_inline]] inline void each_run(Kind kind, Bytes list, Visit&& visit) {
+  for (Cursor in(list); !in.done();) {
+    uint32_t found = in.next_tag();
+    Bytes run;
+    if (found == tag(1, kDelimited)) [[likely]] {
+      run = in.delimited();
+      if (kind == kFloat && run.size() % 4) throw Malformed{};
+      if (kind == kInt64 && !run.empty() && run.back() >= 0x80) throw Malformed{};
+    } else if (found == tag(1, kFixed32) && kind == kFloat) {
+      run = in.bytes(4);
+    } else if (found == tag(1, kVarint) && kind == kInt64) {
+      run = in.rest();
+      in.varint();
+      run = run.first(run.size() - in.left());
+    } else {
+      in.skip(found);
+      continue;
+    }
+    visit(run);
+  }
+}
+
+struct Count {
+  Kind kind;
+  size_t values;
+};
+
+inline Count count_values(const Value& feature) {
+  size_t values = 0;
+  Kind last = each_list(feature, [&] { values = 0; }, [&](Kind kind, Bytes list) {
+    each_run(kind, list, [&](Bytes run) {
+      if (kind != kInt64)
+        values += kind == kFloat ? run.size() / 4 : 1;
+      else
+        for (uint8_t byte : run) values += byte < 0x80;
+    });
+  });
+  return {last, values};
+}
+
+}  // namespace seqfeed

@@ -1,0 +1,105 @@
+#include "locate.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace seqfeed {
+namespace {
+
+struct Descriptor {
+  int number;
+  ~Descriptor() {
+    if (number >= 0) close(number);
+  }
+};
+
+struct Request {
+  size_t file, start;
+  Range target;
+};
+
+// Returns false with errno set, to 0 if the file ends early.
+bool read_fully(int descriptor, size_t position, std::span<uint8_t> out) {
+  while (!out.empty()) {
+    errno = 0;
+    ssize_t count = pread(descriptor, out.data(), std::min<size_t>(out.size(), 1 << 30), position);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    position += count;
+    out = out.subspan(count);
+  }
+  return true;
+}
+
+bool read_file(const LocalFile& file, std::span<const Request> requests, std::span<uint8_t> out,
+               int& error) {
+  Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC)};
+  struct stat status;
+  if (descriptor.number < 0 || fstat(descriptor.number, &status)) return error = errno, false;
+  if (status.st_size != file.size) return error = 0, false;
+  for (const auto& [_, start, target] : requests)
+    if (!read_fully(descriptor.number, start, out.subspan(target.begin, target.size())))
+      return error = errno, false;
+  return true;
+}
+
+}  // namespace
+
+void Locator::add(Rows frames) {
+  files_.push_back(frames);
+  firsts_.push_back(firsts_.back() + frames.size());
+}
+
+Places Locator::locate(Ints numbers) const {
+  size_t count = numbers.size(), file = 0, total = 0;
+  Places places{Buffer<int64_t>(count), Buffer<int64_t>(count), Buffer<int64_t>(count),
+                Buffer<int64_t>(count + 1)};
+  places.offsets[0] = 0;
+  for (size_t i = 0; i < count; ++i) {
+    size_t number = numbers[i];
+    require(number < firsts_.back(), "a record number is out of range");
+    if (number < firsts_[file] || number >= firsts_[file + 1])
+      file = std::upper_bound(firsts_.begin(), firsts_.end(), number) - firsts_.begin() - 1;
+    places.files[i] = file;
+    places.records[i] = number - firsts_[file];
+  }
+  // A loop of its own, without unpredictable branches, lets the cache misses overlap.
+  for (size_t i = 0; i < count; ++i) {
+    Range frame = files_[places.files[i]][places.records[i]];
+    places.starts[i] = frame.begin;
+    places.offsets[i + 1] = total += frame.size();
+  }
+  return places;
+}
+
+ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints starts,
+                        const Rows& rows, std::span<uint8_t> out) {
+  require(files.size() == rows.size() && starts.size() == rows.size(), "one place for each row");
+  std::vector<Request> requests;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Request next{size_t(files[i]), size_t(starts[i]), rows[i]};
+    require(next.file < local.size() && next.target.end <= out.size(), "a place is out of range");
+    if (local[next.file].path.empty()) continue;
+    Request* last = requests.empty() ? nullptr : &requests.back();
+    if (last && last->file == next.file && last->target.end == next.target.begin &&
+        last->start + last->target.size() == next.start)
+      last->target.end = next.target.end;
+    else
+      requests.push_back(next);
+  }
+  auto by_file = [](const Request& a, const Request& b) { return a.file < b.file; };
+  std::stable_sort(requests.begin(), requests.end(), by_file);
+  for (auto first = requests.begin(); first != requests.end();) {
+    auto last = std::upper_bound(first, requests.end(), *first, by_file);
+    int error;
+    if (!read_file(local[first->file], {first, last}, out, error))
+      return {int64_t(first->file), error};
+    first = last;
+  }
+  return {};
+}
+
+}  // namespace seqfeed

@@ -1,0 +1,42 @@
+// Random access to the frames of indexed files.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "memory.h"
+
+namespace seqfeed {
+
+// For each requested record: its file, its number there, and its frame's bytes in that file.
+// `offsets` says where each frame goes when they are read into one buffer.
+struct Places {
+  Buffer<int64_t> files, records, starts, offsets;
+};
+
+// Numbers the records of several files consecutively.
+class Locator {
+ public:
+  void add(Rows frames);
+  Places locate(Ints numbers) const;
+
+ private:
+  std::vector<Rows> files_;
+  std::vector<size_t> firsts_{0};
+};
+
+struct LocalFile {
+  std::string path;  // Empty if the caller reads this file by other means.
+  int64_t size = 0;
+};
+
+struct ReadFailure {
+  int64_t file = -1;
+  int error = 0;  // errno, or 0 if the file no longer has its size.
+};
+
+// Fills row i of `out` from `starts[i]` of `local[files[i]]`. No file stays open afterwards.
+ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints starts,
+                        const Rows& rows, std::span<uint8_t> out);
+
+}  // namespace seqfeed

@@ -1,0 +1,94 @@
+#include "memory.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <mutex>
+#include <new>
+
+namespace seqfeed {
+namespace {
+
+struct alignas(64) Header {
+  size_t capacity;
+  Header* next;
+};
+
+constexpr size_t kSmallest = 16 << 10, kLargest = 32 << 20;
+#ifdef SEQFEED_NO_POOL  // Sanitizers need to see exact sizes and every free.
+constexpr size_t kKeptBytes = 0;
+#else
+constexpr size_t kKeptBytes = 48 << 20;
+#endif
+
+bool pooled(size_t size) { return kKeptBytes && size > kSmallest && size <= kLargest; }
+
+// Sizes are rounded up to 2^k or 1.5 * 2^k.
+size_t rounded(size_t size) {
+  size_t power = std::bit_ceil(size);
+  return size <= power / 4 * 3 ? power / 4 * 3 : power;
+}
+
+class Pool {
+ public:
+  Header* take(size_t capacity) {
+    std::lock_guard guard(mutex);
+    Header* block = list(capacity);
+    if (block) list(capacity) = block->next, kept_ -= capacity;
+    return block;
+  }
+
+  void give(Header* block) {
+    std::lock_guard guard(mutex);
+    // Make room at the cost of each size in turn, so that sizes no longer in use drain away.
+    while (kept_ + block->capacity > kKeptBytes) {
+      Header*& victims = lists_[turn_++ % std::size(lists_)];
+      if (!victims) continue;
+      kept_ -= victims->capacity;
+      std::free(std::exchange(victims, victims->next));
+    }
+    block->next = std::exchange(list(block->capacity), block);
+    kept_ += block->capacity;
+  }
+
+  std::mutex mutex;
+
+ private:
+  Header*& list(size_t capacity) {
+    return lists_[2 * std::bit_width(capacity) + !std::has_single_bit(capacity)];
+  }
+  Header* lists_[2 * std::bit_width(kLargest) + 2] = {};
+  size_t kept_ = 0, turn_ = 0;
+};
+
+Pool& pool() {
+  static Pool* instance = new Pool;  // Never destroyed: arrays may be freed during exit.
+  return *instance;
+}
+
+// A child process must not inherit the lock from a thread that it does not have.
+const int kForkHandlers = pthread_atfork([] { pool().mutex.lock(); }, [] { pool().mutex.unlock(); },
+                                         [] { pool().mutex.unlock(); });
+
+}  // namespace
+
+void* allocate(size_t size) {
+  if (size > SIZE_MAX / 2) throw std::bad_alloc();
+  if (pooled(size)) {
+    size = rounded(size);
+    if (Header* block = pool().take(size)) return block + 1;
+  }
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignof(Header), sizeof(Header) + size)) throw std::bad_alloc();
+  return new (memory) Header{size, nullptr} + 1;
+}
+
+size_t capacity_of(const void* block) { return static_cast<const Header*>(block)[-1].capacity; }
+
+void deallocate(void* block) noexcept {
+  if (!block) return;
+  Header* header = static_cast<Header*>(block) - 1;
+  pooled(header->capacity) ? pool().give(header) : std::free(header);
+}
+
+}  // namespace seqfeed

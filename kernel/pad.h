@@ -1,0 +1,44 @@
+// Ragged rows to rectangles, many batches at a time.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "memory.h"
+
+namespace seqfeed {
+
+struct Padding {
+  std::optional<size_t> max_length;  // Longer rows are cut.
+  std::vector<size_t> widths;        // If any, the first that fits; a row beyond all is refused.
+  size_t multiple = 1;
+  bool keep_last = false, left = false;
+};
+
+struct Unpadded {
+  Bytes data;
+  std::optional<Rows> strings;  // Over `data`; absent for numbers.
+  size_t unit;                  // Numbers or strings in a step.
+  Rows rows;                    // In steps.
+  Bytes fill;                   // One number or one string.
+  Padding padding;
+};
+
+struct Rectangle {
+  size_t width;
+  Divided<uint8_t> cells;  // With offsets only for strings.
+};
+
+enum class Refusal { kNone, kRowTooLong, kTooLarge };
+
+// Has fewer rectangles than there are batches if one was refused.
+struct PaddedColumn {
+  std::vector<Rectangle> batches;
+  Buffer<int64_t> lengths;
+  Buffer<int64_t> tally;  // For each batch: real steps, cells and truncated rows.
+  Refusal refusal = Refusal::kNone;
+};
+
+PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes);
+
+}  // namespace seqfeed

@@ -1,0 +1,103 @@
+"""The loops, written in C++ (see kernel/). Every offset is checked before it is used."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Bytes: TypeAlias = NDArray[np.uint8]
+_Ints: TypeAlias = NDArray[np.int64]
+_Data: TypeAlias = _Bytes | bytes | bytearray | memoryview
+
+# Payload starts and ends; where the scan stopped; why (frames.h); the length stated there.
+_Scan: TypeAlias = tuple[_Ints, _Ints, int, int, int]
+
+def empty(size: int, /) -> _Bytes: ...
+def join(parts: Sequence[_Data], /) -> _Bytes: ...
+def gather(parts: Sequence[tuple[_Data, _Ints, _Ints]], unit: int, /) -> tuple[_Bytes, _Ints]:
+    """Copy the rows [start, end) of each part, counted in `unit` bytes; return data and offsets."""
+
+def value_positions(starts: _Ints, ends: _Ints, extent: int, /) -> tuple[_Ints, _Ints]:
+    """Return the positions in all the ranges [start, end), and offsets by range."""
+
+def pad(
+    columns: Sequence[tuple[_Bytes, _Ints | None, int, _Ints, bytes, tuple[Any, ...]]],
+    bounds: _Ints,
+    max_bytes: int,
+    /,
+) -> list[tuple[list[tuple[int, _Bytes, _Ints | None]], _Ints, _Ints, int]]:
+    """Pad each batch of each column. The tuples follow Unpadded and PaddedColumn in pad.h."""
+
+def pack_strings(items: list[Any], /) -> tuple[_Bytes, _Ints] | None:
+    """Return data and offsets, or None unless every item is bytes or str."""
+
+def pack_integers(items: list[Any], /) -> _Ints | None:
+    """Return the array, or None unless every item is a Python int that fits."""
+
+def unpack_strings(data: _Data, starts: _Ints, ends: _Ints, /) -> list[bytes]: ...
+def crc32c(data: _Data, /, previous: int = 0) -> int: ...
+def crc32c_portable(data: _Data, /) -> int: ...
+def crc32c_uses_hardware() -> bool: ...
+def scan_frames(data: _Data, max_length: int, /) -> _Scan: ...
+def check_frames(data: _Data, offsets: _Ints, /) -> _Scan: ...
+def scan_lines(data: _Data, /) -> _Scan: ...
+def find_header(data: _Data, max_length: int, /) -> int: ...
+def write_frames(data: _Data, starts: _Ints, ends: _Ints, /) -> tuple[_Bytes, _Ints]: ...
+def map_file(descriptor: int, size: int, /) -> _Bytes: ...
+
+class Locator:
+    def __init__(self, files: Sequence[tuple[_Ints, _Ints, int]], /) -> None:
+        """Take each file's frame starts, frame ends and size."""
+
+    def locate(self, numbers: _Ints, /) -> tuple[_Ints, _Ints, _Ints, _Ints]:
+        """Return the files, the numbers and starts in them, and offsets by frame size."""
+
+class LocalFiles:
+    def __init__(self, files: Sequence[tuple[bytes, int]], /) -> None:
+        """Take each file's path and size. Frames in a file without a path are left unread."""
+
+    def read(self, files: _Ints, starts: _Ints, offsets: _Ints, /) -> tuple[_Bytes, int, int]:
+        """Return the frames; a file that failed, or -1; errno, or 0 if its size has changed."""
+
+class Decoder:
+    def __init__(
+        self, requests: Sequence[tuple[Any, ...]], watch: bool, as_tensorflow: bool, /
+    ) -> None: ...
+    def decode(
+        self, data: _Data, starts: _Ints, ends: _Ints, /
+    ) -> tuple[list[tuple[Any, ...]], int, tuple[int, int, int, int], list[tuple[bytes, int]]]:
+        """The tuples follow Decoded in decode.h."""
+
+class Survey:
+    records: int
+    unreadable: int
+    with_lists: int
+    only_unknown: int
+    def __init__(self, max_features: int, /) -> None: ...
+    def add(self, data: _Data, starts: _Ints, ends: _Ints, /) -> bool: ...
+    def features(self) -> list[tuple[bytes, bool, int, int, int, int, int]]:
+        """Return key, is a list, kind, records, records with a kind, fewest and most values."""
+
+def encode(
+    sources: Sequence[tuple[Any, ...]], rows: int, sequence_example: bool, /
+) -> tuple[_Bytes, _Ints]:
+    """The tuples follow Source in encode.h."""
+
+def draw(key: int, counter: int, /) -> int: ...
+def draw_each(key: int, counters: _Ints, /) -> NDArray[np.uint64]: ...
+def hash_each(key: int, data: _Data, offsets: _Ints, /) -> NDArray[np.uint64]: ...
+def permute(key: int, size: int, positions: _Ints, /) -> _Ints: ...
+def choose_slots(key: int, slots: int, first_step: int, count: int, /) -> _Ints: ...
+def exchange(held: _Ints, slots: _Ints, first_input: int, /) -> _Ints: ...
+def held_before(key: int, slots: int, step: int, /) -> _Ints: ...
+
+class Table:
+    def __init__(self, data: _Data, offsets: _Ints | None, /) -> None:
+        """Number distinct strings from 0. With no offsets, each key is eight bytes."""
+
+    def find(self, data: _Data, offsets: _Ints | None, /) -> _Ints:
+        """Return each key's number, or -1."""
+
+def number_keys(data: _Data, offsets: _Ints | None, /) -> _Ints:
+    """Return the number that each key would have in a Table of them."""
