@@ -1,0 +1,1 @@
+from seqfeed.arrays import Padded, Ragged, Strings

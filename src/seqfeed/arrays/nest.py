@@ -1,0 +1,119 @@
+"""Nested structures. Dicts and tuples are structure; anything else, a list too, is a leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+from seqfeed import limits
+from seqfeed.errors import LimitError, SchemaError
+
+Nest: TypeAlias = Any
+Path: TypeAlias = tuple[Any, ...]
+
+
+def check_depth(depth: int) -> None:
+    if depth > limits.nesting:
+        raise LimitError(
+            f"an element nests more than seqfeed.limits.nesting = {limits.nesting} deep"
+        )
+
+
+def retuple(like: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+    """Return a tuple, or a namedtuple of the same class as `like`."""
+    return type(like)(*items) if hasattr(like, "_fields") else tuple(items)
+
+
+def map_leaves(function: Callable[[Any], Any], nest: Nest) -> Nest:
+    """Return the same structure with `function` applied to each leaf.
+
+    >>> map_leaves(abs, {"a": -1, "b": (-2, 3)})
+    {'a': 1, 'b': (2, 3)}
+    """
+    if isinstance(nest, dict):
+        return {key: map_leaves(function, value) for key, value in nest.items()}
+    if isinstance(nest, tuple):
+        return retuple(nest, [map_leaves(function, value) for value in nest])
+    return function(nest)
+
+
+def map_paths(function: Callable[[Path, Any], Any], nest: Nest, path: Path = ()) -> Nest:
+    """Like `map_leaves`, but `function` first gets the keys and positions that lead to the leaf."""
+    if isinstance(nest, dict):
+        return {key: map_paths(function, value, (*path, key)) for key, value in nest.items()}
+    if isinstance(nest, tuple):
+        return retuple(nest, [map_paths(function, v, (*path, i)) for i, v in enumerate(nest)])
+    return function(path, nest)
+
+
+def walk(nest: Nest, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Yield each leaf with its path."""
+    if isinstance(nest, dict | tuple):
+        for key, value in nest.items() if isinstance(nest, dict) else enumerate(nest):
+            yield from walk(value, (*path, key))
+    else:
+        yield path, nest
+
+
+def leaves(nest: Nest) -> list[Any]:
+    return [leaf for _, leaf in walk(nest)]
+
+
+def rebuild(like: Nest, new_leaves: Iterable[Any]) -> Nest:
+    """Return the structure of `like` around other leaves."""
+    supply = iter(new_leaves)
+    return map_leaves(lambda _: next(supply), like)
+
+
+def label(path: Path) -> str:
+    """Name a leaf in a message."""
+    return "/".join(map(repr, path)) if path else "the element"
+
+
+def names(path: Path) -> list[Any]:
+    """Return the keys by which an option may name a leaf, the most exact first."""
+    return [path, *reversed(path)]
+
+
+def zip_leaves(nest: Nest, count: int) -> list[Nest]:
+    """Turn a structure of lists into a list of `count` structures.
+
+    >>> zip_leaves({"a": [1, 2], "b": ([3, 4],)}, 2)
+    [{'a': 1, 'b': (3,)}, {'a': 2, 'b': (4,)}]
+    """
+    if not isinstance(nest, dict | tuple):
+        return list(nest)
+    parts = [zip_leaves(p, count) for p in (nest.values() if isinstance(nest, dict) else nest)]
+    rows = zip(*parts, strict=True) if parts else [()] * count
+    if isinstance(nest, dict):
+        keys = list(nest)
+        return [dict(zip(keys, row)) for row in rows]  # noqa: B905 (`strict` doubles the cost)
+    return [retuple(nest, row) for row in rows] if hasattr(nest, "_fields") else list(rows)
+
+
+def unzip_leaves(nests: list[Nest], path: Path = ()) -> Nest:
+    """Turn a list of equal structures into a structure of lists."""
+    check_depth(len(path))
+    first = nests[0]
+    types = set(map(type, nests))
+    if not isinstance(first, dict | tuple):
+        if not any(issubclass(kind, dict | tuple) for kind in types):
+            return nests
+    elif isinstance(first, dict):
+        if all(issubclass(k, dict) for k in types) and all(n.keys() == first.keys() for n in nests):
+            return {k: unzip_leaves(list(map(itemgetter(k), nests)), (*path, k)) for k in first}
+    elif all(issubclass(kind, tuple) for kind in types) and len(set(map(len, nests))) == 1:
+        parts = enumerate(zip(*nests, strict=True))
+        return retuple(first, [unzip_leaves(list(part), (*path, i)) for i, part in parts])
+    other = next(nest for nest in nests if _outline(nest) != _outline(first))
+    raise SchemaError(
+        f"elements must have one structure, but {label(path)} is {_outline(first)} in one and "
+        f"{_outline(other)} in another"
+    )
+
+
+def _outline(nest: Nest) -> str:
+    if isinstance(nest, dict):
+        return f"a dict of {sorted(nest, key=repr)}"
+    return f"a tuple of {len(nest)}" if isinstance(nest, tuple) else "a single value"

@@ -1,0 +1,148 @@
+"""Rows padded to one width, with the lengths that tell steps from padding."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.offsets import Array, Ints
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
+
+
+class Padded:
+    """`values` is [rows, width, ...], and row i has `lengths[i]` real steps.
+
+    `side` is where the padding is. Steps of varying width are padded on the right, and
+    `inner_lengths` has their lengths: [rows, width] for the third axis, and so on.
+
+    >>> Ragged.from_list([[0], [2, 3]]).pad(side="left").mask
+    array([[False,  True],
+           [ True,  True]])
+    """
+
+    __slots__ = ("inner_lengths", "lengths", "side", "values")
+    values: Any
+    lengths: Ints
+    side: Literal["left", "right"]
+    inner_lengths: tuple[Ints, ...]
+
+    def __init__(
+        self,
+        values: Any,
+        lengths: ArrayLike,
+        side: Literal["left", "right"] = "right",
+        inner_lengths: tuple[Ints, ...] = (),
+    ) -> None:
+        from seqfeed.arrays.convert import as_column
+
+        self.values = as_column(values if isinstance(values, Strings) else _dense(values))
+        given = np.asarray(lengths)
+        if self.values.ndim < 2 or given.shape != (len(self.values),):
+            raise ValueError("values must be [rows, width, ...], with one length for each row")
+        width = self.values.shape[1]
+        if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > width):
+            raise ValueError(f"lengths must be integers from 0 to the width, {width}")
+        if side not in ("left", "right"):
+            raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+        self.lengths = given.astype(np.int64, copy=False)
+        self.side, self.inner_lengths = side, tuple(inner_lengths)
+
+    @classmethod
+    def unchecked(
+        cls,
+        values: Any,
+        lengths: Ints,
+        side: Literal["left", "right"],
+        inner_lengths: tuple[Ints, ...] = (),
+    ) -> Padded:
+        """Wrap arrays that are known to fit each other."""
+        self = object.__new__(cls)
+        self.values, self.lengths = values, lengths
+        self.side, self.inner_lengths = side, inner_lengths
+        return self
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """[rows, width], true on real steps."""
+        steps = np.arange(self.values.shape[1])
+        mask: NDArray[np.bool_] = (steps[::-1] if self.side == "left" else steps) < self.lengths[
+            :, None
+        ]
+        return mask
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape)
+
+    @property
+    def ndim(self) -> int:
+        return int(self.values.ndim)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self.values.dtype
+        return dtype
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.values.nbytes) + self.lengths.nbytes
+
+    def to_ragged(self) -> Ragged:
+        """Return the rows without their padding."""
+        mask = self.mask
+        steps = self.values[mask]
+        if self.inner_lengths:
+            first, *rest = (lengths[mask] for lengths in self.inner_lengths)
+            steps = Padded.unchecked(steps, first, "right", tuple(rest)).to_ragged()
+        return Ragged.unchecked(steps, offset_math.from_lengths(self.lengths))
+
+    def to_list(self) -> list[Any]:
+        """Return the rows as nested Python lists, without their padding."""
+        return self.to_ragged().to_list()
+
+    def slice_rows(self, start: int, stop: int) -> Padded:
+        return self._rows(lambda part: part[start:stop])
+
+    def take_rows(self, indices: Ints) -> Padded:
+        return self._rows(lambda part: part[indices])
+
+    def _rows(self, choose: Callable[[Any], Any]) -> Padded:
+        inner = tuple(map(choose, self.inner_lengths))
+        return Padded.unchecked(choose(self.values), choose(self.lengths), self.side, inner)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, selector: Any) -> Any:
+        """Return several rows as `Padded`, or one row without its padding."""
+        if isinstance(selector, int | np.integer):
+            row = offset_math.row_index(int(selector), len(self))
+            return self.slice_rows(row, row + 1).to_ragged()[0]
+        if isinstance(selector, tuple):
+            raise IndexError("a Padded is indexed by row only; index its .values instead")
+        return self.take_rows(offset_math.row_indices(selector, len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return (np.array if copy else np.asarray)(self.values, dtype)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Padded)
+            and np.array_equal(self.mask, other.mask)
+            and np.array_equal(self.values, other.values)
+        )
+
+    def __repr__(self) -> str:
+        values = np.array2string(np.asarray(self.values), separator=", ", prefix="Padded(")
+        return f"Padded({values}, lengths={np.array2string(self.lengths, separator=', ')})"
+
+
+def _dense(values: Any) -> Array:
+    from seqfeed.arrays.convert import as_column
+
+    return np.asarray(as_column(values) if isinstance(values, list) else values)

@@ -1,0 +1,142 @@
+"""Arrays of byte strings that stay in one buffer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike
+
+from seqfeed import _kernel
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.offsets import Array, Bytes, Ints
+
+
+def object_array(items: list[Any]) -> Array:
+    """Return a flat array that holds the items themselves, whatever they are."""
+    return np.fromiter(items, object, len(items))
+
+
+class Strings(NDArrayOperatorsMixin):
+    r"""An array of exact byte strings: one buffer, and offsets into it in C order.
+
+    It can be indexed and compared like a NumPy array. `np.asarray` gives an array of `bytes`.
+
+    >>> words = Strings.from_list([b"a\0", "é", ""])
+    >>> words.tolist(), words[1], words.shape
+    ([b'a\x00', b'\xc3\xa9', b''], b'\xc3\xa9', (3,))
+    """
+
+    __slots__ = ("data", "offsets", "shape")
+    data: Bytes
+    offsets: Ints
+    shape: tuple[int, ...]
+    dtype = np.dtype(object)
+
+    def __init__(
+        self, data: bytes | Bytes, offsets: ArrayLike, shape: tuple[int, ...] | None = None
+    ) -> None:
+        self.data = np.frombuffer(data, np.uint8)
+        self.offsets = offset_math.checked(offsets, len(self.data))
+        self.shape = (len(self.offsets) - 1,) if shape is None else tuple(shape)
+        if not self.shape or min(self.shape) < 0 or math.prod(self.shape) != self.size:
+            raise ValueError(f"{self.size} strings cannot have the shape {shape}")
+
+    @classmethod
+    def unchecked(cls, data: Bytes, offsets: Ints, shape: tuple[int, ...] | None = None) -> Strings:
+        """Wrap arrays that are known to fit each other."""
+        self = object.__new__(cls)
+        self.data, self.offsets = data, offsets
+        self.shape = (len(offsets) - 1,) if shape is None else shape
+        return self
+
+    @classmethod
+    def from_list(cls, items: Iterable[bytes | str]) -> Strings:
+        """Return a flat array of the items, with `str` encoded as UTF-8."""
+        packed = _kernel.pack_strings(list(items))
+        if packed is None:
+            raise TypeError("every item of a string column must be bytes or str")
+        return cls.unchecked(*packed)
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.offsets[-1] - self.offsets[0]) + self.offsets.nbytes
+
+    def reshape(self, *shape: Any) -> Strings:
+        sizes = np.broadcast_to(False, self.size).reshape(*shape).shape
+        return Strings.unchecked(self.data, self.offsets, sizes)
+
+    def tolist(self) -> list[Any]:
+        """Return the strings as (nested) lists of `bytes`."""
+        nested: list[Any] = self._flat() if self.ndim == 1 else np.asarray(self).tolist()
+        return nested
+
+    def slice_rows(self, start: int, stop: int) -> Strings:
+        """Return rows [start, stop), which share this buffer."""
+        rest = self.shape[1:]
+        unit = math.prod(rest)
+        offsets = self.offsets[start * unit : stop * unit + 1]
+        return Strings.unchecked(self.data, offsets, (stop - start, *rest))
+
+    def take_rows(self, indices: Ints) -> Strings:
+        """Return a copy of the chosen rows."""
+        shape = (len(indices), *self.shape[1:])
+        if self.ndim > 1:
+            unit = math.prod(shape[1:])
+            indices = (indices[:, None] * unit + np.arange(unit)).reshape(-1)
+        return self._gather(indices, shape)
+
+    def _gather(self, flat: Ints, shape: tuple[int, ...]) -> Strings:
+        part = self.data, self.offsets[:-1][flat], self.offsets[1:][flat]
+        return Strings.unchecked(*_kernel.gather([part], 1), shape)
+
+    def _flat(self) -> list[bytes]:
+        return _kernel.unpack_strings(self.data, self.offsets[:-1], self.offsets[1:])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, selector: Any) -> Any:
+        if type(selector) is int:
+            row = offset_math.row_index(selector, len(self))
+            if self.ndim == 1:
+                return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes()
+            return self.slice_rows(row, row + 1).reshape(self.shape[1:])
+        if isinstance(selector, slice) and selector.step in (None, 1):
+            start, stop, _ = selector.indices(len(self))
+            return self.slice_rows(start, max(start, stop))
+        chosen = np.arange(self.size).reshape(self.shape)[selector]
+        strings = self._gather(np.reshape(chosen, -1), chosen.shape or (1,))
+        return strings if chosen.ndim else strings[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._flat() if self.ndim == 1 else np.asarray(self))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("strings must be copied out of their buffer")
+        array = object_array(self._flat()).reshape(self.shape)
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        # As objects, because NumPy's own string types drop trailing zero bytes.
+        options.pop("out", None)
+        return getattr(ufunc, method)(*(np.asarray(x, object) for x in inputs), **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        first, last = self.offsets[0], self.offsets[-1]
+        return Strings, (np.array(self.data[first:last]), self.offsets - first, self.shape)
+
+    def __repr__(self) -> str:
+        return f"Strings({np.array2string(np.asarray(self), separator=', ', prefix='Strings(')})"
