@@ -77,10 +77,3 @@ def inverse(permutation: Tensor) -> Tensor:
     """Return the permutation that undoes a flat one."""
     places = torch.arange(permutation.shape[0], device=permutation.device)
     return torch.empty_like(permutation).scatter(0, permutation, places)
-
-
-def align(values: Tensor, mask: Tensor, side: Side) -> Tensor:
-    """Return `values [batch, steps, ...]` with the real steps, in order, away from `side`."""
-    rows = torch.arange(mask.shape[0], device=mask.device).unsqueeze(1)
-    order = inverse((rows * mask.shape[1] + destinations(mask, side)).flatten())
-    return values.flatten(0, 1).index_select(0, order).view(values.shape)

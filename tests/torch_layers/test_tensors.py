@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+
+from seqfeed.arrays import Ragged
+from seqfeed.torch import PaddedTensor, to_device, to_tensors
+
+ROWS = Ragged.from_list([[1, 2], [], [3]])
+
+
+def test_tensors_share_the_memory_of_the_arrays():
+    padded, label = ROWS.pad(side="left"), np.ones(3, np.float32)
+    batch, found = to_tensors(({"padded": padded, "ragged": ROWS}, label))
+    assert found.data_ptr() == label.ctypes.data
+    assert batch["padded"].values.data_ptr() == padded.values.ctypes.data
+    assert batch["ragged"].values().data_ptr() == ROWS.values.ctypes.data
+
+
+def test_padded_rows_keep_their_lengths_and_side():
+    values, lengths, mask = found = to_tensors(ROWS.pad(side="left"))
+    assert isinstance(found, PaddedTensor)
+    assert values.tolist() == [[1, 2], [0, 0], [0, 3]]
+    assert lengths.tolist() == [2, 0, 1]
+    assert mask.tolist() == [[True, True], [False, False], [False, True]]
+
+
+@pytest.mark.parametrize("rows", [[[1, 2], [], [3]], [[], []], []])
+def test_ragged_rows_become_a_jagged_tensor(rows):
+    found = to_tensors(Ragged.from_list(rows))
+    assert found.layout == torch.jagged
+    assert found.offsets().diff().tolist() == [len(row) for row in rows]
+    assert found.values().tolist() == [value for row in rows for value in row]
+
+
+def test_steps_of_varying_width_keep_their_lengths():
+    found = to_tensors(Ragged.from_list([[[1, 2], [], [3]], [[4]]]))
+    assert found.values.tolist() == [[[1, 2], [0, 0], [3, 0]], [[4, 0], [0, 0], [0, 0]]]
+    assert found.lengths.tolist() == [3, 1]
+    assert found.inner_lengths[0].tolist() == [[2, 0, 1], [1, 0, 0]]
+
+
+def test_what_torch_cannot_hold_is_left_as_it_is():
+    words = Ragged.from_list([["a"], []])
+    batch = {"ragged": words, "padded": words.pad(), "one": b"a", "day": np.zeros(2, "M8[D]")}
+    found = to_device(to_tensors(batch), "meta")
+    assert all(found[key] is batch[key] for key in batch)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.arange(3)[::-1],
+        np.frombuffer(bytes(range(16)), np.int64),
+        np.arange(3).astype(">i4"),
+        np.zeros(3, "i1,i4")["f1"],
+        np.float32(2),
+    ],
+)
+def test_awkward_arrays_convert_quietly(array):
+    assert to_tensors(array).tolist() == array.tolist()
+
+
+def test_every_part_of_a_batch_moves_to_the_device():
+    nested = Ragged.from_list([[[1], []]])
+    batch = to_device(to_tensors({"a": ROWS.pad(), "b": ROWS, "c": nested}), "meta")
+    parts = [*batch["a"], batch["b"].values(), batch["b"].offsets(), *batch["c"].inner_lengths]
+    assert {part.device.type for part in parts} == {"meta"}
