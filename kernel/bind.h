@@ -48,7 +48,11 @@ nb::object to_numpy(Buffer<T>& buffer) {
   size_t size = buffer.size();
   T* data = buffer.release();
   nb::capsule owner(data, [](void* block) noexcept { deallocate(block); });
-  return nb::cast(nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, owner));
+  nb::object array = nb::cast(nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, owner));
+  // nanobind gives `long long`, whose scalars are not instances of np.int64 where that is `long`.
+  if constexpr (std::is_same_v<T, int64_t>) return array.attr("view")("i8");
+  if constexpr (std::is_same_v<T, uint64_t>) return array.attr("view")("u8");
+  return array;
 }
 
 template <class T>
