@@ -1,0 +1,121 @@
+"""The values of a column, apart from its shape and its padding."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays import Padded, Ragged, Strings, nest
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.convert import as_column
+from seqfeed.errors import DataError, SchemaError
+
+_SCALARS = (str, bytes, int, float, np.generic)
+
+
+def map_values(function: Callable[[Any], Any], column: Any) -> Any:
+    """Replace a column's values by what `function` makes of them, given as one flat column.
+
+    Padding is not shown to `function`, and comes out as 0 or b"". One value gives one value. The
+    `record` of a DataError is translated from a position among the values to a row.
+
+    >>> map_values(np.negative, Padded([[1, 9], [2, 3]], lengths=[1, 2])).values
+    array([[-1,  0],
+           [-2, -3]])
+    """
+    if isinstance(column, _SCALARS):
+        return function(as_column([column]))[0]
+    if isinstance(column, np.ndarray) and not column.ndim:
+        return map_values(function, column[()])
+    column = as_column(column)
+    if isinstance(column, Padded):
+        return _map_padded(function, column)
+    try:
+        if isinstance(column, Ragged):
+            return Ragged.unchecked(map_values(function, column.values), column.offsets)
+        return _reshaped(function(column.reshape(-1)), column.shape)
+    except DataError as error:
+        if error.record is not None and error.path is None:
+            error.record = _row_of(column, error.record)
+        raise
+
+
+def _row_of(column: Any, position: int) -> int:
+    if isinstance(column, Ragged):
+        return int(np.searchsorted(column.offsets, position, "right")) - 1
+    return position // int(column.size // len(column))
+
+
+def _reshaped(flat: Any, shape: tuple[int, ...]) -> Any:
+    if not isinstance(flat, Ragged):
+        return flat.reshape(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        rows = np.arange(np.prod(shape[:axis]) + 1)
+        flat = Ragged.unchecked(flat, rows * shape[axis])
+    return flat
+
+
+def _map_padded(function: Callable[[Any], Any], column: Padded) -> Any:
+    rows = map_values(function, column.to_ragged())
+    if rows.ndim != column.ndim:  # Each value became a sequence, so the old widths are void.
+        return rows
+    real = column.mask
+    for lengths in column.inner_lengths:
+        real = real[..., None] & (np.arange(column.shape[real.ndim]) < lengths[..., None])
+    values = rows.flat_values
+    if isinstance(values, Strings):
+        sizes = np.zeros(column.shape, np.int64)
+        sizes[real] = np.diff(values.offsets).reshape(values.shape)
+        offsets = offset_math.from_lengths(sizes.reshape(-1)) + values.offsets[0]
+        padded: Any = Strings.unchecked(values.data, offsets, column.shape)
+    else:
+        padded = np.zeros(column.shape, values.dtype)
+        padded[real] = values
+    return Padded.unchecked(padded, column.lengths, column.side, column.inner_lengths)
+
+
+def flat_values(column: Any) -> Any:
+    """Return a column's real values, as a flat column."""
+    column = as_column([column] if isinstance(column, _SCALARS) else column)
+    column = column.to_ragged() if isinstance(column, Padded) else column
+    return (column.flat_values if isinstance(column, Ragged) else column).reshape(-1)
+
+
+def read_values(data: Any, columns: Any) -> Iterator[Any]:
+    """Yield the values of some columns of a dataset, or of any column or iterable, in one pass.
+
+    `columns` is a name, a position in a tuple, a list of these, or None where there is just one.
+    """
+    if isinstance(data, str | bytes):
+        raise TypeError(
+            "data should be a dataset or a column; for a file, pass sf.read_lines(path)"
+        )
+    for block in _blocks(data):
+        for column in _chosen(block, columns):
+            yield flat_values(column)
+
+
+def _blocks(data: Any) -> Iterable[nest.Nest]:
+    if isinstance(data, Mapping | np.ndarray | Strings | Ragged | Padded):
+        return [dict(data) if isinstance(data, Mapping) else data]
+    items = iter(data)
+    return map(nest.unzip_leaves, iter(lambda: list(islice(items, 4096)), []))
+
+
+def _chosen(block: nest.Nest, columns: Any) -> list[Any]:
+    leaves = list(nest.walk(block))
+    present = ", ".join(nest.label(path) for path, _ in leaves)
+    if columns is None:
+        if len(leaves) != 1:
+            raise SchemaError(f"say which column to read, of {present}")
+        return [leaves[0][1]]
+    chosen = []
+    for name in columns if isinstance(columns, list) else [columns]:
+        found = [leaf for path, leaf in leaves if name in nest.names(path)]
+        if not found:
+            raise SchemaError(f"there is no column {name!r}; there is only {present}")
+        chosen += found
+    return chosen
