@@ -36,9 +36,9 @@ inline size_t Table::home(const Slot& summary) const {
   return fold(fold(summary.word ^ kSeed) + summary.size) & (slots_.size() - 1);
 }
 
-// Returns the key's slot, or the free one where it belongs.
-inline size_t Table::position(Bytes key, const Slot& summary) const {
-  for (size_t at = home(summary);; at = (at + 1) & (slots_.size() - 1)) {
+// Returns the key's slot, or the free one where it belongs, searching from its home `at`.
+inline size_t Table::position(Bytes key, const Slot& summary, size_t at) const {
+  for (;; at = (at + 1) & (slots_.size() - 1)) {
     const Slot& slot = slots_[at];
     if (slot.number == kFree) return at;
     if (slot.word != summary.word || slot.size != summary.size) continue;
@@ -62,10 +62,11 @@ Buffer<int64_t> Table::add(const TableKeys& keys) {
   Buffer<int64_t> numbers(keys.size());
   for (size_t i = 0; i < numbers.size(); ++i) {
     size_t count = ends_.size() - 1;
-    if (2 * count >= slots_.size()) grow();
+    // A second probe costs a mispredicted branch, so a table stays sparse while that is cheap.
+    if ((slots_.size() < (1 << 17) ? 4 : 2) * count >= slots_.size()) grow();
     Bytes key = keys[i];
     Slot summary = summarize(key);
-    Slot& slot = slots_[position(key, summary)];
+    Slot& slot = slots_[position(key, summary, home(summary))];
     if (slot.number == kFree) {
       require(count < kFree, "a table holds at most 2**32 - 1 keys");
       if (summary.size == kLong) long_keys_.insert(long_keys_.end(), key.begin(), key.end());
@@ -83,14 +84,18 @@ Buffer<int64_t> Table::find(const TableKeys& keys) const {
   Buffer<int64_t> numbers(keys.size());
   Bytes group[kGroup];
   Slot summaries[kGroup];
+  size_t homes[kGroup];
   for (size_t first = 0; first < numbers.size(); first += kGroup) {
     size_t count = std::min(kGroup, numbers.size() - first);
     for (size_t i = 0; i < count; ++i) {
       summaries[i] = summarize(group[i] = keys[first + i]);
-      __builtin_prefetch(&slots_[home(summaries[i])]);
+      __builtin_prefetch(&slots_[homes[i] = home(summaries[i])]);
     }
+    for (size_t i = 0; i < count && !long_keys_.empty(); ++i)
+      if (uint32_t number = slots_[homes[i]].number; number != kFree)
+        __builtin_prefetch(long_keys_.data() + ends_[number]);
     for (size_t i = 0; i < count; ++i) {
-      uint32_t number = slots_[position(group[i], summaries[i])].number;
+      uint32_t number = slots_[position(group[i], summaries[i], homes[i])].number;
       numbers[first + i] = number == kFree ? -1 : int64_t(number);
     }
   }

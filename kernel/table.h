@@ -41,7 +41,7 @@ class Table {
 
   static Slot summarize(Bytes key);
   size_t home(const Slot& summary) const;
-  size_t position(Bytes key, const Slot& summary) const;
+  size_t position(Bytes key, const Slot& summary, size_t at) const;
   void grow();
 
   std::vector<Slot> slots_{16};

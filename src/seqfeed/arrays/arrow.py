@@ -1,0 +1,239 @@
+"""Columns to Apache Arrow and back. Buffers are shared wherever the layouts agree.
+
+Importing this module imports pyarrow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seqfeed.arrays import nest
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.convert import as_column
+from seqfeed.arrays.offsets import Array
+from seqfeed.arrays.padded import Padded
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError
+from seqfeed.extras import require
+
+pa = require("pyarrow", "tables")
+pc = require("pyarrow.compute", "tables")
+
+ReadLeaf = Callable[[str, Any], Any]
+
+
+class Leaf(NamedTuple):
+    """The innermost values of a column. A field of a struct is named "outer.inner"."""
+
+    name: str
+    values: Any
+    scope: str  # Leaves of one scope are equally long; "" is the table's rows.
+
+
+def is_text(kind: Any) -> bool:
+    """Whether an Arrow type holds strings or bytes."""
+    return "string" in str(kind).partition("<")[0] or "binary" in str(kind).partition("<")[0]
+
+
+def _is_list(kind: Any) -> bool:
+    return bool(pa.types.is_map(kind)) or str(kind).partition("<")[0].endswith(
+        ("list", "list_view")
+    )
+
+
+def _plain(array: Any) -> Any:
+    """Return one array, without encodings or extensions."""
+    if isinstance(array, pa.ChunkedArray):
+        chunks = array.chunks or [pa.nulls(0, array.type)]
+        array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    if isinstance(array.type, pa.BaseExtensionType):
+        return _plain(array.storage)
+    if pa.types.is_dictionary(array.type):
+        return _plain(array.dictionary_decode())
+    if pa.types.is_run_end_encoded(array.type):
+        return _plain(pc.run_end_decode(array))
+    if pa.types.is_map(array.type):
+        return array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
+    return array
+
+
+def _steps(array: Any) -> Any:
+    """Return the values in a list array. A missing list has none, unless all have one size."""
+    if not (array.null_count and pa.types.is_fixed_size_list(array.type)):
+        return array.flatten()
+    absent = np.repeat(np.asarray(array.is_null()), array.type.list_size)
+    return array.flatten().take(pa.array(np.cumsum(~absent) - 1, mask=absent))
+
+
+def leaves(table: Any) -> Iterator[Leaf]:
+    """Yield the innermost values of each column of a table or a record batch."""
+
+    def walk(name: str, array: Any, scope: str) -> Iterator[Leaf]:
+        array = _plain(array)
+        if pa.types.is_struct(array.type):
+            for field, child in zip(array.type, array.flatten(), strict=True):
+                yield from walk(f"{name}.{field.name}", child, scope)
+        elif _is_list(array.type):
+            yield from walk(name, _steps(array), f"{scope}/{name}")
+        else:
+            yield Leaf(name, array, scope)
+
+    for name, column in zip(table.schema.names, table.columns, strict=True):
+        yield from walk(name, column, "")
+
+
+def empty_table(schema: Any) -> Any:
+    """Return a table of no rows. Unlike `schema.empty_table()`, this works for every type."""
+    return pa.Table.from_batches([], schema)
+
+
+def retype(schema: Any, choose: Callable[[str, Any], Any]) -> Any:
+    """Return a schema of plain lists and structs with the leaf types that `choose` gives."""
+
+    def walk(name: str, kind: Any) -> Any:
+        if pa.types.is_struct(kind):
+            return pa.struct([(f.name, walk(f"{name}.{f.name}", f.type)) for f in kind])
+        return pa.list_(walk(name, kind.value_type)) if _is_list(kind) else choose(name, kind)
+
+    return pa.schema([(field.name, walk(field.name, field.type)) for field in schema])
+
+
+def from_arrow(table: Any, read_leaf: ReadLeaf | None = None) -> dict[str, Any]:
+    """Return a table or a record batch as a dict of columns, which are read-only where shared.
+
+    Lists become `Ragged`, lists of one size an axis, and structs dicts. `read_leaf` turns each
+    column's innermost values into an array or `Strings`; a SchemaError's `record` is the row.
+
+    >>> from_arrow(pa.table({"ids": [[1], None], "word": ["a", None], "x": [None, 0.5]}))
+    {'ids': Ragged([[1], []]), 'word': Strings([b'a', b'']), 'x': array([nan, 0.5])}
+    """
+    names = table.schema.names
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise SchemaError(f"two columns are named {twice!r}; rename one")
+    pairs = zip(names, table.columns, strict=True)
+    return {name: _column(name, array, read_leaf or read_values, 1) for name, array in pairs}
+
+
+def _column(name: str, array: Any, read_leaf: ReadLeaf, depth: int) -> Any:
+    nest.check_depth(depth)
+    tensor = array.type if isinstance(array.type, pa.FixedShapeTensorType) else None
+    array = _plain(array)
+    if pa.types.is_struct(array.type):
+        children = zip((field.name for field in array.type), array.flatten(), strict=True)
+        return {key: _column(f"{name}.{key}", part, read_leaf, depth + 1) for key, part in children}
+    if not _is_list(array.type):
+        return read_leaf(name, array)
+    fixed = pa.types.is_fixed_size_list(array.type)
+    if fixed:
+        offsets = np.arange(len(array) + 1) * array.type.list_size
+    else:
+        offsets = offset_math.from_lengths(pc.list_value_length(array).fill_null(0))
+    try:
+        steps = _column(name, _steps(array), read_leaf, depth + 1)
+    except SchemaError as error:
+        if error.record is not None:
+            error.record = int(np.searchsorted(offsets, error.record, "right")) - 1
+        raise
+
+    def divide(values: Any) -> Any:
+        if not fixed or isinstance(values, Ragged):
+            return Ragged.unchecked(values, offsets)
+        if tensor is None:
+            return values.reshape(len(array), array.type.list_size, *values.shape[1:])
+        axes = [axis + 1 for axis in tensor.permutation or ()]
+        values = values.reshape(len(array), *tensor.shape)
+        return values.transpose(0, *axes) if axes else values
+
+    return nest.map_leaves(divide, steps)
+
+
+def read_values(name: str, array: Any) -> Array | Strings:
+    """Return a flat Arrow array as a column. A missing value is b"", NaN or NaT, and never 0."""
+    kind = array.type
+    if is_text(kind):
+        array = array.cast(pa.large_string() if "string" in str(kind) else pa.large_binary())
+        array = array.fill_null("") if array.null_count else array
+        if not len(array):
+            return Strings.from_list([])
+        _, offsets, data = array.buffers()
+        offsets = _view(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+        return Strings.unchecked(_view(data or b"", np.uint8), offsets)
+    if pa.types.is_decimal(kind):  # By way of text, which rounds to the nearest float.
+        array = array.cast(pa.string()).cast(pa.float64())
+    elif pa.types.is_null(kind):
+        array = array.cast(pa.float64())
+    elif pa.types.is_time(kind):
+        array = array.cast(f"int{kind.bit_width}").cast(pa.int64()).cast(pa.duration(kind.unit))
+    elif pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        if array.null_count:
+            raise SchemaError(
+                f"{name!r} has no value, and {kind} has no way to say so. Choose one with "
+                f'fill={{{name!r}: ...}}, or get NaN with types={{{name!r}: "float64"}}',
+                record=pc.index(array.is_null(), True).as_py(),
+            )
+    elif pa.types.is_interval(kind) or not (
+        pa.types.is_floating(kind) or pa.types.is_temporal(kind)
+    ):
+        raise SchemaError(f"{name!r} holds {kind}, which cannot be read; choose other columns=")
+    values: Array = array.to_numpy(zero_copy_only=False)
+    return values
+
+
+def _view(buffer: Any, dtype: type) -> Array:
+    size = len(buffer) // np.dtype(dtype).itemsize
+    return np.frombuffer(memoryview(buffer).toreadonly(), dtype, size)
+
+
+def to_arrow(columns: nest.Nest, *, text: Collection[str] = ()) -> Any:
+    """Return columns of equal length as a record batch.
+
+    A dict gives its names, a tuple "0", "1" and so on, and a lone column "value"; deeper ones
+    become structs. `Padded` loses its padding. Strings are binary, since they are exact bytes,
+    except in the columns named in `text`.
+
+    >>> to_arrow({"ids": Ragged.from_list([[1], []]), "word": ["a", "b"]}, text=["word"]).schema
+    ids: large_list<item: int64>
+      child 0, item: int64
+    word: large_string
+    """
+    parts = _named(columns if isinstance(columns, dict | tuple) else {"value": columns})
+    arrays = [_array(name, column, name in text) for name, column in parts.items()]
+    return pa.RecordBatch.from_arrays(arrays, list(parts))
+
+
+def _named(parts: dict[Any, Any] | tuple[Any, ...]) -> dict[str, Any]:
+    keys = parts if isinstance(parts, dict) else getattr(parts, "_fields", range(len(parts)))
+    values = parts.values() if isinstance(parts, dict) else parts
+    return dict(zip(map(str, keys), values, strict=True))
+
+
+def _array(name: str, column: Any, text: bool) -> Any:
+    if isinstance(column, dict | tuple):
+        parts = _named(column)
+        children = [_array(f"{name}.{key}", part, text) for key, part in parts.items()]
+        return pa.StructArray.from_arrays(children, list(parts))
+    column = as_column(column)
+    column = column.to_ragged() if isinstance(column, Padded) else column
+    if isinstance(column, Ragged):
+        return pa.LargeListArray.from_arrays(column.offsets, _array(name, column.values, text))
+    if column.ndim > 1:
+        rows, size, *rest = column.shape
+        values = _array(name, column.reshape(rows * size, *rest), text)
+        return pa.Array.from_buffers(pa.list_(values.type, size), rows, [None], children=[values])
+    try:
+        if not isinstance(column, Strings):
+            return pa.array(column)
+        buffers = [
+            None,
+            pa.py_buffer(np.ascontiguousarray(column.offsets)),
+            pa.py_buffer(column.data),
+        ]
+        strings = pa.Array.from_buffers(pa.large_binary(), len(column), buffers)
+        return strings.cast(pa.large_string()) if text else strings
+    except (pa.ArrowException, OverflowError) as error:
+        raise SchemaError(f"{name!r} cannot be held in Arrow: {error}") from None
