@@ -5,6 +5,10 @@ from seqfeed.extras import require
 
 require("torch", "torch")
 
+from seqfeed.torch import columns
+from seqfeed.torch.column_files import load_columns, save_columns
+from seqfeed.torch.encoder import Encoder
+from seqfeed.torch.features import DenseFeatures, SequenceFeatures
 from seqfeed.torch.masks import sequence_mask
 from seqfeed.torch.recurrent import MaskedGRU, MaskedLSTM
 from seqfeed.torch.tensors import (
@@ -16,11 +20,17 @@ from seqfeed.torch.tensors import (
 )
 
 __all__ = [
+    "DenseFeatures",
+    "Encoder",
     "MaskedGRU",
     "MaskedLSTM",
     "NestedPaddedTensor",
     "PaddedTensor",
+    "SequenceFeatures",
+    "columns",
+    "load_columns",
     "pin_memory",
+    "save_columns",
     "sequence_mask",
     "to_device",
     "to_tensors",

@@ -102,6 +102,13 @@ class _MaskedRecurrent(nn.Module):
         `mask [batch, steps]` is true on real steps. Lengths `[batch]` may stand in its place,
         together with the `side` that the padding is on. `state` is the initial state.
         """
+        run: Any = self._forward
+        if torch.compiler.is_compiling():
+            # Tracing would unroll the steps, and do so again for every new batch width.
+            run = torch.compiler.disable(run)  # type: ignore[no-untyped-call]
+        return run(values, mask, side, state)
+
+    def _forward(self, values: Tensor, mask: Any, side: Side | None, state: Any) -> Any:
         real = self._checked_mask(values, mask, side)
         initial = self._checked_state(values, state)
         batch, steps = real.shape
@@ -156,14 +163,10 @@ class _MaskedRecurrent(nn.Module):
         dtype = weights[0].dtype
         if not self.bias:
             weights += [weights[0].new_zeros(weights[0].shape[0])] * 2
-        kernel = self._kernel
-        if torch.compiler.is_compiling():
-            # Tracing would unroll the steps, and do so again for every new batch width.
-            kernel = torch.compiler.disable(kernel)  # type: ignore[no-untyped-call]
         # Under autocast, oneDNN's LSTM fails on processors without bfloat16 instructions.
         with torch.autocast("cpu", enabled=False) if flow.is_cpu else contextlib.nullcontext():
             inputs = flow.to(dtype).view(*ended.shape, flow.shape[1])
-            output, cell = kernel(inputs, ended, [part.to(dtype) for part in start], weights)
+            output, cell = self._kernel(inputs, ended, [part.to(dtype) for part in start], weights)
         return output.flatten(0, 1), cell
 
     def _kernel(
@@ -173,7 +176,8 @@ class _MaskedRecurrent(nn.Module):
 
     def _fused(self, kernel: Any, inputs: Tensor, start: Any, weights: list[Tensor]) -> Any:
         if inputs.is_cuda:  # cuDNN wants the weights in one buffer, and warns otherwise.
-            pieces = torch.cat([w.flatten() for w in weights]).split([w.numel() for w in weights])
+            buffer = torch.cat([w.flatten() for w in weights])
+            pieces = torch.split(buffer, [w.numel() for w in weights])
             weights = [piece.view_as(w) for piece, w in zip(pieces, weights, strict=True)]
         # With no dropout inside the kernel, `train` only says whether a backward pass may follow.
         return kernel(inputs, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, False)
@@ -291,7 +295,7 @@ class MaskedGRU(_MaskedRecurrent):
         if self.reset_after:
             return self._fused(torch.gru, inputs, hidden[None].contiguous(), weights)[0], []
         split = [2 * self.hidden_size, self.hidden_size]
-        to_gates, to_candidate = weights[1].t().split(split, 1)
+        to_gates, to_candidate = torch.split(weights[1].t(), split, 1)
         outputs = []
         for step in functional.linear(inputs, weights[0], weights[2] + weights[3]):
             gates, candidate = step.split(split, 1)
