@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from seqfeed.torch import pooling
 from seqfeed.torch.columns import Column, Embedding, Indicator, Numeric, checked
-from seqfeed.torch.masks import Side, check_side, refuse, sequence_mask
+from seqfeed.torch.masks import Side, check_side, real_first, refuse, sequence_mask
 from seqfeed.torch.rows import Rows, read, require_same_count, require_same_lengths
 
 
@@ -95,7 +95,7 @@ class _Features(nn.Module):
             weights = torch.where(kept, _matching(rows, given).flatten().to(self._like.dtype), 0)
         elif by_step and per_step == 1 and isinstance(column, Embedding):
             vectors = pooling.look_up(ids, self._table(column), column.max_norm)
-            return torch.where(kept.unsqueeze(1), vectors, 0)
+            return vectors * kept.unsqueeze(1).to(vectors.dtype)
         else:
             weights = kept.to(self._like.dtype)
         bag = torch.arange(steps, device=ids.device) if by_step else rows.owners()
@@ -220,10 +220,12 @@ class SequenceFeatures(_Features):
         lengths = features[0].lengths
         widths = [rows.width for rows in features if rows.width is not None]
         mask = sequence_mask(lengths, min(widths) if widths else None, side=self.side)
-        # Padding reads one more step, of zeros.
-        flat, real = functional.pad(torch.cat(parts, 1), (0, 0, 0, 1)), mask.flatten()
-        values = flat.index_select(0, torch.where(real, real.cumsum(0) - 1, steps))
-        return values.view(*mask.shape, self.output_size), lengths
+        # One more cell takes the spare steps.
+        places, cells = real_first(mask)[:steps], mask.numel()
+        places = torch.where(mask.flatten()[places], places, cells)
+        flat = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        values = flat.new_zeros(cells + 1, self.output_size).index_copy_(0, places, flat)
+        return values[:-1].view(*mask.shape, self.output_size), lengths
 
 
 class _Table(nn.Embedding):

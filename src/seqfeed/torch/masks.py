@@ -61,19 +61,23 @@ def refuse(wrong: Tensor, summary: str, explain: Callable[[tuple[int, ...]], str
         raise ValueError(explain(tuple(wrong.nonzero()[0].tolist())))
 
 
-def destinations(mask: Tensor, side: Side = "right") -> Tensor:
-    """Return where each step goes when all of a row's padding is moved to `side`.
+def destinations(mask: Tensor) -> Tensor:
+    """Return where each step goes when all of a row's padding is moved to its end.
 
     >>> destinations(torch.tensor([[False, True, False, True]]))
     tensor([[2, 0, 3, 1]])
     """
-    first = mask if side == "right" else ~mask
-    seen = first.cumsum(1)
+    seen = mask.cumsum(1)
     places = torch.arange(mask.shape[1], device=mask.device)
-    return torch.where(first, seen - 1, first.sum(1, keepdim=True) + places - seen)
+    return torch.where(mask, seen - 1, mask.sum(1, keepdim=True) + places - seen)
 
 
 def inverse(permutation: Tensor) -> Tensor:
     """Return the permutation that undoes a flat one."""
     places = torch.arange(permutation.shape[0], device=permutation.device)
     return torch.empty_like(permutation).scatter(0, permutation, places)
+
+
+def real_first(mask: Tensor) -> Tensor:
+    """Return the flat positions of the real steps, and after them those of the padding."""
+    return inverse(destinations(mask.flatten().unsqueeze(0)).flatten())

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seqfeed.arrays import Ragged
-from seqfeed.torch.masks import destinations, inverse, refuse
+from seqfeed.torch.masks import real_first, refuse
 from seqfeed.torch.tensors import (
     NestedPaddedTensor,
     PaddedTensor,
@@ -131,5 +131,4 @@ def _real_steps(values: Tensor, mask: Tensor) -> Tensor:
     steps, real = _matrix(values.flatten(0, 1)), mask.flatten()
     if values.is_cpu and not torch.compiler.is_compiling():
         return steps.index_select(0, real.nonzero().flatten())
-    order = inverse(destinations(real.unsqueeze(0)).flatten())
-    return steps.masked_fill(~real.unsqueeze(1), 0).index_select(0, order)
+    return steps.masked_fill(~real.unsqueeze(1), 0).index_select(0, real_first(mask))
