@@ -1,0 +1,210 @@
+"""TensorFlow's names for input pipelines, without TensorFlow.
+
+>>> import seqfeed.tf as tf
+>>> tf.strings.length(tf.strings.split("to be or not"))
+<tf.Tensor: shape=(4,), dtype=int32, numpy=array([2, 2, 2, 3], dtype=int32)>
+"""
+
+# ruff: noqa: F401, F403
+from seqfeed.tf import (
+    bitwise,
+    compat,
+    contrib,
+    debugging,
+    dtypes,
+    errors,
+    io,
+    linalg,
+    lookup,
+    math,
+    nest,
+    nn,
+    ragged,
+    random,
+    signal,
+    sparse,
+    strings,
+)
+from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._core.ragged_tensor import RaggedTensor
+from seqfeed.tf._core.shapes import TensorShape
+from seqfeed.tf._core.sparse_tensor import SparseTensor
+from seqfeed.tf._core.specs import (
+    NoneTensorSpec,
+    RaggedTensorSpec,
+    SparseTensorSpec,
+    TensorSpec,
+    TypeSpec,
+)
+from seqfeed.tf._core.specs import spec_of as type_spec_from_value
+from seqfeed.tf._core.tensor import Tensor
+from seqfeed.tf._old_names import *
+from seqfeed.tf._ops import operators as _operators
+from seqfeed.tf._ops.calls import (
+    executing_eagerly,
+    function,
+    init_scope,
+    numpy_function,
+    py_function,
+)
+from seqfeed.tf._ops.calls import no_context as _no_context
+from seqfeed.tf._ops.checks import (
+    Assert,
+    assert_equal,
+    assert_greater,
+    assert_less,
+    assert_rank,
+    print,
+)
+from seqfeed.tf._ops.control import case, cond, foldl, foldr, map_fn, scan, switch_case, while_loop
+from seqfeed.tf._ops.creation import (
+    constant,
+    convert_to_tensor,
+    eye,
+    fill,
+    get_static_value,
+    identity,
+    is_tensor,
+    linspace,
+    meshgrid,
+    one_hot,
+    ones,
+    ones_like,
+    range,
+    sequence_mask,
+    zeros,
+    zeros_like,
+)
+from seqfeed.tf._ops.elementwise import (
+    abs,
+    acos,
+    acosh,
+    add,
+    add_n,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    clip_by_value,
+    cos,
+    cosh,
+    divide,
+    equal,
+    exp,
+    floor,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    pow,
+    realdiv,
+    round,
+    scalar_mul,
+    sigmoid,
+    sign,
+    sin,
+    sinh,
+    sqrt,
+    square,
+    subtract,
+    tan,
+    tanh,
+    truncatediv,
+    truncatemod,
+)
+from seqfeed.tf._ops.indexing import slice, strided_slice
+from seqfeed.tf._ops.joining import (
+    concat,
+    pad,
+    repeat,
+    reverse,
+    reverse_sequence,
+    roll,
+    split,
+    stack,
+    tile,
+    unstack,
+)
+from seqfeed.tf._ops.linalg import clip_by_norm, matmul, norm
+from seqfeed.tf._ops.ordering import argsort, searchsorted, sort, unique, unique_with_counts
+from seqfeed.tf._ops.reductions import (
+    argmax,
+    argmin,
+    cumsum,
+    reduce_all,
+    reduce_any,
+    reduce_logsumexp,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+)
+from seqfeed.tf._ops.reshaping import (
+    bitcast,
+    broadcast_to,
+    ensure_shape,
+    expand_dims,
+    rank,
+    reshape,
+    shape,
+    size,
+    squeeze,
+    transpose,
+)
+from seqfeed.tf._ops.selection import (
+    boolean_mask,
+    dynamic_partition,
+    gather,
+    gather_nd,
+    scatter_nd,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_max,
+    tensor_scatter_nd_min,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+    where,
+)
+from seqfeed.tf._ops.strings import as_string
+from seqfeed.tf._ops.tensor_array import TensorArray
+from seqfeed.tf.dtypes import (
+    DType,
+    as_dtype,
+    bool,
+    cast,
+    complex64,
+    complex128,
+    double,
+    float16,
+    float32,
+    float64,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    saturate_cast,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+
+# The release whose behaviour the conformance cases were recorded from.
+__version__ = "2.22.0"
+
+newaxis = None
+stop_gradient, truediv = identity, divide
+control_dependencies = device = name_scope = _no_context
+
+__getattr__ = _lacking("tf")

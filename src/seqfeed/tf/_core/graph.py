@@ -1,0 +1,103 @@
+"""The record of what a function did to symbolic values."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+# Why an operation must run although its inputs are constant. "check" and "io" also keep it when
+# nothing uses its result; "io" is visible outside, so it must not be repeated.
+Effect = Literal["random", "check", "io"]
+
+# Takes the number of rows, then a column for each symbolic input and the eager value of each other
+# one. Returns columns in the structure of the outputs, or NotImplemented to decline this block.
+Block = Callable[..., Any]
+
+
+class Unliftable(BaseException):
+    """The traced function needs a real value. No `except Exception` of the user's hides this."""
+
+
+@dataclass(eq=False, slots=True)
+class Symbol:
+    """One value of a graph. `partial` holds the entries known of a vector that is a shape."""
+
+    spec: Any
+    graph: Graph
+    partial: tuple[int | None, ...] | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One operation. Each input is a Symbol or an eager value."""
+
+    name: str
+    run: Callable[..., Any]
+    block: Block | None
+    inputs: list[Any]
+    outputs: list[Symbol]
+    effects: frozenset[Effect]
+
+
+@dataclass(eq=False)
+class Graph:
+    """The operations of a function, or of a branch or loop body within `parent`.
+
+    `decide` answers for a symbolic condition, or raises Unliftable.
+    """
+
+    parent: Graph | None = None
+    decide: Callable[[], bool] | None = None
+    nodes: list[Node] = field(default_factory=list)
+    reason: str | None = None
+    open: bool = True
+
+    @property
+    def root(self) -> Graph:
+        return self if self.parent is None else self.parent.root
+
+    def sees(self, symbol: Symbol) -> bool:
+        return symbol.graph is self or (self.parent is not None and self.parent.sees(symbol))
+
+
+class _State(threading.local):
+    graph: Graph | None = None
+
+
+state = _State()
+
+
+@contextmanager
+def recording(graph: Graph | None) -> Iterator[None]:
+    """Record this thread's operations in `graph`; with None, run them eagerly."""
+    before, state.graph = state.graph, graph
+    try:
+        yield
+    finally:
+        state.graph = before
+        if graph is not None:
+            graph.open = False
+
+
+def give_up(symbol: Symbol, reason: str) -> NoReturn:
+    """End the trace that a symbol belongs to, because the function does what `reason` says."""
+    root = symbol.graph.root
+    if not root.open:
+        raise TypeError(
+            "this tensor was made while a function was traced, and has no value outside it; "
+            "return it from the function instead"
+        )
+    root.reason = root.reason or reason
+    raise Unliftable(reason)
+
+
+def decide(symbol: Symbol, reason: str) -> bool:
+    """Pick a way for a branch on a symbolic value. The trace then only serves to learn specs."""
+    root = symbol.graph.root
+    if root.decide is None or not root.open:
+        give_up(symbol, reason)
+    root.reason = root.reason or reason
+    return root.decide()

@@ -1,0 +1,1 @@
+"""The operations, by family. The public modules of `seqfeed.tf` give them their names."""

@@ -1,0 +1,288 @@
+"""Branches and loops. While a function is traced, their bodies are traced too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays.columns import concat, take_rows
+from seqfeed.tf import nest
+from seqfeed.tf._core.columns import batched, column_of, conformed
+from seqfeed.tf._core.convert import pack, tensor
+from seqfeed.tf._core.dtypes import as_dtype, bool_, require_kind
+from seqfeed.tf._core.graph import Graph, Symbol, give_up, recording, state
+from seqfeed.tf._core.operation import emit, is_symbolic, value_of
+from seqfeed.tf._core.ragged_tensor import operand, row_count
+from seqfeed.tf._core.replay import Program
+from seqfeed.tf._core.rows import rows
+from seqfeed.tf._core.specs import RaggedTensorSpec, TensorSpec, TypeSpec, spec_of
+from seqfeed.tf._core.tensor import Tensor
+from seqfeed.tf._core.tracing import common_specs, symbolic_arguments
+from seqfeed.tf._ops.elementwise import equal
+from seqfeed.tf._ops.reshaping import reshape
+from seqfeed.tf._ops.tensor_array import TensorArray
+from seqfeed.tf.errors import DTypeError, InvalidArgumentError, ShapeError
+
+
+def _cannot_trace(reason: str) -> None:
+    assert state.graph is not None
+    give_up(Symbol(None, state.graph), reason)
+
+
+def _body(function: Callable[..., Any], specs: Any = ()) -> tuple[Graph, list[Symbol], Any]:
+    graph = Graph(state.graph)
+    with recording(graph):
+        symbols, arguments = symbolic_arguments(graph, specs)
+        result = function(*arguments)
+        if any(isinstance(leaf, TensorArray) for leaf in nest.flatten(result)):
+            _cannot_trace("carries a TensorArray through a branch or loop")
+    return graph, symbols, result
+
+
+def _program(graph: Graph, symbols: list[Symbol], result: Any, specs: Sequence[Any]) -> Program:
+    pairs = zip(nest.flatten(result), specs, strict=True)
+    leaves = [None if v is None else operand(v, getattr(spec, "dtype", None)) for v, spec in pairs]
+    return Program(graph, symbols, leaves)
+
+
+def _captured(*programs: Program) -> list[Any]:
+    return [value_of(symbol) for program in programs for symbol in program.captures]
+
+
+def _single(result: Any) -> Any:
+    return result[0] if type(result) in (list, tuple) and len(result) == 1 else result
+
+
+def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
+    """Return the result of one function. On a block, each runs on the elements that take it."""
+    if not callable(true_fn) or not callable(false_fn):
+        raise TypeError("true_fn and false_fn must both be functions")
+    if not is_symbolic(pred):
+        return _single(true_fn() if pred else false_fn())
+    require_kind("the condition of cond", pred.dtype, "b")
+    bodies = [_body(true_fn), _body(false_fn)]
+    specs = common_specs([result for _, _, result in bodies])
+    flat = nest.flatten(specs)
+    yes, no = (_program(*body, flat) for body in bodies)
+    cut = len(yes.captures)
+
+    def run(choice: Tensor, *values: Any) -> list[Any]:
+        return yes.run_one(values[:cut]) if choice else no.run_one(values[cut:])
+
+    def block(count: int, choices: Any, *columns: Any) -> list[Any]:
+        taken, parts = [np.flatnonzero(choices), np.flatnonzero(~choices)], []
+        for program, given, chosen in zip(
+            (yes, no), (columns[:cut], columns[cut:]), taken, strict=True
+        ):
+            found = program.run_columns([take_rows(c, chosen) for c in given], len(chosen))
+            parts.append(list(map(conformed, found, program.specs, flat)))
+        order = np.argsort(np.concatenate(taken))
+        return [take_rows(concat(list(pair)), order) for pair in zip(*parts, strict=True)]
+
+    lifted = not yes.unlifted() and not no.unlifted()
+    inputs = [pred if pred._dims == () else reshape(pred, []), *_captured(yes, no)]
+    found = emit(
+        "cond",
+        run,
+        inputs,
+        lambda: flat,
+        lambda _: block if lifted else None,
+        yes.effects | no.effects,
+    )
+    return _single(nest.pack_sequence_as(specs, found))
+
+
+def case(
+    pred_fn_pairs: Any,
+    default: Any = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str | None = "case",
+) -> Any:
+    """Return the result of the first function whose condition holds."""
+    pairs = list(pred_fn_pairs)
+    if exclusive:
+        tests = [tensor(test, bool_) for test, _ in pairs]
+
+        def check(*values: Tensor) -> tuple[()]:
+            if not (default is None) <= sum(map(bool, values)) <= 1:
+                raise InvalidArgumentError("exactly one condition of an exclusive case must hold")
+            return ()
+
+        emit("case", check, tests, tuple, None, ["check"])
+    if default is None:
+        default = pairs.pop()[1]
+
+    def chain(index: int) -> Any:
+        if index == len(pairs):
+            return [default()]
+        return [cond(pairs[index][0], lambda: [pairs[index][1]()], lambda: chain(index + 1))]
+
+    return chain(0)[0] if strict else _single(chain(0)[0])
+
+
+def switch_case(branch_index: Any, branch_fns: Any, default: Any = None, name: Any = None) -> Any:
+    listed = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    pairs = sorted(dict(enumerate(listed) if callable(listed[0]) else listed).items())
+    return case([(equal(branch_index, index), function) for index, function in pairs], default)
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    maximum_iterations: Any = None,
+    name: str | None = None,
+) -> Any:
+    """Apply `body` to the variables for as long as `cond` holds of them."""
+    if not isinstance(loop_vars, list | tuple) or not loop_vars:
+        raise ValueError("loop_vars must be a list or tuple of at least one value")
+    first = [v if isinstance(v, TensorArray) else operand(v) for v in nest.flatten(loop_vars)]
+
+    def step(*values: Any) -> list[Any]:
+        result = body(*nest.pack_sequence_as(loop_vars, values))
+        found = nest.flatten(result)
+        if len(found) != len(values):
+            raise ValueError(f"the body must return {len(values)} values, not {len(found)}")
+        return [v if isinstance(v, TensorArray) else operand(v) for v in found]
+
+    def holds(*values: Any) -> Any:
+        return cond(*nest.pack_sequence_as(loop_vars, values))
+
+    def repeat(holds: Any, step: Any, values: Any, most: Any) -> Any:
+        count = 0
+        while (most is None or count < int(most)) and holds(*values):
+            values, count = step(*values), count + 1
+        return values
+
+    if state.graph is None:
+        return nest.pack_sequence_as(loop_vars, repeat(holds, step, first, maximum_iterations))
+    if any(isinstance(value, TensorArray) for value in first):
+        _cannot_trace("carries a TensorArray through a branch or loop")
+    specs = [spec_of(value) for value in first]
+    if shape_invariants is not None:
+        shapes = nest.flatten(shape_invariants)
+        specs = [
+            shape if isinstance(shape, TypeSpec) else spec._with(shape=shape)
+            for spec, shape in zip(specs, shapes, strict=True)
+        ]
+    test, work = _program(*_body(holds, specs), [None]), _program(*_body(step, specs), specs)
+    for spec, found in zip(specs, work.specs, strict=True):
+        if spec.most_specific_common_supertype([found]) != spec:
+            _cannot_trace("changes the shape or type of a variable in a loop")
+    cut = len(test.captures)
+
+    def run(most: Any, *values: Any) -> Any:
+        outer = values[len(first) :]
+        return repeat(
+            lambda *each: test.run_one([*each, *outer[:cut]])[0],
+            lambda *each: work.run_one([*each, *outer[cut:]]),
+            list(values[: len(first)]),
+            most,
+        )
+
+    inputs = [maximum_iterations, *first, *_captured(test, work)]
+    last = emit("while_loop", run, inputs, lambda: specs, None, test.effects | work.effects)
+    return nest.pack_sequence_as(loop_vars, last)
+
+
+def _stacked(results: Sequence[Any], spec: Any) -> Any:
+    """Return the results for all rows as one tensor."""
+    for result in results:
+        if not spec.is_compatible_with(result):
+            raise DTypeError(
+                f"map_fn expected a result of {spec}, not of {spec_of(result)}; "
+                "say what the function gives with fn_output_signature"
+            )
+    if not isinstance(spec, RaggedTensorSpec) and not spec.shape.is_fully_defined():
+        spec = spec._with(shape=None if results else [size or 0 for size in spec.shape or ()])
+    return batched(column_of(results, spec), spec)
+
+
+def map_fn(
+    fn: Callable[[Any], Any],
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: str | None = None,
+    fn_output_signature: Any = None,
+) -> Any:
+    """Apply `fn` to each row, and stack the results."""
+    parts = [operand(part) for part in nest.flatten(elems)]
+    row_specs = [spec_of(part)._unbatch() for part in parts]
+    signature = dtype if fn_output_signature is None else fn_output_signature
+    if signature is None:
+        loose = [s._with(shape=None) if isinstance(s, TensorSpec) else s for s in row_specs]
+        signature = nest.pack_sequence_as(elems, loose)
+    specs = [
+        each if isinstance(each, TypeSpec) else TensorSpec(None, as_dtype(each))
+        for each in nest.flatten(signature)
+    ]
+
+    def apply(*row: Any) -> list[Any]:
+        found = nest.flatten(fn(nest.pack_sequence_as(elems, row)))
+        if len(found) != len(specs):
+            raise ValueError(f"the function must return {len(specs)} values, not {len(found)}")
+        return [operand(value, spec.dtype) for value, spec in zip(found, specs, strict=True)]
+
+    def over(function: Callable[..., list[Any]], values: Sequence[Any]) -> list[Any]:
+        if len(set(map(row_count, values))) > 1:
+            raise ShapeError("all the tensors of elems must have equally many rows")
+        results = list(map(function, *map(rows, values)))
+        return [_stacked([each[i] for each in results], spec) for i, spec in enumerate(specs)]
+
+    if state.graph is None:
+        return nest.pack_sequence_as(signature, over(apply, parts))
+    program = _program(*_body(apply, row_specs), specs)
+    specs = [
+        spec._with(shape=spec.shape.merge_with(found.shape))
+        if isinstance(spec, TensorSpec)
+        else spec
+        for spec, found in zip(specs, program.specs, strict=True)
+    ]
+
+    def run(*values: Any) -> list[Any]:
+        outer = values[len(parts) :]
+        return over(lambda *row: program.run_one([*row, *outer]), values[: len(parts)])
+
+    def stacked_specs() -> list[Any]:
+        return [spec._batch(parts[0].shape[0]) for spec in specs]
+
+    found = emit("map_fn", run, [*parts, *_captured(program)], stacked_specs, None, program.effects)
+    return nest.pack_sequence_as(signature, found)
+
+
+def _states(fn: Any, elems: Any, initializer: Any, reverse: bool) -> list[Any]:
+    """Return the state after each row."""
+    parts = [list(tensor(part)) for part in nest.flatten(elems)]
+    items = [nest.pack_sequence_as(elems, row) for row in zip(*parts, strict=True)]
+    items = items[::-1] if reverse else items
+    states = [items.pop(0) if initializer is None else nest.map_structure(operand, initializer)]
+    for item in items:
+        states.append(fn(states[-1], item))
+    return states
+
+
+def scan(
+    fn: Any, elems: Any, initializer: Any = None, *, reverse: bool = False, name: Any = None
+) -> Any:
+    states = _states(fn, elems, initializer, reverse)[initializer is not None :]
+    ordered = states[::-1] if reverse else states
+    return nest.map_structure(lambda *each: pack(each, 0), *ordered, check_types=False)
+
+
+def foldl(fn: Any, elems: Any, initializer: Any = None, *, name: str | None = None) -> Any:
+    return _states(fn, elems, initializer, False)[-1]
+
+
+def foldr(fn: Any, elems: Any, initializer: Any = None, *, name: str | None = None) -> Any:
+    return _states(fn, elems, initializer, True)[-1]

@@ -1,0 +1,180 @@
+"""Operations that sort, search and count."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seqfeed.tf._core.convert import known, matching, param, shifted, tensor
+from seqfeed.tf._core.dtypes import as_dtype, int32, require_kind
+from seqfeed.tf._core.lifting import batchwise
+from seqfeed.tf._core.names import refuse
+from seqfeed.tf._core.operation import dense, dims, emit
+from seqfeed.tf._core.shapes import Dims, merge, replaced
+from seqfeed.tf._core.specs import TensorSpec
+from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._ops.elementwise import each_value
+from seqfeed.tf.errors import ShapeError
+
+
+class TopKV2(NamedTuple):
+    values: Any
+    indices: Any
+
+
+class Unique(NamedTuple):
+    y: Any
+    idx: Any
+
+
+class UniqueWithCounts(NamedTuple):
+    y: Any
+    idx: Any
+    count: Any  # type: ignore[assignment]
+
+
+def _order(array: Array, axis: int, descending: bool) -> Array:
+    """Return the stable order, in which equal values keep their places in either direction."""
+    if descending:
+        array = -array if array.dtype.kind == "f" else ~array
+    return np.argsort(array, axis, kind="stable")
+
+
+def _sortable(values: Any, direction: str) -> Tensor:
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f"direction must be ASCENDING or DESCENDING, not {direction!r}")
+    x = tensor(values)
+    require_kind("sorting", x.dtype, "iuf")
+    x.shape.with_rank_at_least(1)
+    return x
+
+
+def sort(values: Any, axis: int = -1, direction: str = "ASCENDING", name: Any = None) -> Any:
+    x = _sortable(values, direction)
+
+    def kernel(array: Array, lead: int = 0) -> Array:
+        result = np.sort(array, shifted(axis, lead))
+        return result if direction == "ASCENDING" else np.flip(result, shifted(axis, lead))
+
+    return dense("sort", kernel, [x], x.dtype, lambda: x._dims, batchwise)
+
+
+def argsort(
+    values: Any,
+    axis: int = -1,
+    direction: str = "ASCENDING",
+    stable: bool = False,
+    name: str | None = None,
+) -> Any:
+    x = _sortable(values, direction)
+
+    def kernel(array: Array, lead: int = 0) -> Array:
+        return _order(array, shifted(axis, lead), direction == "DESCENDING")
+
+    return dense("argsort", kernel, [x], int32, lambda: x._dims, batchwise)
+
+
+def top_k(
+    input: Any, k: Any = 1, sorted: bool = True, index_type: Any = int32, name: Any = None
+) -> TopKV2:
+    x, count = _sortable(input, "DESCENDING"), param(k)
+
+    def indices(array: Array, k: int, lead: int = 0) -> Array:
+        if not 0 <= k <= array.shape[-1]:
+            raise ShapeError(f"top_k: cannot take {k} of {array.shape[-1]} values")
+        return _order(array, -1, True)[..., :k]
+
+    def values(array: Array, k: int, lead: int = 0) -> Array:
+        return np.take_along_axis(array, indices(array, k), -1)
+
+    def static() -> Dims:
+        return replaced(dims(x), -1, known(count))
+
+    return TopKV2(
+        dense("top_k", values, [x], x.dtype, static, batchwise, [count]),
+        dense("top_k", indices, [x], as_dtype(index_type), static, batchwise, [count]),
+    )
+
+
+def unique_with_counts(x: Any, out_idx: Any = int32, name: Any = None) -> UniqueWithCounts:
+    """Return the distinct values in order of appearance, each value's number, and the counts."""
+    vector, kind = tensor(x), as_dtype(out_idx)
+
+    def run(value: Tensor) -> tuple[Tensor, ...]:
+        value.shape.assert_has_rank(1)
+        seen: dict[Any, int] = {}
+        ids = np.array([seen.setdefault(v, len(seen)) for v in value._array.tolist()], np.int64)
+        numbers = (Tensor(each.astype(kind.numpy)) for each in (ids, np.bincount(ids)))
+        return Tensor(np.array(list(seen), value.dtype.numpy)), *numbers
+
+    def specs() -> tuple[TensorSpec, ...]:
+        each = TensorSpec(vector.shape.with_rank(1), kind)
+        return TensorSpec([None], vector.dtype), each, TensorSpec([None], kind)
+
+    return UniqueWithCounts(*emit("unique", run, [vector], specs))
+
+
+def unique(x: Any, out_idx: Any = int32, name: str | None = None) -> Unique:
+    return Unique(*unique_with_counts(x, out_idx)[:2])
+
+
+def searchsorted(
+    sorted_sequence: Any, values: Any, side: Any = "left", out_type: Any = int32, name: Any = None
+) -> Any:
+    edges, x = matching([sorted_sequence, values], None, "searchsorted")
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+
+    def kernel(sequence: Array, array: Array) -> Any:
+        merge(sequence.shape[:-1], array.shape[:-1])
+        result = np.empty(array.shape, np.int64)
+        for index in np.ndindex(array.shape[:-1]):
+            result[index] = np.searchsorted(sequence[index], array[index], side)
+        return result
+
+    if edges._symbol is None and edges.shape.rank == x.shape.rank == 1:
+        sequence = edges._array
+        return each_value(
+            "searchsorted", lambda a: np.searchsorted(sequence, a, side), x, as_dtype(out_type)
+        )
+    return dense("searchsorted", kernel, [edges, x], as_dtype(out_type), lambda: x._dims)
+
+
+def bincount(
+    arr: Any,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = int32,
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> Any:
+    ids = tensor(arr, None, int32)
+    require_kind("bincount", ids.dtype, "iu")
+    refuse("bincount with binary_output", weights=weights if binary_output else None)
+    if axis not in (None, 0, -1):
+        raise ValueError(f"axis must be 0 or -1, not {axis}")
+    more = [] if weights is None else [tensor(weights)]
+    by_row = axis == -1 and len(ids.shape) == 2
+
+    def kernel(array: Array, *rest: Any) -> Array:
+        *weighted, least, most = rest
+        size = max(int(array.max(initial=-1)) + 1, least or 0)
+        bins = array + np.arange(len(array))[:, None] * size if by_row else array
+        if (array < 0).any():
+            raise ShapeError("bincount: the values must not be negative")
+        counts = np.zeros((len(array), size) if by_row else size, result.numpy)
+        np.add.at(counts.reshape(-1), bins, weighted[0] if weighted else 1)
+        return (counts > 0 if binary_output else counts)[..., :most]
+
+    def static() -> Dims:
+        fixed = lengths[0] if known(lengths[0]) == known(lengths[1]) else None
+        return (ids.shape[0], known(fixed)) if by_row else (known(fixed),)
+
+    result, lengths = (
+        more[0].dtype if more else as_dtype(dtype),
+        [param(minlength), param(maxlength)],
+    )
+    return dense("bincount", kernel, [ids, *more], result, static, None, lengths)

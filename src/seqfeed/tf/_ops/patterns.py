@@ -1,0 +1,147 @@
+"""RE2 patterns, as TensorFlow takes them, rewritten for Python's `re`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+import sys
+import unicodedata
+from collections.abc import Callable
+
+from seqfeed.tf.errors import InvalidArgumentError
+
+_POSIX = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "ascii": r"\x00-\x7f",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t\n\v\f\r",
+    "upper": "A-Z",
+    "word": "0-9A-Za-z_",
+    "xdigit": "0-9A-Fa-f",
+}
+# These cover ASCII alone in RE2, although it folds the case of all letters.
+_PERL = {"d": "0-9", "s": r" \t\n\f\r", "w": "0-9A-Za-z_"}
+_TOKEN = re.compile(
+    r"\\[pP](?:\{[^}]*\}|.)|\\x\{[0-9a-fA-F]+\}|\\Q.*?(?:\\E|\Z)|\\.|\[:\^?[a-z]+:\]"
+    r"|\(\?(?:[=!>#(]|<[=!]|P=|[imsU]+\)|<)|.",
+    re.DOTALL,
+)
+
+
+def _ranges(holds: Callable[[str], object]) -> str:
+    """Return the inside of a character class for all the characters of which `holds` is true."""
+    runs = itertools.groupby(range(sys.maxunicode + 1), lambda code: bool(holds(chr(code))))
+    found = [list(codes) for inside, codes in runs if inside]
+    return "".join(rf"\U{codes[0]:08x}-\U{codes[-1]:08x}" for codes in found)
+
+
+@functools.cache
+def _members(token: str) -> tuple[str, bool] | None:
+    """Return the characters of a named class, and whether it means all the others."""
+    if token.startswith("[:") and token.strip("[:^]") in _POSIX:
+        return _POSIX[token.strip("[:^]")], "^" in token
+    if token[0] == "\\" and token[1:].lower() in _PERL:
+        return _PERL[token[1].lower()], token[1].isupper()
+    if token[:2] not in (r"\p", r"\P"):
+        return None
+    name = token[2:].strip("{^}")
+    found = _ranges(lambda c: name == "Any" or unicodedata.category(c).startswith(name or "?"))
+    if not found:
+        raise NotImplementedError(
+            rf"of the classes \p{{...}}, seqfeed.tf has the general categories, but not {name!r}"
+        )
+    return found, (token[1] == "P") != ("^" in token)
+
+
+@functools.cache
+def _others(members: str) -> str:
+    return _ranges(re.compile(f"[^{members}]").match)
+
+
+def _translate(pattern: str) -> str:
+    parts: list[str] = []
+    opened, lines, scopes = None, re.search(r"\(\?[isU]*m", pattern), [0]
+    for token in _TOKEN.findall(pattern):
+        inside = opened is not None
+        if named := _members(token):
+            members, negated = named
+            if inside:
+                token = _others(members) if negated else members
+            elif token[0] == "\\":
+                token = f"[{'^' * negated}{members}]"
+        elif token.startswith(r"\x{"):
+            token = re.escape(chr(int(token[3:-1], 16)))
+        elif token.startswith(r"\Q"):
+            token = re.escape(token[2:].removesuffix(r"\E"))
+        elif inside:
+            if token == "]" and parts[opened:] not in ([], ["^"]):
+                opened = None
+            elif token in "[&~|":
+                token = re.escape(token)
+        elif token == "[":
+            opened = len(parts) + 1
+        elif token == r"\z" or (token == "$" and not lines):
+            token = r"\Z"
+        elif token in (r"\b", r"\B"):
+            token = f"(?a:{token})"
+        elif token.startswith("(?") and token.endswith(")"):
+            # Flags hold to the end of their group; Python wants a group of their own.
+            if parts:
+                token, scopes[-1] = f"{token[:-1]}:", scopes[-1] + 1
+        elif token in ("(", "(?<"):
+            token = token.replace("?", "?P")
+            scopes.append(0)
+        elif token == ")" and len(scopes) > 1:
+            token += ")" * scopes.pop()
+        elif token.startswith("(?") or re.fullmatch(r"\\[1-9Z]", token):
+            raise re.error(f"RE2 does not have {token}")
+        parts.append(token)
+    return "".join(parts) + ")" * scopes[0]
+
+
+@functools.lru_cache(256)
+def _compiled(pattern: bytes) -> re.Pattern[str]:
+    try:
+        return re.compile(_translate(pattern.decode()))
+    except (re.error, ValueError) as error:
+        raise InvalidArgumentError(f"the pattern {pattern!r} is invalid: {error}") from None
+
+
+def matcher(pattern: bytes) -> Callable[[bytes], bool]:
+    match = _compiled(pattern).fullmatch
+    return lambda item: match(item.decode(errors="surrogateescape")) is not None
+
+
+@functools.lru_cache(256)
+def replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
+    compiled, given = _compiled(pattern), rewrite.decode(errors="surrogateescape")
+    escapes = re.findall(r"\\(.?)", given, re.DOTALL)
+    if any(e != "\\" and not (e.isdigit() and int(e) <= compiled.groups) for e in escapes):
+        raise InvalidArgumentError(f"the rewrite {rewrite!r} has an escape that is not a group")
+    template = re.sub(r"\\(\\|\d)", lambda m: m[0] if m[1] == "\\" else rf"\g<{m[1]}>", given)
+    may_be_empty = re.search(rb"[*?|]|\{0", pattern)
+
+    def replace(item: bytes) -> bytes:
+        end = -1
+
+        def unless_adjacent(match: re.Match[str]) -> str:
+            # RE2 takes no empty match right after another match.
+            nonlocal end
+            skipped, end = match.end() == end, match.end()
+            return "" if skipped else match.expand(template) if escapes else given
+
+        source = item.decode(errors="surrogateescape")
+        done = compiled.sub(
+            unless_adjacent if may_be_empty else template, source, 0 if everywhere else 1
+        )
+        return done.encode(errors="surrogateescape")
+
+    return replace

@@ -1,0 +1,28 @@
+"""`tf.dtypes`: the element types."""
+
+# ruff: noqa: F401
+from seqfeed.tf._core import dtypes as _dtypes
+from seqfeed.tf._core.dtypes import (
+    DType,
+    as_dtype,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._ops.elementwise import cast, saturate_cast
+
+bool, double, half = _dtypes.bool_, float64, float16
+
+__getattr__ = _lacking("tf.dtypes")
