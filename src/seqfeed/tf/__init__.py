@@ -13,7 +13,9 @@ from seqfeed.tf import (
     debugging,
     dtypes,
     errors,
+    feature_column,
     io,
+    keras,
     linalg,
     lookup,
     math,
@@ -199,6 +201,7 @@ from seqfeed.tf.dtypes import (
     uint32,
     uint64,
 )
+from seqfeed.tf.keras._weights import constant_initializer
 
 # The release whose behaviour the conformance cases were recorded from.
 __version__ = "2.22.0"
