@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
+
 
 class DataError(ValueError):
     """Input that cannot be used, and where it is.
@@ -64,3 +67,11 @@ def printable(text: str) -> str:
     a\x1b[2Jb
     """
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the nearest caller outside seqfeed."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "seqfeed":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

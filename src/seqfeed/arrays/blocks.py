@@ -1,0 +1,277 @@
+"""Blocks: runs of elements, which is what travels between the stages of a pipeline.
+
+The blocks here are *loaded*. pipeline/lazy.py has those that know only how many elements they
+stand for; both kinds can be sliced and reordered.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from seqfeed import _kernel
+from seqfeed.arrays import columns, convert, nest
+from seqfeed.arrays.offsets import Bytes, Ints
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError
+
+#: The shapes of the arrays that are not sequences, by the last key of their path (`shape_key`).
+Shapes: TypeAlias = Mapping[Any, tuple[int, ...]]
+
+
+def shape_key(path: nest.Path) -> Any:
+    return path[-1] if path and isinstance(path[-1], str) else path
+
+
+class Loaded(NamedTuple):
+    """The elements before the first that failed, and that one's error."""
+
+    block: LoadedBlock
+    error: Exception | None = None
+
+
+class Block(ABC):
+    #: Loading calls a user's function, which must happen in order and on one thread.
+    serial = False
+    #: If so, the fewest elements that are worth loading at a time.
+    grain = 1
+    #: Elements may turn out to be damaged when loaded, and are then to be skipped.
+    fragile = False
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """An estimate of the input that loading has to work through."""
+
+    @property
+    def native(self) -> bool:
+        """Whether that work is done without the GIL, so that another thread could take it."""
+        return True
+
+    @property
+    @abstractmethod
+    def kind(self) -> object:
+        """Something hashable that is equal for blocks which `merge` can join."""
+
+    @abstractmethod
+    def merge(self, blocks: list[Any]) -> Block:
+        """Join blocks of this one's kind."""
+
+    @abstractmethod
+    def take(self, indices: Ints) -> Block: ...
+
+    def slice(self, start: int, stop: int) -> Block:
+        return self.take(np.arange(start, stop))
+
+    @abstractmethod
+    def load(self) -> Loaded: ...
+
+    def prepare(self) -> Block:
+        """Return an equal block with as much loaded as any thread may load."""
+        block, error = self.load()
+        return self if error else block
+
+
+class LoadedBlock(Block):
+    #: Where each element came from, if that is known. See origins.py.
+    origins: Ints | None = None
+
+    @abstractmethod
+    def elements(self) -> list[Any]: ...
+
+    @abstractmethod
+    def columns(self) -> nest.Nest:
+        """Return the elements' structure with a column at each leaf."""
+
+    @abstractmethod
+    def take(self, indices: Ints) -> Self: ...
+
+    @abstractmethod
+    def slice(self, start: int, stop: int) -> Self: ...
+
+    @abstractmethod
+    def merge(self, blocks: list[Any]) -> Self: ...
+
+    @property
+    def shapes(self) -> Shapes:
+        return {}
+
+    def copy(self, indices: Ints) -> Self:
+        """Like `take`, but the result shares nothing that a user could change."""
+        return self.take(indices)
+
+    def load(self) -> Loaded:
+        return Loaded(self)
+
+    def prepare(self) -> Block:
+        return self
+
+    def _origins(self, rows: Any) -> Ints | None:
+        return None if self.origins is None else self.origins[rows]
+
+
+def _joined_origins(blocks: list[LoadedBlock]) -> Ints | None:
+    parts = [block.origins for block in blocks if block.origins is not None]
+    return np.concatenate(parts) if len(parts) == len(blocks) else None
+
+
+class Columns(LoadedBlock):
+    """Elements as a structure of columns."""
+
+    def __init__(self, tree: nest.Nest, count: int, origins: Ints | None = None) -> None:
+        self.tree, self.count, self.origins = tree, count, origins
+
+    def __len__(self) -> int:
+        return self.count
+
+    @property
+    def nbytes(self) -> int:
+        return sum(int(column.nbytes) for column in nest.leaves(self.tree))
+
+    @property
+    def kind(self) -> object:
+        return type(self.tree), tuple((p, columns.layout(c)) for p, c in nest.walk(self.tree))
+
+    @property
+    def shapes(self) -> Shapes:
+        return {
+            shape_key(path): column.shape[1:]
+            for path, column in nest.walk(self.tree)
+            if isinstance(column, np.ndarray | Strings) and column.ndim > 1
+        }
+
+    def merge(self, blocks: list[Columns]) -> Columns:
+        parts = zip(*(nest.leaves(block.tree) for block in blocks), strict=True)
+        tree = nest.rebuild(self.tree, [columns.concat(list(part)) for part in parts])
+        return Columns(tree, sum(map(len, blocks)), _joined_origins(list(blocks)))
+
+    def take(self, indices: Ints) -> Columns:
+        tree = nest.map_leaves(lambda column: columns.take_rows(column, indices), self.tree)
+        return Columns(tree, len(indices), self._origins(indices))
+
+    def slice(self, start: int, stop: int) -> Columns:
+        tree = nest.map_leaves(lambda column: columns.slice_rows(column, start, stop), self.tree)
+        return Columns(tree, stop - start, self._origins(slice(start, stop)))
+
+    def elements(self) -> list[Any]:
+        return nest.zip_leaves(nest.map_leaves(columns.rows, self.tree), self.count)
+
+    def columns(self) -> nest.Nest:
+        return self.tree
+
+
+class Items(LoadedBlock):
+    """Elements as a list: what a user's function returned, or batches."""
+
+    def __init__(
+        self, items: list[Any], shapes: Shapes | None = None, origins: Ints | None = None
+    ) -> None:
+        self.items, self._shapes, self.origins = items, shapes or {}, origins
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def nbytes(self) -> int:
+        first = nest.leaves(self.items[0]) if self.items else []
+        sizes = (len(x) if isinstance(x, bytes) else getattr(x, "nbytes", 8) for x in first)
+        return len(self) * int(sum(sizes))
+
+    @property
+    def native(self) -> bool:
+        return False
+
+    @property
+    def kind(self) -> object:
+        return Items
+
+    @property
+    def shapes(self) -> Shapes:
+        return self._shapes
+
+    def merge(self, blocks: list[LoadedBlock]) -> Items:
+        """Join loaded blocks of any kinds."""
+        shapes = {key: shape for block in blocks for key, shape in block.shapes.items()}
+        items = list(chain.from_iterable(block.elements() for block in blocks))
+        return Items(items, shapes, _joined_origins(blocks))
+
+    def take(self, indices: Ints) -> Items:
+        items = list(map(self.items.__getitem__, indices.tolist()))
+        return Items(items, self._shapes, self._origins(indices))
+
+    def copy(self, indices: Ints) -> Items:
+        taken = self.take(indices)
+        taken.items = [convert.as_element(item, copy=True) for item in taken.items]
+        return taken
+
+    def slice(self, start: int, stop: int) -> Items:
+        return Items(self.items[start:stop], self._shapes, self._origins(slice(start, stop)))
+
+    def elements(self) -> list[Any]:
+        return self.items
+
+    def columns(self) -> nest.Nest:
+        return nest.map_paths(
+            lambda path, items: convert.stack(items, self._shapes.get(shape_key(path))),
+            nest.unzip_leaves(self.items),
+        )
+
+
+class Records(LoadedBlock):
+    """Byte strings that stay where they were read: element i is `data[starts[i]:ends[i]]`."""
+
+    def __init__(self, data: Bytes, starts: Ints, ends: Ints, origins: Ints | None = None) -> None:
+        self.data, self.starts, self.ends, self.origins = data, starts, ends, origins
+
+    @staticmethod
+    def of(block: LoadedBlock) -> Records:
+        """Return a block whose elements must be byte strings."""
+        if isinstance(block, Records):
+            return block
+        column = block.columns() if len(block) else Strings.from_list([])
+        if not isinstance(column, Strings) or column.ndim != 1:
+            raise SchemaError("each element must be one serialized record, as bytes")
+        return Records(column.data, column.offsets[:-1], column.offsets[1:], block.origins)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def nbytes(self) -> int:
+        return int(np.add.reduce(self.ends - self.starts)) + 16 * len(self)
+
+    @property
+    def kind(self) -> object:
+        return Records
+
+    def merge(self, blocks: list[Records]) -> Records:
+        data, offsets = _kernel.gather([(b.data, b.starts, b.ends) for b in blocks], 1)
+        return Records(data, offsets[:-1], offsets[1:], _joined_origins(list(blocks)))
+
+    def take(self, indices: Any) -> Records:
+        return Records(self.data, self.starts[indices], self.ends[indices], self._origins(indices))
+
+    def slice(self, start: int, stop: int) -> Records:
+        return self.take(slice(start, stop))
+
+    def elements(self) -> list[Any]:
+        return _kernel.unpack_strings(self.data, self.starts, self.ends)
+
+    def columns(self) -> Strings:
+        return Strings.unchecked(*_kernel.gather([(self.data, self.starts, self.ends)], 1))
+
+
+def join_loaded(blocks: list[LoadedBlock]) -> LoadedBlock:
+    """Join loaded blocks. Unlike columns become a list, so that no value changes its type."""
+    blocks = [block for block in blocks if len(block)] or blocks[:1] or [Items([])]
+    if len(blocks) == 1:
+        return blocks[0]
+    alike = len({block.kind for block in blocks}) == 1
+    return (blocks[0] if alike else Items([])).merge(blocks)

@@ -1,0 +1,221 @@
+"""Dict rows and columns to serialized records."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from itertools import chain
+from typing import Any, NoReturn
+
+import numpy as np
+
+from seqfeed import _kernel
+from seqfeed.arrays import columns, convert
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.blocks import Records
+from seqfeed.arrays.columns import Column
+from seqfeed.arrays.offsets import Array, Ints
+from seqfeed.arrays.padded import Padded
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError, warn
+from seqfeed.messages.schema import DTYPES, key_bytes
+
+_KINDS = {"b": "int64", "i": "int64", "u": "int64", "f": "float32"}
+
+
+class Encoder:
+    """Encodes rows, and holds each column to the type that it had first.
+
+    With any `feature_lists` the records are SequenceExamples. Keys are written in sorted order.
+    An error's `record` counts all the rows given so far.
+    """
+
+    def __init__(self, feature_lists: Collection[str] = ()) -> None:
+        self.feature_lists = frozenset(
+            [feature_lists] if isinstance(feature_lists, str) else feature_lists
+        )
+        self.count = 0
+        self.dtypes: dict[str, str | None] = {}
+        self._warned = False
+
+    def encode_rows(self, rows: list[Mapping[str, Any]]) -> Records:
+        """A key that a row lacks, or that is None there, is left out of its record."""
+        names = dict.fromkeys(chain.from_iterable(rows))
+        sources = [self._from_items(name, [row.get(name) for row in rows]) for name in names]
+        return self._encode(sources, len(rows))
+
+    def encode_columns(self, table: Mapping[str, Any]) -> Records:
+        """Each column is a list, an array, `Strings`, `Ragged` or `Padded` (less its padding)."""
+        count = row_count(table)
+        sources = []
+        for name, given in table.items():
+            if isinstance(given, list | tuple) or np.ma.isMaskedArray(given):
+                sources.append(self._from_items(name, _listed(given)))
+            elif _is_objects(column := convert.as_column(given)):
+                sources.append(self._from_items(name, columns.rows(column)))
+            else:
+                sources.append(self._source(name, column, None, typed=True))
+        return self._encode(sources, count)
+
+    def _encode(self, sources: list[tuple[Any, ...]], count: int) -> Records:
+        sources.sort(key=lambda source: source[0])
+        data, offsets = _kernel.encode(sources, count, bool(self.feature_lists))
+        self.count += count
+        return Records(data, offsets[:-1], offsets[1:])
+
+    def _from_items(self, name: str, items: list[Any]) -> tuple[Any, ...]:
+        present = None
+        if type(None) in set(map(type, items)):
+            present = np.array([item is not None for item in items], np.uint8)
+            items = [[] if item is None else item for item in items]
+        column = convert.from_list(items)
+        if _is_objects(column) and name not in self.feature_lists:
+            # In a record, a single value and a list of one are the same.
+            items = [item if _is_sequence(item) else [item] for item in items]
+            column = convert.from_list(items)
+        flat = _flat(column)
+        if _is_objects(flat) or (flat.dtype.kind == "f" and _has_integers(items)):
+            for row, item in enumerate(items):  # Slowly, to name the row that is at fault.
+                self._source(name, convert.from_list([item]), None, typed=False, first_row=row)
+        if _is_objects(flat):
+            self._fail(name, 0, "has lists of different depths")
+        return self._source(name, column, present, typed=False)
+
+    def _source(
+        self, name: str, column: Column, present: Array | None, typed: bool, first_row: int = 0
+    ) -> tuple[Any, ...]:
+        if not isinstance(name, str):
+            raise SchemaError(f"a feature's name must be a str, not {name!r}", record=self.count)
+        column = column.to_ragged() if isinstance(column, Padded) else column
+        levels, flat = _levels(column), _flat(column)
+
+        def fail(value: int, cause: str) -> NoReturn:
+            row = int(np.searchsorted(_compose(levels), value, "right")) - 1
+            self._fail(name, first_row + row, cause)
+
+        known = self.dtypes.setdefault(name, None)
+        dtype = "bytes" if isinstance(flat, Strings) else _KINDS.get(flat.dtype.kind)
+        if not flat.size:
+            dtype = known or (dtype if typed else None)
+            flat = Strings.from_list([]) if dtype == "bytes" else np.empty(0, dtype or "int64")
+        elif dtype is None:
+            fail(0, _unwritable(flat))
+        elif known not in (None, dtype):
+            fail(0, f"holds {dtype} here, but {known} in earlier rows")
+        else:
+            self.dtypes[name] = dtype
+
+        steps = None
+        if name in self.feature_lists:
+            if column.ndim == 1:
+                self._fail(name, first_row, "is in feature_lists, so it must be a list of steps")
+            steps, features = levels[0], _compose(levels[1:])
+        else:
+            self._require_rectangular(name, levels, first_row)
+            features = _compose(levels)
+        if isinstance(flat, Strings):
+            data, strings = flat.data, flat.offsets
+        else:
+            data, strings = offset_math.raw(self._narrowed(name, flat.reshape(-1), fail)), None
+        return key_bytes(name), DTYPES.index(dtype), data, strings, features, steps, present
+
+    def _require_rectangular(self, name: str, levels: list[Ints], first_row: int) -> None:
+        """A plain feature is a flat list, from which only a fixed shape can be recovered."""
+        for depth in range(1, len(levels) - 1):
+            lengths, rows = np.diff(levels[depth]), _compose(levels[:depth])
+            differ = np.flatnonzero(lengths[1:] != lengths[:-1]) + 1
+            if len(within := differ[~np.isin(differ, rows)]):
+                row = int(np.searchsorted(rows, within[0], "right")) - 1
+                cause = f"has steps of varying width: pass feature_lists=[{name!r}] to keep them"
+                self._fail(name, first_row + row, cause)
+
+    def _narrowed(self, name: str, values: Array, fail: Callable[[int, str], NoReturn]) -> Array:
+        if values.dtype.kind != "f":
+            if values.dtype == np.uint64 and (beyond := values >= np.uint64(2**63)).any():
+                fail(int(beyond.argmax()), f"holds {values[beyond][0]}, which does not fit int64")
+            return values.astype(np.int64, copy=False)
+        with np.errstate(over="ignore"):
+            narrow = values.astype(np.float32, copy=False)
+        if values.itemsize > 4 and not self._warned:
+            changed = np.flatnonzero((narrow != values) & (values == np.rint(values)))
+            if len(changed):
+                self._warned = True
+                before, after = float(values[changed[0]]), float(narrow[changed[0]])
+                warn(
+                    f"records hold float32, which turns {before!r} in {name!r} into {after!r}. "
+                    "Write ids and timestamps as integers."
+                )
+        return narrow
+
+    def _fail(self, name: str, row: int, cause: str) -> NoReturn:
+        raise SchemaError(f"{name!r} {cause}", record=self.count + row)
+
+
+def row_count(table: Mapping[str, Any]) -> int:
+    """Return the length that all of a user's columns must have."""
+    for name, column in table.items():
+        if not _is_sequence(column):
+            raise SchemaError(
+                f"a dict is taken as whole columns, but {name!r} is a single value. "
+                "To write one row, put it in a list."
+            )
+    lengths = {name: np.broadcast_to(False, len(column)) for name, column in table.items()}
+    return columns.row_count(lengths) if table else 0
+
+
+def _listed(column: Any) -> list[Any]:
+    return list(column) if isinstance(column, list | tuple) else column.tolist()
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def _is_objects(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype == object
+
+
+def _flat(column: Any) -> Any:
+    return column.flat_values if isinstance(column, Ragged) else column
+
+
+def _has_integers(items: list[Any]) -> bool:
+    """Tell whether there are integers among rows that NumPy has joined into floats."""
+    types = set(map(type, items))
+    if any(issubclass(kind, int | np.integer | np.bool_) for kind in types):
+        return True
+    if all(issubclass(kind, float | np.floating) for kind in types):
+        return False
+    if types <= {list, tuple}:
+        return _has_integers(list(chain.from_iterable(items)))
+    return any(getattr(getattr(item, "dtype", None), "kind", "") != "f" for item in items)
+
+
+def _levels(column: Any) -> list[Ints]:
+    """Return offsets for each axis after the first, and last those that give each value a row."""
+    levels = []
+    while isinstance(column, Ragged):
+        levels.append(column.offsets)
+        column = column.values
+    sizes = (*column.shape, 1)
+    return levels + [
+        np.arange(math.prod(sizes[:axis]) + 1) * sizes[axis] for axis in range(1, len(sizes))
+    ]
+
+
+def _compose(levels: list[Ints]) -> Ints:
+    offsets = levels[0]
+    for inner in levels[1:]:
+        offsets = inner[offsets]
+    return offsets
+
+
+def _unwritable(values: Any) -> str:
+    if values.dtype != object:
+        return f"holds {values.dtype}, but records hold only integers, floats and strings"
+    for value in values.reshape(-1):
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            return f"holds {value}, which does not fit int64"
+    found = " and ".join(sorted({type(value).__name__ for value in values.reshape(-1)}))
+    return f"holds {found}, but a feature is all integers, all floats or all strings"

@@ -1,0 +1,1 @@
+"""TFRecord files: finding, framing, compression, the index and recovery."""

@@ -1,0 +1,259 @@
+"""From a file to its records, with both checksums verified, and past damage if that is wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from seqfeed import _kernel, limits
+from seqfeed.arrays import origins
+from seqfeed.arrays.blocks import Records
+from seqfeed.arrays.offsets import Bytes, Ints
+from seqfeed.errors import DamageError, LimitError
+from seqfeed.records import compression
+from seqfeed.records.compression import Anchor, Break, Codec, Pieces
+from seqfeed.records.files import File
+from seqfeed.workers import INLINE, Workers
+
+HEADER_BYTES, FRAME_BYTES = 12, 16
+WHOLE, INCOMPLETE, BAD_LENGTH, BAD_PAYLOAD, TOO_LONG = range(5)  # As in kernel/frames.h.
+
+CAUSES = {
+    BAD_LENGTH: "the checksum of the record's length is wrong",
+    BAD_PAYLOAD: "the checksum of the record's payload is wrong",
+}
+
+_SIGNATURES = {
+    b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull` to get the real file)",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard (unpack it first)",
+    b"BZh": "compressed with bzip2 (unpack it first)",
+    b"\xfd7zXZ": "compressed with xz (unpack it first)",
+    b"\x1f\x8b\x08": "compressed with gzip once more than was expected",
+    b"PK\x03\x04": "a zip archive (unpack it first)",
+    b"PAR1": "Parquet (use read_table)",
+    b"\xff\xfe": "text (use read_lines or read_table)",
+}
+
+
+class RecordTooLong(LimitError, DamageError):
+    """A length is beyond the limit, and it cannot be told whether it is real or forged."""
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Bytes [start, end) hold no usable record. In a compressed file they count unpacked."""
+
+    path: str
+    record: int
+    start: int
+    end: int
+    cause: str
+
+    def error(self) -> DamageError:
+        return DamageError(self.cause, path=self.path, record=self.record, offset=self.start)
+
+
+class Place(NamedTuple):
+    """A boundary between records, from which reading can go on."""
+
+    anchor: Anchor = Anchor()
+    offset: int = 0
+    record: int = 0
+
+
+class Found(NamedTuple):
+    """Consecutive whole records."""
+
+    records: Records
+    first: int  #: The number of the first, counting each damaged range before it as one.
+    bounds: Ints  #: Where each frame starts in the file, and where the last ends.
+    anchors: list[Anchor]  #: Of the members that they lie in.
+
+
+def place_after(count: int, first: int, bounds: Ints, anchors: list[Anchor]) -> Place:
+    """Return the place after `count` of the records that a `Found` describes."""
+    offset = int(bounds[count])
+    anchor = max((a for a in anchors if a.offset < offset), default=anchors[0])
+    return Place(anchor, offset, first + count)
+
+
+Findings: TypeAlias = Generator[Found | Damage, None, None]
+
+
+def read(
+    file: File,
+    *,
+    skip: bool = False,
+    place: Place = Place(),  # noqa: B008
+    codec: Codec | None = None,
+    workers: Workers = INLINE,
+) -> Findings:
+    """Yield a file's records. Damage is raised, or with `skip` yielded in its place."""
+    with closing(file.open()) as reader:
+        codec = codec or compression.detect(reader)
+        pieces = compression.pieces(reader, codec, place.anchor, place.offset, workers)
+        with closing(pieces):
+            window = _Window(pieces, place, reader.size if codec == "none" else None)
+            framer = _Framer(file.path, window, place.record, skip)
+            try:
+                yield from framer.run()
+            except DamageError as error:
+                if error.record is None:
+                    error.record, error.offset = framer.record, window.offset
+                raise
+
+
+class _Window:
+    """The unpacked bytes from `offset` on, as far as they have been read."""
+
+    def __init__(self, pieces: Pieces, place: Place, size: int | None) -> None:
+        self._pieces, self.size = pieces, size
+        self.data: Bytes = np.empty(0, np.uint8)
+        self.offset, self.anchors = place.offset, [place.anchor]
+        self.broken: str | None = None  #: Why nothing continues `data`, other than the file's end.
+
+    def fill(self, count: int) -> bool:
+        """Read on until there are `count` bytes. Return whether there are."""
+        if self.size is not None and self.offset + count > self.size and len(self.data):
+            return False  # So a forged length costs no memory.
+        parts, have = [self.data] if len(self.data) else [], len(self.data)
+        while have < count and not self.broken and (piece := next(self._pieces, None)):
+            if isinstance(piece, Break):
+                self.broken = piece.cause
+                break
+            parts.append(piece.data)
+            have += len(piece.data)
+            if piece.anchor != self.anchors[-1]:
+                self.anchors.append(piece.anchor)
+        if parts:
+            self.data = parts[0] if len(parts) == 1 else _kernel.join(parts)
+        return have >= count
+
+    def drop(self, count: int) -> None:
+        self.data, self.offset = self.data[count:], self.offset + count
+
+    def take_anchors(self) -> list[Anchor]:
+        anchors = self.anchors
+        passed = sum(anchor.offset <= self.offset for anchor in anchors)
+        self.anchors = anchors[max(0, passed - 1) :]
+        return anchors
+
+
+class _Framer:
+    def __init__(self, path: str, window: _Window, record: int, skip: bool) -> None:
+        self._path, self._window, self._skip = path, window, skip
+        self.record = record
+        self._lost: tuple[int, str] | None = None  # Where unusable bytes began, and why.
+        self._wasted = 0  # Bytes summed for frames that then proved false.
+
+    def run(self) -> Findings:
+        window = self._window
+        window.fill(HEADER_BYTES)
+        while True:
+            starts, ends, stop, status, length = _kernel.scan_frames(
+                window.data, limits.record_bytes
+            )
+            if stop:
+                yield from self._end_loss(window.offset)
+                yield self._found(starts, ends, stop)
+            need = length + FRAME_BYTES if len(window.data) >= HEADER_BYTES else HEADER_BYTES
+            if status == INCOMPLETE and window.fill(need):
+                continue
+            if status == BAD_PAYLOAD:
+                yield from self._pass_payload(need)
+            elif status != INCOMPLETE or (self._lost and len(window.data) >= HEADER_BYTES):
+                self._begin_loss(self._error(status, length))
+                self._search(1)
+            elif window.broken:
+                self._begin_loss(DamageError(window.broken))
+                window.drop(len(window.data))
+                window.broken = None
+                self._search(0)
+            else:
+                if len(window.data):
+                    self._begin_loss(self._error(status, length))
+                yield from self._end_loss(window.size or window.offset + len(window.data))
+                return
+
+    def _found(self, starts: Ints, ends: Ints, stop: int) -> Found:
+        window, count, first = self._window, len(starts), self.record
+        bounds = np.empty(count + 1, np.int64)
+        np.add(starts, window.offset - HEADER_BYTES, out=bounds[:-1])
+        bounds[-1] = window.offset + stop
+        numbers = np.arange(first, first + count)
+        where = origins.make(count, origins.path_number(self._path), numbers, bounds[:-1])
+        records = Records(window.data, starts, ends, where)
+        window.drop(stop)
+        self.record += count
+        return Found(records, first, bounds, window.take_anchors())
+
+    def _pass_payload(self, size: int) -> Findings:
+        window, searching = self._window, self._lost is not None
+        self._begin_loss(DamageError(CAUSES[BAD_PAYLOAD]))
+        # If bytes were lost or added, the length no longer leads to the next frame.
+        more = window.fill(size + HEADER_BYTES)
+        following = window.data[size : size + HEADER_BYTES]
+        in_step = _kernel.find_header(following, 2**64 - 1) == 0 if more else not searching
+        self._wasted += size
+        if in_step:
+            window.drop(size)
+            yield from self._end_loss(window.offset)
+        else:
+            # Headers made to overlap would take quadratic time, so trust them in the end.
+            self._search(1 if self._wasted < 16 * window.offset + (256 << 20) else size)
+
+    def _search(self, start: int) -> None:
+        """Drop bytes up to the next header whose checksum holds."""
+        window = self._window
+        window.drop(start)
+        while True:
+            window.drop(_kernel.find_header(window.data, limits.record_bytes))
+            if len(window.data) >= HEADER_BYTES or not window.fill(HEADER_BYTES):
+                return
+
+    def _begin_loss(self, error: DamageError) -> None:
+        if not self._skip:
+            error.path = self._path
+            raise error
+        self._lost = self._lost or (self._window.offset, error.cause)
+
+    def _end_loss(self, end: int) -> Findings:
+        if self._lost:
+            (start, cause), self._lost = self._lost, None
+            yield Damage(self._path, self.record, start, end, cause)
+            self.record += 1
+
+    def _error(self, status: int, length: int) -> DamageError:
+        window = self._window
+        left = len(window.data) if window.size is None else window.size - window.offset
+        if not window.offset and (what := _other_format(window.data[:256].tobytes())):
+            return DamageError(f"this is not a TFRecord file: it is {what}")
+        if status == BAD_LENGTH:
+            doubt = "" if window.offset else ", so the file is damaged or not a TFRecord file"
+            return DamageError(CAUSES[status] + doubt)
+        if status == TOO_LONG and (window.size is None or length + FRAME_BYTES <= left):
+            return RecordTooLong(
+                f"the record claims {length} bytes, more than seqfeed.limits.record_bytes = "
+                f"{limits.record_bytes}. If that is its real size, raise the limit."
+            )
+        if left < HEADER_BYTES:
+            return DamageError(f"the file is cut: it ends {left} bytes into a record's header")
+        return DamageError(
+            f"the file is cut: the record needs {length + FRAME_BYTES} bytes, but {left} are left"
+        )
+
+
+def _other_format(head: bytes) -> str | None:
+    if len(head) >= HEADER_BYTES and _kernel.find_header(head, 2**64 - 1) == 0:
+        return None
+    if len(head) >= HEADER_BYTES and head[4:8] == bytes(4) and head[:3] != compression.GZIP_MAGIC:
+        return None
+    for signature, what in _SIGNATURES.items():
+        if head.startswith(signature):
+            return what
+    is_text = len(head) >= 4 and all(byte >= 32 or byte in b"\t\r\n" for byte in head)
+    return "text (use read_lines or read_table)" if is_text else None

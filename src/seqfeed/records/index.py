@@ -1,0 +1,149 @@
+"""The index of one file: where each of its whole records lies. docs/formats.md has the layout."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import io
+import os
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from seqfeed import _kernel, limits
+from seqfeed.arrays.offsets import Bytes, Ints
+from seqfeed.errors import DamageError, warn
+from seqfeed.records import compression, framing, store
+from seqfeed.records.compression import Anchor, Codec
+from seqfeed.records.files import File
+from seqfeed.records.framing import Damage
+
+MAGIC, VERSION = b"SFINDEX\n", 1
+
+
+@dataclass(frozen=True, eq=False)
+class FileIndex:
+    file: File
+    codec: Codec
+    size: int  #: Of the file as stored.
+    content: int  #: A checksum of every record's own checksum.
+    starts: Ints  #: Of each frame, in unpacked bytes.
+    ends: Ints
+    anchors: Ints  #: [members, 2]: each `Anchor`.
+    damage: list[Damage]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def unpacked_size(self) -> int:
+        """Up to the end of the last whole record."""
+        return int(self.ends[-1]) if len(self) else 0
+
+    def anchor_before(self, offset: int) -> Anchor:
+        row = max(0, int(np.searchsorted(self.anchors[:, 1], offset, "right")) - 1)
+        return Anchor(*self.anchors[row].tolist())
+
+
+def cache_path(file: File, suffix: str = ".index") -> Path:
+    """Return where something that is derived from this file is kept."""
+    name = hashlib.sha256(os.fsencode(_source(file))).hexdigest()[:32]
+    return store.cache_folder() / f"{name}{suffix}"
+
+
+def _source(file: File) -> str:
+    if file.is_local:
+        return os.path.realpath(file.location)
+    return str(file.filesystem.unstrip_protocol(file.location))
+
+
+def open_index(file: File, *, skip: bool) -> FileIndex:
+    """Return the file's index, which is built if it is absent, stale or damaged.
+
+    Unless `skip`, damage in the file is raised.
+    """
+    path, fingerprint = cache_path(file), list(file.fingerprint())
+
+    def build(stream: BinaryIO) -> None:
+        _build(file, fingerprint, skip, stream)
+
+    try:
+        index = store.open_or_build(
+            path, lambda: parse(store.map_file(path), file, fingerprint), build
+        )
+    except OSError as error:
+        unusable = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EPERM)
+        if error.errno not in unusable or error.filename == file.location:
+            raise
+        buffer = io.BytesIO()
+        build(buffer)
+        warn(f"indexes cannot be kept in {path.parent} ({error.strerror}): set SEQFEED_CACHE")
+        parsed = parse(np.frombuffer(buffer.getvalue(), np.uint8), file, fingerprint)
+        assert parsed is not None
+        index = parsed
+    if index.damage and not skip:
+        raise index.damage[0].error()
+    return index
+
+
+def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> None:
+    writer = store.ContainerWriter(stream, MAGIC)
+    count = end = content = 0
+    anchors, gaps = {Anchor()}, []
+    with closing(file.open(sequential=False)) as reader:
+        codec = compression.detect(reader)
+    for found in framing.read(file, skip=skip, codec=codec):
+        if isinstance(found, Damage):
+            gaps.append([count, found.start, found.end, found.cause])
+            continue
+        writer.append(found.bounds[:-1])
+        data, ends = found.records.data, found.records.ends
+        content = _kernel.crc32c(_kernel.gather([(data, ends, ends + 4)], 1)[0], content)
+        count, end = count + len(ends), int(found.bounds[-1])
+        anchors.update(found.anchors)
+    if file.size() != fingerprint[0]:
+        raise DamageError("the file changed while it was being indexed", path=file.path)
+    writer.append(np.array([end], np.int64))
+    writer.append(np.array(sorted(anchors), np.int64))
+    writer.finish(
+        {
+            "version": VERSION,
+            "source": _source(file),
+            "fingerprint": fingerprint,
+            "codec": codec,
+            "records": count,
+            "content": content,
+            "gaps": gaps,
+            "record_limit": limits.record_bytes,
+        }
+    )
+
+
+def parse(data: Bytes | None, file: File, fingerprint: list[Any]) -> FileIndex | None:
+    """Return the index in `data`, or None unless it is whole and describes this file as it is."""
+    if not (container := store.read_container(data, MAGIC)):
+        return None
+    body, footer = container
+    try:
+        if footer["version"] != VERSION or footer["fingerprint"] != fingerprint:
+            return None
+        if footer["gaps"] and footer["record_limit"] != limits.record_bytes:
+            return None  # A record that was skipped for its size might now be read.
+        numbers, count = body[len(MAGIC) :].view(np.int64), footer["records"]
+        bounds, anchors = numbers[: count + 1], numbers[count + 1 :].reshape(-1, 2)
+        if count < 0 or not len(anchors) or anchors.min() < 0:
+            return None
+        ends = bounds[1:].copy() if footer["gaps"] else bounds[1:]
+        damage = []
+        for number, (before, start, end, cause) in enumerate(footer["gaps"]):
+            damage.append(Damage(file.path, before + number, int(start), int(end), str(cause)))
+            if before:
+                ends[before - 1] = min(ends[before - 1], start)
+        codec = compression.codec_named(footer["codec"])
+        content = int(footer["content"])
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return None
+    return FileIndex(file, codec, fingerprint[0], content, bounds[:-1], ends, anchors, damage)

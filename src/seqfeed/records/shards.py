@@ -1,0 +1,36 @@
+"""The names of sharded files."""
+
+from __future__ import annotations
+
+import re
+
+_PATTERN = re.compile(r"(.*)@([1-9]\d{0,5})((?:\.[^/]*)?)", re.DOTALL)
+_SUFFIX = re.compile(r"(?<=[^/])(\.[A-Za-z]\w*)?(\.(gz|gzip|z|zz|zlib))?$")
+
+
+def names(path: str, count: int) -> list[str]:
+    """Return the names of a file's shards.
+
+    >>> names("data/clicks.tfrecord.gz", 2)[1]
+    'data/clicks-00001-of-00002.tfrecord.gz'
+    """
+    suffix = _SUFFIX.search(path)
+    cut = suffix.start() if suffix else len(path)
+    return _numbered(path[:cut], count, path[cut:])
+
+
+def expand(pattern: str) -> list[list[str]]:
+    """Return each set of names that `name@8.ext` or `name.ext@8` may mean, ours first.
+
+    >>> [spelling[0] for spelling in expand("a.tfrecord@2")]
+    ['a-00000-of-00002.tfrecord', 'a.tfrecord-00000-of-00002']
+    """
+    if not (match := _PATTERN.fullmatch(pattern)):
+        return []
+    stem, count, suffix = match[1], int(match[2]), match[3]
+    literal = _numbered(stem, count, suffix)
+    return [literal] if suffix else [names(stem, count), literal]
+
+
+def _numbered(stem: str, count: int, suffix: str) -> list[str]:
+    return [f"{stem}-{index:05d}-of-{count:05d}{suffix}" for index in range(count)]

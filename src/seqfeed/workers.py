@@ -1,0 +1,151 @@
+"""Threads that work ahead of a consumer, without changing what it sees or in which order."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+#: The most that one queue of jobs may hold in input and expected output, beyond a single job.
+AHEAD_BYTES = 64 << 20
+
+#: A job on fewer bytes is done sooner than it is handed to another thread.
+SMALLEST_JOB = 24 << 10
+
+THREAD_PREFIX = "seqfeed"
+
+
+def default_threads() -> int:
+    """Return `SEQFEED_THREADS`, or else this process's share of the cores that it may use."""
+    if setting := os.environ.get("SEQFEED_THREADS"):
+        if not setting.isdecimal() or not int(setting):
+            raise ValueError(f"SEQFEED_THREADS must be a positive integer, not {setting!r}")
+        return int(setting)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    with suppress(OSError, ValueError):  # A container's quota; "max" where there is none.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    neighbours = os.environ.get("LOCAL_WORLD_SIZE", "")  # Set by torchrun.
+    return max(1, cores // max(1, int(neighbours) if neighbours.isdecimal() else 1))
+
+
+class Task(Generic[T]):
+    """A call that a thread may have started.
+
+    If none has, whoever needs the result runs it, so tasks can wait for tasks without deadlock.
+    """
+
+    def __init__(self, call: Callable[[], T], future: Future[T] | None = None) -> None:
+        self._call, self._future, self._process = call, future, os.getpid()
+
+    def result(self) -> T:
+        if self._future is None or self._future.cancel():
+            return self._call()
+        return self._future.result()
+
+    def abandon(self) -> None:
+        """Make sure that the call is not running, and never will."""
+        if self._future and self._process == os.getpid() and not self._future.cancel():
+            self._future.exception()
+
+
+class Workers:
+    """Up to `count` threads, started on need. With a count of 1, everything runs in the caller."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count, THREAD_PREFIX) if count > 1 else None
+
+    def submit(self, call: Callable[[], T]) -> Task[T]:
+        if self._pool is not None:
+            with suppress(RuntimeError):  # After close(), or while Python exits.
+                return Task(call, self._pool.submit(call))
+        return Task(call)
+
+    def ordered(self, jobs: Iterable[tuple[Callable[[], T], int]]) -> Generator[T, None, None]:
+        """Yield the result of each (call, bytes that it needs), running several at once.
+
+        An error from `jobs` itself is raised after the results that precede it.
+        """
+        supply: Iterator[tuple[Callable[[], T], int]] | None = iter(jobs)
+        pending: deque[tuple[Task[T], int]] = deque()
+        held, failure = 0, None
+        try:
+            while True:
+                while supply and (not pending or self._has_room(pending, held)):
+                    try:
+                        call, size = next(supply)
+                    except Exception as error:
+                        supply, failure = None, None if type(error) is StopIteration else error
+                        break
+                    pending.append(
+                        (self.submit(call) if size >= SMALLEST_JOB else Task(call), size)
+                    )
+                    held += size
+                if not pending:
+                    break
+                held -= pending[0][1]
+                yield pending.popleft()[0].result()
+            if failure:
+                raise failure
+        finally:
+            for task, _ in reversed(pending):
+                task.abandon()
+
+    def _has_room(self, pending: deque[tuple[Task[T], int]], held: int) -> bool:
+        # Looking past a small job would only run the caller's own source ahead, for no gain.
+        busy = pending[-1][1] >= SMALLEST_JOB or pending[0][1] >= SMALLEST_JOB
+        return self.count > 1 and busy and len(pending) <= self.count + 1 and held < AHEAD_BYTES
+
+    def ahead(self, items: Generator[T, None, None]) -> Generator[T, None, None]:
+        """Yield the items, making each in another thread while the one before it is in use."""
+
+        def advance() -> tuple[T] | None:
+            for item in items:
+                return (item,)
+            return None
+
+        task = Task(advance)
+        with closing(items):
+            try:
+                while found := task.result():
+                    task = self.submit(advance)
+                    yield found[0]
+            finally:
+                task.abandon()
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+
+INLINE = Workers(1)
+
+
+class Once(Generic[T]):
+    """A value that is computed on first need. A pickled copy computes it again."""
+
+    def __init__(self) -> None:
+        self.value: T | None = None
+        # One lock a process: a forked child must not wait for a thread that it does not have.
+        self._locks: dict[int, Any] = {}
+
+    def get(self, compute: Callable[[], T]) -> T:
+        if self.value is None:
+            with self._locks.setdefault(os.getpid(), threading.RLock()):
+                if self.value is None:
+                    self.value = compute()
+        return self.value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Once, ()
