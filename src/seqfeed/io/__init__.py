@@ -1,0 +1,1 @@
+"""Reading and writing: the functions that start and end a pipeline."""

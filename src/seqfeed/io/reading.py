@@ -1,0 +1,57 @@
+"""Datasets from TFRecord and text files."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from seqfeed.arrays.padding import count
+from seqfeed.messages.schema import Schema
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.reading import Lines, RecordFiles
+from seqfeed.records.files import Files, StorageOptions, find
+
+
+def read_records(
+    files: Files,
+    *,
+    on_damage: Literal["raise", "skip"] = "raise",
+    max_skipped: int | None = None,
+    storage_options: StorageOptions = None,
+) -> Dataset:
+    """Return each record of TFRecord files as `bytes`, in file order.
+
+    `files` is a path, a directory, a glob, a `name@8` pattern, an fsspec URL, or a list of these.
+    With `on_damage="skip"`, damaged ranges are passed over, warned about and listed in the
+    iterator's `report()`; more than `max_skipped` of them in one pass are an error.
+    """
+    if on_damage not in ("raise", "skip"):
+        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
+    if max_skipped is not None and on_damage != "skip":
+        raise ValueError('max_skipped needs on_damage="skip"')
+    budget = None if max_skipped is None else count("max_skipped", max_skipped)
+    return Dataset(RecordFiles(tuple(find(files, storage_options)), on_damage == "skip", budget))
+
+
+def read(
+    files: Files,
+    schema: Schema | None = None,
+    *,
+    on_damage: Literal["raise", "skip"] = "raise",
+    max_skipped: int | None = None,
+    storage_options: StorageOptions = None,
+) -> Dataset:
+    """Return the Examples or SequenceExamples of TFRecord files as dicts, in file order.
+
+    Without a schema, one is inferred. The other arguments are those of `read_records`.
+    """
+    return read_records(
+        files, on_damage=on_damage, max_skipped=max_skipped, storage_options=storage_options
+    ).parse(schema)
+
+
+def read_lines(files: Files, *, storage_options: StorageOptions = None) -> Dataset:
+    """Return each line of text files as `bytes`, without its end.
+
+    Compression is detected, a byte-order mark is dropped, and UTF-16 becomes UTF-8.
+    """
+    return Dataset(Lines(tuple(find(files, storage_options))))

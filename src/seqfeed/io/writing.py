@@ -1,0 +1,260 @@
+"""Writing TFRecord files."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from seqfeed.arrays import convert
+from seqfeed.arrays.blocks import Columns, Items, Records
+from seqfeed.arrays.padding import count
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import DataError, SchemaError, warn
+from seqfeed.io.progress import progress_bar
+from seqfeed.messages import encoding
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.settle import loaded, settle
+from seqfeed.records import shards as shard_names
+from seqfeed.records.compression import codec_named
+from seqfeed.records.files import File, PathLike, StorageOptions
+from seqfeed.records.publish import Draft
+from seqfeed.records.writing import FrameWriter, codec_for
+from seqfeed.workers import Workers, default_threads
+
+_GROUP_BYTES = 512 << 10  # Rows are encoded in groups of about this size.
+_PAYLOADS = (bytes, bytearray, memoryview)
+
+
+class Writer:
+    """Writes TFRecord files piece by piece. They appear under their names on a clean `close`.
+
+    After an error, or if the writer is dropped, the names keep their old files or none. Rows are
+    encoded in groups, so a row's error may come from a later call; it has the row's number.
+    Records go to the shards in turn. The arguments are those of `write`.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        shards: int = 1,
+        feature_lists: Collection[str] = (),
+        compression: str | None = "auto",
+        storage_options: StorageOptions = None,
+    ) -> None:
+        self._name = os.fsdecode(path)
+        self.paths: list[str] = _paths(self._name, count("shards", shards, 1))
+        codec = codec_for(self.paths[0]) if compression == "auto" else codec_named(compression)
+        self._encoder = encoding.Encoder(feature_lists)
+        self._rows: list[Any] = []
+        self._group = 16
+        self._on_progress: Callable[[int], None] = lambda _: None
+        workers, self._drafts = Workers(default_threads()), list[Draft]()
+        self._release = weakref.finalize(self, _release, self._drafts, workers, os.getpid())
+        self._published = self._abandoned = False
+        with self._or_abort():
+            self._drafts.extend(Draft(File.at(name, storage_options)) for name in self.paths)
+        self._files = [FrameWriter(draft.stream, codec, workers) for draft in self._drafts]
+
+    def write(self, row: Mapping[str, Any] | bytes) -> None:
+        """Add one dict, or one payload that is already serialized."""
+        self._add(_snapshot(row))
+
+    def write_columns(self, columns: Mapping[str, Any]) -> None:
+        """Add a record for each row of a dict of equally long columns, such as a batch."""
+        with self._or_abort():
+            self._flush_rows()
+            start, total = 0, encoding.row_count(columns)
+            table = {name: _sliceable(column) for name, column in columns.items()}
+            while start < total:
+                stop = start + self._group
+                self._emit(
+                    self._encoder.encode_columns({k: v[start:stop] for k, v in table.items()})
+                )
+                start = stop
+
+    def close(self) -> None:
+        """Finish the files and publish them. Closing again does nothing."""
+        if self._published:
+            return
+        with self._or_abort():
+            self._flush_rows()
+            for file, draft in zip(self._files, self._drafts, strict=True):
+                file.finish()
+                draft.finish()
+            if self._encoder.dtypes:
+                for name in sorted(self._encoder.feature_lists - self._encoder.dtypes.keys()):
+                    warn(f"{name!r} is in feature_lists, but in none of the rows")
+            while self._drafts:
+                self._drafts[-1].publish()
+                self._drafts.pop()
+        self._published = True
+        self._release()
+
+    def abort(self) -> None:
+        """Give up, leaving the old files or none."""
+        self._abandoned = True
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None and not self._abandoned:
+            self.close()
+        self._release()
+
+    @contextmanager
+    def _or_abort(self) -> Iterator[None]:
+        if not self._release.alive:
+            raise ValueError(f"the writer of {self._name} is closed, or has failed")
+        try:
+            yield
+        except BaseException as error:
+            self._release()
+            if isinstance(error, DataError) and error.path is None:
+                error.path = self._name
+            elif isinstance(error, OSError) and error.errno and error.filename is None:
+                error.filename = self._name
+            raise
+
+    def _add(self, row: Any) -> None:
+        self._rows.append(row)
+        if len(self._rows) >= self._group or not self._release.alive:
+            with self._or_abort():
+                self._flush_rows()
+
+    def _flush_rows(self) -> None:
+        rows, self._rows = self._rows, []
+        types = set(map(type, rows))
+        if all(issubclass(kind, Mapping) for kind in types):
+            groups = [rows] if rows else []
+        else:
+            groups = [rows] if types == {bytes} else [[row] for row in rows]
+        for group in groups:
+            if isinstance(group[0], Mapping):
+                self._emit(self._encoder.encode_rows(group))
+            elif isinstance(group[0], _PAYLOADS):
+                self._emit_payloads(Records.of(Items(group)))
+            else:
+                cause = f"a record is written from a dict or bytes, not {type(group[0]).__name__}"
+                raise SchemaError(cause, record=self._encoder.count)
+
+    def _emit_payloads(self, records: Records) -> None:
+        self._encoder.count += len(records)
+        self._emit(records)
+
+    def _emit(self, records: Records) -> None:
+        first, width = self._encoder.count - len(records), len(self._files)
+        for turn in range(min(width, len(records))):
+            self._files[(first + turn) % width].write(records.take(slice(turn, None, width)))
+        fitting = len(records) * _GROUP_BYTES // records.nbytes
+        self._group = max(1, min(fitting, 4 * self._group, 1 << 16))
+        self._on_progress(len(records))
+
+    def _write_dataset(self, dataset: Dataset) -> None:
+        with dataset._run() as run:
+            for chunk in settle(run.pull(dataset._stage, None), run):
+                block = loaded(chunk)
+                if isinstance(block, Columns) and isinstance(block.tree, dict) and block.tree:
+                    self.write_columns(block.tree)
+                elif isinstance(block, Records):
+                    with self._or_abort():
+                        self._flush_rows()
+                        self._emit_payloads(block)
+                elif not dataset._stage.batched:
+                    for row in block.elements():
+                        self._add(row)
+                else:
+                    for batch in block.elements():
+                        self._write_all(batch)
+
+    def _write_all(self, data: Any) -> None:
+        if isinstance(data, Dataset):
+            self._write_dataset(data)
+        elif isinstance(data, Mapping):
+            self.write_columns(data)
+        else:
+            # A generator may reuse what it yields; a list cannot change while we hold the thread.
+            add = self._add if isinstance(data, list | Strings) else self.write
+            for row in data:
+                add(row)
+
+
+def _paths(name: str, shards: int) -> list[str]:
+    if spellings := shard_names.expand(name):
+        if shards not in (1, len(spellings[0])):
+            raise ValueError(f"{name} names {len(spellings[0])} shards, but shards={shards}")
+        return spellings[0]
+    return [name] if shards == 1 else shard_names.names(name, shards)
+
+
+def _release(drafts: list[Draft], workers: Workers, process: int) -> None:
+    if process == os.getpid():  # A forked child must leave its parent's files alone.
+        workers.close()
+        for draft in drafts:
+            draft.discard()
+
+
+def _snapshot(value: Any) -> Any:
+    """Copy what the caller might change before its group is encoded."""
+    if isinstance(value, list):
+        nested = value and isinstance(value[0], list | np.ndarray)
+        return list(map(_snapshot, value)) if nested else value.copy()
+    if isinstance(value, int | float | bytes | str):
+        return value
+    if isinstance(value, dict | Mapping):
+        return {name: _snapshot(item) for name, item in value.items()}
+    if isinstance(value, _PAYLOADS):
+        return bytes(value)
+    if hasattr(value, "__array__") and not hasattr(value, "take_rows"):
+        return np.asarray(value).copy()
+    return convert.as_element(value, copy=True) if hasattr(value, "take_rows") else value
+
+
+def _sliceable(column: Any) -> Any:
+    plain = isinstance(column, list | tuple | np.ndarray) or hasattr(column, "take_rows")
+    return column if plain else np.asarray(column)
+
+
+def write(
+    path: PathLike,
+    data: Iterable[Mapping[str, Any] | bytes] | Mapping[str, Any] | Dataset,
+    *,
+    shards: int = 1,
+    feature_lists: Collection[str] = (),
+    compression: str | None = "auto",
+    progress: bool = False,
+    storage_options: StorageOptions = None,
+) -> list[str]:
+    """Write dict rows, `bytes` payloads, a dict of whole columns, or a dataset. Return the paths.
+
+    Naming columns in `feature_lists` makes the records SequenceExamples. `compression` is "none",
+    "gzip" or "zlib"; "auto" goes by the suffix. Several shards are named `name-00000-of-00008.ext`.
+    Equal input gives equal bytes, and a failure leaves the old files or none.
+    """
+    if isinstance(data, (str, *_PAYLOADS)):
+        raise TypeError(
+            "data must be rows, columns or a Dataset. To write one payload, put it in a list."
+        )
+    total = None
+    if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
+        total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)
+    with (
+        progress_bar(os.fsdecode(path), total, progress) as advance,
+        Writer(
+            path,
+            shards=shards,
+            feature_lists=feature_lists,
+            compression=compression,
+            storage_options=storage_options,
+        ) as writer,
+    ):
+        writer._on_progress = advance
+        writer._write_all(data)
+    return writer.paths

@@ -1,0 +1,357 @@
+"""The public face of a recipe. Each method checks its arguments and adds a stage."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from seqfeed.arrays.offsets import row_index
+from seqfeed.arrays.padding import count as whole
+from seqfeed.errors import warn
+from seqfeed.messages import schema as schemas
+from seqfeed.pipeline import batching, combining, mapping, selecting, shuffling, splitting
+from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.caching import Cache
+from seqfeed.pipeline.chunks import Chunk
+from seqfeed.pipeline.collating import ColumnOptions
+from seqfeed.pipeline.distributing import Distribute
+from seqfeed.pipeline.interleaving import Interleave
+from seqfeed.pipeline.iterator import DatasetIterator, Progress, drawn_seeds
+from seqfeed.pipeline.mapping import Caller
+from seqfeed.pipeline.parsing import Parse
+from seqfeed.pipeline.prefetching import Prefetch
+from seqfeed.pipeline.reading import IndexedRecordFiles
+from seqfeed.pipeline.run import UNSEEDED, Run, Seed
+from seqfeed.pipeline.settle import loaded, settle
+from seqfeed.pipeline.sources import Generated, Slices
+from seqfeed.pipeline.stage import Stage
+from seqfeed.workers import default_threads
+
+T = TypeVar("T")
+PerColumn: TypeAlias = T | Mapping[Any, T]
+
+
+class Dataset:
+    """An immutable recipe for a sequence of elements. Every method returns a new dataset.
+
+    Iterating runs one epoch. The only thing that changes is this object's epoch counter, which
+    advances when a pass finishes, so that the next pass is shuffled anew.
+
+    >>> from_slices([[1], [2, 3], [4]]).padded_batch(2)[0].values
+    array([[1, 0],
+           [2, 3]])
+    """
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._progress = stage, Progress()
+
+    # Changing elements.
+
+    def parse(self, schema: schemas.Schema | None = None) -> Dataset:
+        """Decode serialized Examples or SequenceExamples, by a schema or an inferred one."""
+        return Dataset(Parse(self._stage, None if schema is None else schemas.checked(schema)))
+
+    def map(
+        self,
+        function: Callable[..., Any],
+        *,
+        threads: int = 1,
+        fixed: bool | Collection[Any] = False,
+    ) -> Dataset:
+        """Call plain Python once an element, on `threads` threads if asked to, keeping the order.
+
+        A tuple is passed as several arguments if the function takes that many. New arrays count as
+        sequences when they are batched; name in `fixed` those of one shape, or pass True for all.
+        """
+        fixed = (
+            fixed if isinstance(fixed, bool) else [fixed] if isinstance(fixed, str) else list(fixed)
+        )
+        return Dataset(
+            mapping.Map(self._stage, Caller(function), whole("threads", threads, 1), fixed)
+        )
+
+    def transform(self, /, **functions: Callable[[Any], Any]) -> Dataset:
+        """Replace columns by a function of the whole column, before or after batching.
+
+        Before batching a function gets any number of rows at a time, and must treat each alone.
+        """
+        checked = {name: Caller(function).function for name, function in functions.items()}
+        return Dataset(mapping.Transform(self._stage, checked))
+
+    def filter(self, predicate: Callable[..., Any]) -> Dataset:
+        """Keep the elements for which the predicate is true."""
+        return Dataset(mapping.Filter(self._stage, Caller(predicate)))
+
+    def flat_map(self, function: Callable[..., Iterable[Any]]) -> Dataset:
+        """Replace each element by all the elements of the dataset that the function returns."""
+        return self.interleave(function, 1)
+
+    def interleave(
+        self, function: Callable[..., Iterable[Any]], cycle_length: int = 8, block_length: int = 1
+    ) -> Dataset:
+        """Like `flat_map`, but `cycle_length` datasets take turns of `block_length` elements."""
+        lengths = whole("cycle_length", cycle_length, 1), whole("block_length", block_length, 1)
+        return Dataset(Interleave(self._stage, _Opener(Caller(function)), *lengths))
+
+    # Choosing and ordering.
+
+    def shuffle(
+        self,
+        buffer_size: int | None = None,
+        *,
+        seed: int | None = None,
+        chunks: bool = False,
+        reshuffle: bool = True,
+    ) -> Dataset:
+        """Permute everything or, with a size, draw from a sliding buffer as tf.data does.
+
+        `chunks` first permutes runs of a few MB, for data too large to read at random. Each epoch
+        has a new order unless `reshuffle` is false.
+        """
+        slots = None if buffer_size is None else whole("buffer_size", buffer_size, 1)
+        return Dataset(shuffling.shuffled(self._stage, slots, Seed.of(seed), chunks, reshuffle))
+
+    def repeat(self, count: int | None = None) -> Dataset:
+        """Run `count` epochs one after another, or without end."""
+        return Dataset(
+            selecting.Repeat(self._stage, None if count in (None, -1) else whole("count", count))
+        )
+
+    def take(self, count: int) -> Dataset:
+        """Keep the first `count` elements, or all for -1."""
+        if count == -1:
+            return Dataset(self._stage)
+        if not self._stage.batched:  # A few batches are a peek, or a short epoch.
+            self._warn_of_leak("take")
+        return Dataset(selecting.Take(self._stage, whole("count", count)))
+
+    def skip(self, count: int) -> Dataset:
+        """Leave out the first `count` elements, or all for -1."""
+        if count == -1:
+            return Dataset(selecting.Take(self._stage, 0))
+        self._warn_of_leak("skip")
+        return Dataset(selecting.Skip(self._stage, whole("count", count)))
+
+    def _warn_of_leak(self, name: str) -> None:
+        stage = self._stage
+        while len(stage.inputs) == 1 and not isinstance(stage, selecting.Repeat | Cache):
+            if isinstance(stage, shuffling.Reorder) and stage.reshuffle:
+                return warn(
+                    f"{name}() after shuffle() selects other elements in every epoch, so as a "
+                    "validation split it leaks into training. Use split(), or reshuffle=False."
+                )
+            stage = stage.inputs[0]
+        return None
+
+    def shard(self, count: int, index: int) -> Dataset:
+        """Keep every `count`th element, starting at `index`. For ranks, use `distribute`."""
+        if whole("index", index) >= whole("count", count, 1):
+            raise ValueError(f"index must be less than count, {count}, but is {index}")
+        return Dataset(selecting.Shard(self._stage, int(count), int(index)))
+
+    def split(
+        self, fractions: Sequence[float], *, key: splitting.Key | None = None, seed: int = 0
+    ) -> tuple[Dataset, ...]:
+        """Return disjoint parts of about these sizes, which are the same in every pass.
+
+        An element's part follows from a hash of its `key` (a column, several, or a function), or
+        else of its position in the source.
+        """
+        return tuple(map(Dataset, splitting.split(self._stage, fractions, key, seed)))
+
+    def zip(self, *others: Dataset) -> Dataset:
+        """Return tuples of this dataset's and the others' elements, until one of them ends."""
+        return Dataset(combining.Zip(_stages([self, *others])))
+
+    def concatenate(self, *others: Dataset) -> Dataset:
+        """Return this dataset's elements, then each other's."""
+        return Dataset(combining.Concatenate.of(list(_stages([self, *others]))))
+
+    # Batching.
+
+    def batch(self, size: int, drop_remainder: bool = False) -> Dataset:
+        """Group elements into columns: `Ragged` for sequences, arrays for the rest."""
+        return Dataset(batching.Batch(self._stage, whole("size", size, 1), bool(drop_remainder)))
+
+    def padded_batch(
+        self,
+        size: int,
+        *,
+        max_length: PerColumn[int | None] = None,
+        length: PerColumn[int | None] = None,
+        keep: PerColumn[Literal["first", "last"]] = "first",
+        side: PerColumn[Literal["left", "right"]] = "right",
+        fill: Any = None,
+        multiple: PerColumn[int] = 1,
+        boundaries: PerColumn[Sequence[int] | None] = None,
+        drop_remainder: bool = False,
+    ) -> Dataset:
+        """Group elements into columns: `Padded` for sequences, arrays for the rest.
+
+        The options are those of `Ragged.pad`, each as one value or as a dict by column. A single
+        `fill` applies to the columns of its kind, numbers or strings.
+        """
+        widths = {"max_length": max_length, "length": length, "multiple": multiple}
+        options = ColumnOptions(**widths, boundaries=boundaries, keep=keep, side=side, fill=fill)
+        return Dataset(
+            batching.PaddedBatch(self._stage, whole("size", size, 1), bool(drop_remainder), options)
+        )
+
+    def unbatch(self) -> Dataset:
+        """Replace each batch by its rows, without their padding."""
+        return Dataset(batching.Unbatch(self._stage))
+
+    def distribute(
+        self, rank: int, world_size: int, *, remainder: Literal["split", "drop"] = "split"
+    ) -> Dataset:
+        """Return this rank's share of the batches. All ranks take the same number of steps.
+
+        The last batches are split to fill the last step, or with "drop" are left out.
+        """
+        if whole("rank", rank) >= whole("world_size", world_size, 1):
+            raise ValueError(f"rank must be less than world_size, {world_size}, but is {rank}")
+        if remainder not in ("split", "drop"):
+            raise ValueError(f"remainder must be 'split' or 'drop', not {remainder!r}")
+        if drawn_seeds(self._stage):
+            raise ValueError(UNSEEDED)
+        stage: Stage = Distribute(self._stage, int(rank), int(world_size), remainder)
+        ahead = [each.count for each in self._stage.walk() if isinstance(each, Prefetch)]
+        return Dataset(Prefetch(stage, ahead[-1]) if ahead else stage)
+
+    # Running.
+
+    def cache(self) -> Dataset:
+        """Keep the elements of the first complete pass in memory."""
+        return Dataset(Cache(self._stage))
+
+    def prefetch(self, count: int = 2) -> Dataset:
+        """Run the earlier stages on a thread of their own, at least `count` elements ahead."""
+        return Dataset(Prefetch(self._stage, 2 if count == -1 else whole("count", count)))
+
+    def indexed(self) -> Dataset:
+        """Build or open the files' indexes, which give `len(ds)` and `ds[i]`."""
+        dataset = Dataset(self._stage.indexed(by_value=True))
+        with dataset._run() as run:
+            for stage in dataset._stage.walk():
+                if isinstance(stage, IndexedRecordFiles):
+                    stage.index(run)
+        return dataset
+
+    def iterate(self, *, epoch: int | None = None, threads: int | None = None) -> DatasetIterator:
+        """Start a pass. One with a given `epoch` leaves the epoch counter alone."""
+        threads = default_threads() if threads is None else whole("threads", threads, 1)
+        epoch = None if epoch is None else whole("epoch", epoch)
+        return DatasetIterator(self._stage, self._progress, epoch, threads)
+
+    def __iter__(self) -> DatasetIterator:
+        return self.iterate()
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the next pass runs."""
+        return self._progress.epoch
+
+    @property
+    def schema(self) -> dict[str, schemas.Feature] | None:
+        """How the records are decoded, or None if they are not, or a function has changed them."""
+        with self._run() as run:
+            schema = self._stage.schema(run)
+        return None if schema is None else dict(schema)
+
+    @contextmanager
+    def _run(self, threads: int | None = None) -> Iterator[Run]:
+        with closing(self._progress.session(self._stage, threads or default_threads())) as session:
+            yield Run(session, self._progress.epoch)
+
+    def __len__(self) -> int:
+        if self._stage.endless:
+            raise TypeError("an endless dataset has no length")
+        with self._run() as run:
+            if (size := self._stage.size(run)) is None:
+                raise self._unknown("its length")
+        return size
+
+    def __getitem__(self, index: int) -> Any:
+        index = operator.index(index)
+        if not self._stage.addressable:
+            raise self._unknown("its elements by position")
+        with self._run(threads=1) as run:
+            positions = np.array([row_index(index, self._stage.known_size(run))])
+            block = self._stage.fetch(run.but(strict=True), positions)
+            return loaded(next(settle([Chunk.counted(block, 0)], run))).elements()[0]
+
+    def _unknown(self, what: str) -> TypeError:
+        if self._stage.indexed(by_value=True).addressable:
+            return TypeError(f"this dataset does not know {what} until you call .indexed()")
+        return TypeError(
+            f"this dataset cannot know {what}: .indexed() gives that for TFRecord files and "
+            "caches, but not through stages such as filter and flat_map"
+        )
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {'.'.join(saved.recipe(self._stage))}>"
+
+
+@dataclass(frozen=True)
+class _Opener:
+    call: Caller
+
+    def __call__(self, element: Any) -> Stage:
+        result = self.call(element)
+        if isinstance(result, Dataset):
+            return result._stage
+        if isinstance(result, bytes | str | Mapping) or not isinstance(result, Iterable):
+            raise TypeError(f"the function must return a Dataset, not {type(result).__name__}")
+        return Generated(lambda: result)
+
+
+def _stages(datasets: Iterable[Dataset]) -> tuple[Stage, ...]:
+    datasets = list(datasets)
+    if others := [type(each).__name__ for each in datasets if not isinstance(each, Dataset)]:
+        raise TypeError(f"a Dataset is needed, not a {others[0]}")
+    return tuple(dataset._stage for dataset in datasets)
+
+
+def from_slices(data: Any) -> Dataset:
+    """Return the rows of arrays, `Ragged`s or lists, or of dicts and tuples of them.
+
+    >>> list(from_slices({"id": [7, 8], "clicks": [[1, 2], []]}))[0]
+    {'id': np.int64(7), 'clicks': array([1, 2])}
+    """
+    return Dataset(Slices.of(data))
+
+
+def from_generator(function: Callable[[], Iterable[Any]]) -> Dataset:
+    """Return what `function()` yields. It is called anew for every pass."""
+    if not callable(function):
+        raise TypeError("pass the function that makes the generator, so that it can be run again")
+    return Dataset(Generated(function))
+
+
+def mix(
+    datasets: Sequence[Dataset],
+    weights: Sequence[float] | None = None,
+    *,
+    seed: int | None = None,
+    until: Literal["all", "first"] = "all",
+) -> Dataset:
+    """Draw each element from one of the datasets at random, in proportion to the weights.
+
+    A dataset that ends drops out, so every element comes once; `until="first"` stops there instead.
+    """
+    stages = _stages(datasets)
+    shares = (1.0,) * len(stages) if weights is None else tuple(map(float, weights))
+    if len(shares) != len(stages) or not all(0 <= w < math.inf for w in shares) or not any(shares):
+        raise ValueError("each dataset needs a weight of at least 0, and not all may be 0")
+    if until not in ("all", "first"):
+        raise ValueError(f"until must be 'all' or 'first', not {until!r}")
+    return Dataset(combining.Mix(stages, shares, Seed.of(seed), until))

@@ -1,0 +1,220 @@
+"""One pass over a dataset."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import weakref
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.chunks import Chunk, Marks, Position, Stream
+from seqfeed.pipeline.run import Run, Seed, Session, entropy
+from seqfeed.pipeline.settle import loaded, settle
+from seqfeed.pipeline.stage import Stage
+
+_MOST_ELEMENTS = 2048  # That become Python objects at a time.
+
+# Iterators in mid-pass. A forked child has none of their threads, and must start them afresh.
+_running: weakref.WeakSet[DatasetIterator] = weakref.WeakSet()
+_inherited: list[Any] = []
+
+
+def drawn_seeds(stage: Stage) -> list[Seed]:
+    """Return the seeds in a recipe that the user did not give."""
+    seeds = (getattr(each, "seed", None) for each in stage.walk())
+    return list(dict.fromkeys(seed for seed in seeds if isinstance(seed, Seed) and not seed.given))
+
+
+@dataclass
+class Progress:
+    """The mutable part of a dataset."""
+
+    epoch: int = 0
+    seeds: list[int] | None = None  #: From a loaded state, in place of the recipe's drawn ones.
+    entropy: int = field(default_factory=entropy)
+
+    def session(self, stage: Stage, threads: int, recover: bool = False) -> Session:
+        session, drawn = Session(threads, recover=recover), drawn_seeds(stage)
+        session.seeds = dict(zip(drawn, self.seeds or [seed.value for seed in drawn], strict=True))
+        session.entropy = self.entropy
+        return session
+
+
+class DatasetIterator:
+    """Yields the elements of one epoch. Threads and files are held only from the first `next`
+    until the end, an error, `close`, or the last reference to the iterator.
+
+    After an error it stands before the element that failed, so `next` tries that one again.
+    """
+
+    def __init__(
+        self,
+        stage: Stage,
+        progress: Progress,
+        epoch: int | None,
+        threads: int,
+        recover: bool = False,
+    ) -> None:
+        self._stage, self._progress, self._threads, self._recover = (
+            stage,
+            progress,
+            threads,
+            recover,
+        )
+        self._epoch, self._counts = progress.epoch if epoch is None else epoch, epoch is None
+        self._session = progress.session(stage, threads, recover)
+        self._stream: Iterator[Chunk] | None = None
+        self._items: list[Any] = []
+        self._marks, self._used = Marks.join([]), 0
+        self._before: Position = lambda: None
+        self._finished = self._closed = False
+        self._identity: tuple[list[str], dict[str, Any]] | None = None
+
+    @property
+    def epoch(self) -> int:
+        return self._epoch
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        used = self._used
+        if used == len(self._items):
+            self._advance()
+            used = 0
+        item, self._items[used] = self._items[used], None
+        self._used = used + 1
+        return item
+
+    def _advance(self) -> None:
+        self._forget_items()
+        if self._closed:
+            raise StopIteration
+        try:
+            chunk = None if self._finished else next(self._stream or self._open(), None)
+            if chunk:
+                self._items, self._marks = list(loaded(chunk).elements()), chunk.marks
+        except BaseException:
+            self._stop()
+            raise
+        if chunk is None:
+            self._finished = True
+            self.close()
+            if self._counts:
+                self._progress.epoch = self._epoch + 1
+            raise StopIteration
+        if chunk.error:
+            raise chunk.error
+
+    def _open(self) -> Iterator[Chunk]:
+        if self._session.halt.is_set() or self._session.process != os.getpid():
+            earlier, self._session = self._session, Session(self._threads, recover=self._recover)
+            for name in ("seeds", "entropy", "used_entropy", "skipped", "dropped", "padding"):
+                setattr(self._session, name, getattr(earlier, name))
+        run = Run(self._session, self._epoch)
+        self._finalizer = weakref.finalize(self, self._session.close)
+        _running.add(self)
+        self._stream = run.session.track(
+            _in_pieces(settle(run.pull(self._stage, self._before()), run))
+        )
+        return self._stream
+
+    def _forget_items(self) -> None:
+        if self._used:
+            self._before = partial(self._marks.at, self._used)
+        self._items, self._used = [], 0
+
+    def _stop(self) -> None:
+        self._forget_items()
+        if self in _running:
+            _running.discard(self)
+            self._finalizer()
+        self._stream = None
+
+    def close(self) -> None:
+        """End the threads and close the files. `state_dict` and `report` go on working."""
+        self._closed = True
+        self._stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the position after the last element that was received, as a little JSON."""
+        self._identity = self._identity or (saved.recipe(self._stage), saved.data(self._stage))
+        session = self._session
+        return saved.sealed(
+            {
+                "recipe": self._identity[0],
+                "data": self._identity[1],
+                "epoch": self._epoch,
+                "seeds": list(session.seeds.values()),
+                "entropy": session.entropy if session.used_entropy else None,
+                "position": self._marks.at(self._used) if self._used else self._before(),
+                "finished": self._finished,
+            }
+        )
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from a saved position, and set the dataset's epoch counter to its epoch.
+
+        Raises `StateError` if the state comes from other files or another recipe.
+        """
+        identity = saved.recipe(self._stage), saved.data(self._stage)
+        saved.verify(state, *identity)
+        self._stop()
+        progress, position = self._progress, state["position"]
+        progress.epoch, progress.seeds = state["epoch"] + state["finished"], list(state["seeds"])
+        if state["entropy"] is not None:
+            progress.entropy = state["entropy"]
+        self._session = progress.session(self._stage, self._threads, self._recover)
+        self._session.used_entropy = state["entropy"] is not None
+        self._identity, self._before = identity, lambda: position
+        self._epoch, self._counts = state["epoch"], True
+        self._finished, self._closed = state["finished"], False
+
+    def report(self) -> dict[str, Any]:
+        """Return what this pass has left out or added so far, in batches made ahead too.
+
+        - `skipped`: each damaged range, with its `path`, `record`, `start`, `end` and `cause`.
+        - `dropped`: rows lost to `drop_remainder` or `remainder="drop"`.
+        - `padding`: the share of padded steps that are padding.
+        - `truncated`: rows that were cut, once for each column in which they were.
+        - `columns`: the last two for each column.
+        """
+
+        def figures(steps: int = 0, cells: int = 0, truncated: int = 0) -> dict[str, Any]:
+            return {"padding": 1 - steps / cells if cells else 0.0, "truncated": truncated}
+
+        session, tallies = self._session, dict(self._session.padding)
+        return {
+            "skipped": [dataclasses.asdict(damage) for damage in list(session.skipped.values())],
+            "dropped": session.dropped,
+            **figures(*map(sum, zip(*tallies.values(), strict=True))),
+            "columns": {
+                "/".join(map(str, path)): figures(*tally) for path, tally in tallies.items()
+            },
+        }
+
+
+def _in_pieces(chunks: Stream) -> Stream:
+    for chunk in chunks:
+        for start in range(0, max(1, chunk.size), _MOST_ELEMENTS):
+            yield chunk.slice(start, min(chunk.size, start + _MOST_ELEMENTS))
+        del chunk
+
+
+def _after_fork() -> None:
+    for iterator in list(_running):
+        _inherited.append(iterator._stream)  # Closing it would wait for the parent's threads.
+        iterator._stop()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,224 @@
+"""Stages that call a user's function: map, transform and filter."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays import convert, nest, origins
+from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, shape_key
+from seqfeed.errors import SchemaError
+from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.pipeline.lazy import Deferred, Function, whole_blocks
+from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.settle import Pace, loaded, settle
+from seqfeed.pipeline.stage import OneToOne, Unary
+from seqfeed.workers import THREAD_PREFIX
+
+_COLUMN_STEP = 256
+
+
+class Caller:
+    """Calls a user's function with an element: a tuple as several arguments, if it takes them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"a function is needed, not {function!r}")
+        self.function = function
+        self._unpacks: dict[int, bool] = {}
+
+    def __call__(self, element: Any) -> Any:
+        try:
+            if type(element) is tuple and self._takes(len(element)):
+                return self.function(*element)
+            return self.function(element)
+        except StopIteration as error:  # It would pass for the end of the data.
+            raise RuntimeError("a function of the pipeline raised StopIteration") from error
+
+    def _takes(self, count: int) -> bool:
+        if count not in self._unpacks:
+            try:
+                inspect.signature(self.function).bind(*range(count))
+                self._unpacks[count] = not inspect.isbuiltin(self.function)
+            except (TypeError, ValueError):
+                self._unpacks[count] = False
+        return self._unpacks[count]
+
+
+def each(results: Iterable[Any]) -> tuple[list[Any], Exception | None]:
+    """Return the results up to the first that raises, and its error."""
+    done: list[Any] = []
+    try:
+        for result in results:
+            done.append(result)
+    except Exception as error:
+        return done, error
+    return done, None
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(OneToOne):
+    """The base of stages that change each element by a function of blocks."""
+
+    changes_elements = True
+
+    def function(self, run: Run) -> tuple[Function, int | None]:
+        """Return the function, and its `step` as `Deferred` takes it."""
+        raise NotImplementedError
+
+    def apply(self, run: Run, block: Block) -> Block:
+        return Deferred(block, *self.function(run))
+
+    def stream(self, run: Run, state: State) -> Stream:
+        chunks = super().stream(run, state)
+        # A user's function sees every element, in order, unless most are other processes' to map.
+        return chunks if run.defer or self.function(run)[1] is None else settle(chunks, run)
+
+
+class _Pool(ThreadPoolExecutor):
+    def close(self) -> None:
+        self.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _MapBlock:
+    stage: Map
+    pool: _Pool | None
+
+    def __call__(self, block: LoadedBlock) -> Loaded:
+        stage, elements, shapes = self.stage, block.elements(), dict(block.shapes)
+        # Held before the call, since the function may take them out of its argument.
+        fixed = [x for p, x in nest.walk(elements[0]) if shape_key(p) in shapes] if shapes else []
+        results, error = each((self.pool.map if self.pool else map)(stage.call_one, elements))
+        for path, leaf in nest.walk(results[0]) if results else ():
+            named = stage.fixed is True or any(
+                key in (stage.fixed or ()) for key in nest.names(path)
+            )
+            if isinstance(leaf, np.ndarray) and (named or any(leaf is x for x in fixed)):
+                shapes[shape_key(path)] = leaf.shape
+        return Loaded(Items(results, shapes), error)
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Apply):
+    name = "map"
+    call: Caller
+    threads: int = 1
+    fixed: bool | Collection[Any] = False
+
+    def call_one(self, element: Any) -> Any:
+        return convert.as_element(self.call(element))
+
+    def function(self, run: Run) -> tuple[Function, int | None]:
+        if self.threads == 1:
+            return _MapBlock(self, None), 1
+        pool = run.session.resource(
+            (_Pool, self.threads), partial(_Pool, self.threads, THREAD_PREFIX)
+        )
+        return _MapBlock(self, pool), 4 * self.threads
+
+
+@dataclass(frozen=True, eq=False)
+class Transform(Apply):
+    name = "transform"
+    functions: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"columns": sorted(self.functions)}
+
+    def function(self, run: Run) -> tuple[Function, int | None]:
+        safe = all(_thread_safe(function) for function in self.functions.values())
+        return self._transform, None if safe else 1 if self.batched else _COLUMN_STEP
+
+    def _transform(self, block: LoadedBlock) -> Loaded:
+        if not self.batched:
+            return whole_blocks(
+                lambda rows: Columns(self._columns(rows.columns()), len(rows)), block
+            )
+        batches, error = each(map(self._columns, block.elements()))
+        return Loaded(Items(batches), error)
+
+    def _columns(self, tree: nest.Nest) -> nest.Nest:
+        unused = set(self.functions)
+
+        def change(path: nest.Path, column: Any) -> Any:
+            name: Any = path[-1] if path else None
+            if name not in self.functions:
+                return column
+            unused.discard(name)
+            result = self.functions[name](column)
+            if result is None or len(result := convert.as_column(result)) != len(column):
+                found = "None" if result is None else f"{len(result)} rows"
+                raise SchemaError(
+                    f"the function for {name!r} returned {found} for {len(column)} rows"
+                )
+            return result
+
+        changed = nest.map_paths(change, tree)
+        if unused:
+            raise no_such_column(min(unused), tree)
+        return changed
+
+
+def _thread_safe(function: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    return isinstance(function, np.ufunc) or getattr(owner, "thread_safe", False) is True
+
+
+def no_such_column(name: Any, tree: nest.Nest) -> SchemaError:
+    """Return the error for a name that is not in the elements."""
+    names = [path[-1] for path, _ in nest.walk(tree) if path]
+    near = difflib.get_close_matches(str(name), list(map(str, names)), n=1, cutoff=0.5)
+    hint = f"Did you mean {near[0]!r}?" if near else f"The columns are {names[:30]}."
+    return SchemaError(f"there is no column {name!r}. {hint}")
+
+
+@dataclass(frozen=True, eq=False)
+class Choose(Unary):
+    """The base of stages that keep some elements, going by their values."""
+
+    elementwise = True
+
+    def test(self, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        """Return a flag for each element before the first that fails, and that one's error."""
+        raise NotImplementedError
+
+    @property
+    def step(self) -> int:
+        """The fewest elements that are worth a call of `test`."""
+        return 1
+
+    def stream(self, run: Run, state: State) -> Stream:
+        pace, run = Pace(), run.but(defer=False)
+        for chunk in settle(run.pull(self.source, state), run):
+            if chunk.error:
+                yield chunk
+            start = 0
+            while start < chunk.size:
+                part = chunk.slice(start, min(chunk.size, start + max(pace.size, self.step)))
+                started = time.perf_counter()
+                flags, error = self.test(loaded(part))
+                pace.timed(len(flags), started)
+                if len(kept := np.flatnonzero(flags)):
+                    yield part if len(kept) == part.size else part.select(kept)
+                if error:
+                    yield run.failure(origins.blame(error, loaded(part).origins, len(flags)))
+                start += len(flags) + (error is not None)
+                run.check_halt()
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Choose):
+    name = "filter"
+    call: Caller
+
+    def test(self, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        return each(map(bool, map(self.call, block.elements())))

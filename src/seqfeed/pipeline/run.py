@@ -1,0 +1,182 @@
+"""The context in which stages run during one pass."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import secrets
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from seqfeed import _kernel
+from seqfeed.arrays.nest import Path
+from seqfeed.errors import DamageError, warn
+from seqfeed.pipeline.chunks import Chunk, State, Stream
+from seqfeed.records.framing import Damage
+from seqfeed.workers import THREAD_PREFIX, Workers
+
+if TYPE_CHECKING:
+    from seqfeed.pipeline.stage import Stage
+
+T = TypeVar("T")
+
+UNSEEDED = (
+    "every rank must compute the same order, so a shuffle or mix before distribute needs a seed"
+)
+
+
+def entropy() -> int:
+    return secrets.randbits(53)  # JSON readers in other languages keep this many.
+
+
+@dataclass(frozen=True, eq=False)
+class Seed:
+    """A user's seed, or one drawn when the stage was made, which saved states then carry."""
+
+    value: int
+    given: bool
+
+    @staticmethod
+    def of(seed: int | None) -> Seed:
+        if seed is None:
+            return Seed(entropy(), given=False)
+        if isinstance(seed, bool) or not hasattr(seed, "__index__"):
+            raise TypeError(f"seed must be an integer, not {seed!r}")
+        return Seed(int(seed) % 2**64, given=True)
+
+    def __repr__(self) -> str:
+        return str(self.value) if self.given else "None"
+
+
+class Cancelled(BaseException):
+    """Unwinds a thread whose consumer has gone."""
+
+
+class Session:
+    """What all the stages of one pass share: threads, open resources and counts."""
+
+    def __init__(self, threads: int, *, recover: bool = False) -> None:
+        self.workers, self.recover = Workers(threads), recover
+        self.process = os.getpid()
+        self.seeds: dict[Seed, int] = {}
+        self.entropy, self.used_entropy = 0, False  # For datasets that are made during the pass.
+        self.skipped: dict[tuple[str, int], Damage] = {}
+        self.dropped = 0  # Rows left out of incomplete batches and steps.
+        self.padding: dict[Path, tuple[int, int, int]] = {}
+        self.halt = threading.Event()
+        self._lock = threading.Lock()
+        self._resources: dict[Hashable, Any] = {}
+        self._streams: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
+        self._numbers = itertools.count()
+
+    def resource(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return something with a `close` method that lasts until the end of the pass."""
+        with self._lock:
+            if key not in self._resources:
+                self._resources[key] = make()
+            found: T = self._resources[key]
+            return found
+
+    def tally(self, column: Path, steps: int, cells: int, truncated: int) -> None:
+        """Count a padded column's real steps, its steps with padding, and its truncated rows."""
+        with self._lock:
+            before = self.padding.get(column, (0, 0, 0))
+            self.padding[column] = before[0] + steps, before[1] + cells, before[2] + truncated
+
+    def skip(self, damage: Damage, budget: int | None) -> None:
+        """Note damage that is passed over, or raise if that is too much."""
+        if (damage.path, damage.start) in self.skipped:
+            return
+        error = damage.error()
+        if budget is not None and len(self.skipped) >= budget:
+            cause = f"{damage.cause}. That is more damage than max_skipped={budget} allows."
+            raise DamageError(cause, path=error.path, record=error.record, offset=error.offset)
+        self.skipped[damage.path, damage.start] = damage
+        warn(f"{error}. Skipped bytes {damage.start} to {damage.end}.")
+
+    def track(self, stream: Stream) -> Stream:
+        """Have `close` end this stream, which a traceback might otherwise keep alive."""
+        with self._lock:
+            self._streams[next(self._numbers)] = stream
+        return stream
+
+    def close(self) -> None:
+        if self.process != os.getpid():
+            return  # The threads are the parent's, and so is the duty to end them.
+        self.halt.set()
+        if threading.current_thread().name.startswith(THREAD_PREFIX):
+            # The garbage collector, or a user's function, may be running on a thread of this pass.
+            closer = threading.Thread(target=self._close, daemon=True)
+            with suppress(RuntimeError):
+                closer.start()
+        else:
+            self._close()
+
+    def _close(self) -> None:
+        with self._lock:
+            streams = list(self._streams.values())
+        for stream in streams:
+            with suppress(ValueError):  # It is stuck in a user's function, and ends after that.
+                stream.close()
+        self.workers.close()
+        while self._resources:
+            self._resources.popitem()[1].close()
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a stage is told by the stages after it."""
+
+    session: Session
+    epoch: int = 0
+    #: Only some of the elements will be delivered, so even a user's function waits to see which.
+    defer: bool = False
+    #: Other ranks compute the same elements, and must stay in step.
+    ranks: bool = False
+    #: Elements have been counted on, so one that proves damaged cannot be skipped.
+    strict: bool = False
+    #: Why `fetch` is called, which decides how compressed and remote files are read.
+    access: Literal["single", "scattered", "runs"] = "single"
+    #: Tells apart the datasets that are made during the pass.
+    branch: int = 0
+    halts: tuple[threading.Event, ...] = field(default=())
+
+    def but(self, **changes: Any) -> Run:
+        return replace(self, **changes)
+
+    def pull(self, stage: Stage, state: State) -> Stream:
+        """Return the chunks of a stage from a state on."""
+        return self.session.track(self._until_halted(stage.stream(self, state)))
+
+    def _until_halted(self, stream: Stream) -> Stream:
+        with closing(stream):
+            for chunk in stream:
+                yield chunk
+                del chunk
+                self.check_halt()
+
+    def check_halt(self) -> None:
+        if self.session.halt.is_set() or any(halt.is_set() for halt in self.halts):
+            raise Cancelled
+
+    def failure(self, error: Exception) -> Chunk:
+        """Raise the error of one element; or, if the consumer goes on after such errors, return a
+        chunk with it, which every stage passes along without counting it.
+        """
+        if not self.session.recover:
+            raise error
+        return Chunk.failed(error)
+
+    def key(self, seed: Seed, purpose: int, each_epoch: bool = True) -> int:
+        """Return the key of a stage's random numbers."""
+        value = self.session.seeds.get(seed, seed.value)
+        if not seed.given and self.ranks:
+            raise ValueError(UNSEEDED)
+        if not seed.given and seed not in self.session.seeds and each_epoch:
+            self.session.used_entropy = True
+            value = _kernel.draw(self.session.entropy, self.branch)
+        return _kernel.draw(_kernel.draw(value, purpose), self.epoch % 2**64 if each_epoch else 0)

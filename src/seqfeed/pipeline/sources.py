@@ -1,0 +1,134 @@
+"""Sources in memory and in Python."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from seqfeed import _kernel
+from seqfeed.arrays import columns, convert, nest
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
+from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.padded import Padded
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import StateError
+from seqfeed.pipeline.chunks import Chunk, State, Stream
+from seqfeed.pipeline.lazy import Refs
+from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.settle import Pace
+from seqfeed.pipeline.stage import Identity, Stage, by_position
+from seqfeed.workers import Once
+
+
+class Shelf:
+    """A store of loaded elements. It hands out copies, which their receiver is free to change."""
+
+    fragile = False
+
+    def __init__(self, block: LoadedBlock) -> None:
+        self.block = block
+        self.element_bytes = block.nbytes // max(1, len(block)) + 1
+
+    def load(self, numbers: Ints) -> Loaded:
+        return Loaded(self.block.copy(numbers))
+
+
+@dataclass(frozen=True, eq=False)
+class Slices(Stage):
+    name = "from_slices"
+    shelf: Shelf
+    _digest: Once[str] = field(default_factory=Once, init=False)
+
+    @staticmethod
+    def of(data: Any) -> Slices:
+        tree = _as_columns(data, 0)
+        return Slices(Shelf(Columns(tree, columns.row_count(tree))))
+
+    def stream(self, run: Run, state: State) -> Stream:
+        return by_position(self, run, state)
+
+    def size(self, run: Run) -> int:
+        return len(self.shelf.block)
+
+    @property
+    def addressable(self) -> bool:
+        return True
+
+    def fetch(self, run: Run, positions: Ints) -> Block:
+        return Refs(self.shelf, positions)
+
+    def identities(self) -> Iterator[Identity]:
+        def digest() -> str:
+            leaves = sorted(nest.walk(self.shelf.block.columns()), key=lambda leaf: repr(leaf[0]))
+            sums = [_kernel.crc32c(offset_math.raw(a)) for _, c in leaves for a in _buffers(c)]
+            return hashlib.sha256(repr(sums).encode()).hexdigest()[:16]
+
+        yield Identity(len(self.shelf.block), self._digest.get(digest), is_file=False)
+
+
+def _as_columns(data: Any, depth: int) -> nest.Nest:
+    nest.check_depth(depth)
+    if isinstance(data, list) and data and isinstance(data[0], dict):
+        data = nest.unzip_leaves(data)
+    if isinstance(data, Mapping):
+        return {key: _as_columns(value, depth + 1) for key, value in data.items()}
+    if isinstance(data, tuple):
+        return nest.retuple(data, [_as_columns(value, depth + 1) for value in data])
+    return convert.as_column(data)
+
+
+def _buffers(column: Any) -> list[Any]:
+    if isinstance(column, Ragged | Padded):
+        return [column.lengths, *_buffers(column.values)]
+    if isinstance(column, Strings):
+        return [np.diff(column.offsets), column.data[column.offsets[0] : column.offsets[-1]]]
+    return [] if column.dtype == object else [column]
+
+
+def _snapshot(value: Any) -> Any:
+    # A generator may go on to change what it has yielded, and we read ahead of its consumer.
+    return convert.as_element(value, copy=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Generated(Stage):
+    name = "from_generator"
+    function: Callable[[], Iterable[Any]]
+    convert: Callable[[Any], Any] = _snapshot
+
+    def stream(self, run: Run, state: State) -> Stream:
+        values, count, pace = iter(self.function()), state or 0, Pace()
+        try:
+            if sum(1 for _ in islice(values, count)) < count:
+                raise StateError(
+                    f"the generator no longer yields the {count} elements of this state"
+                )
+            while True:
+                items: list[Any] = []
+                wanted, started, failure = pace.size, time.perf_counter(), None
+                try:
+                    for value in islice(values, wanted):
+                        items.append(self.convert(value))
+                        if time.perf_counter() - started > 4 * pace.SECONDS:
+                            wanted = len(items)
+                            break
+                except Exception as error:
+                    failure = error
+                pace.timed(len(items), started)
+                if items:
+                    yield Chunk.counted(Items(items), count)
+                if failure:
+                    raise failure
+                if len(items) < wanted:
+                    return
+                count += len(items)
+        finally:
+            getattr(values, "close", lambda: None)()

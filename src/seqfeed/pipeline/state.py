@@ -1,0 +1,91 @@
+"""Saved positions, and whether one belongs to a pipeline. docs/formats.md has the layout."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Any
+
+from seqfeed.errors import StateError, printable
+from seqfeed.pipeline.stage import Stage
+
+VERSION = 1
+FIELDS = ("version", "recipe", "data", "epoch", "seeds", "entropy", "position", "finished")
+
+_LONGEST_ARGUMENT, _LONGEST_RECIPE = 48, 2000
+
+
+def digest(value: Any, length: int = 16) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def recipe(stage: Stage) -> list[str]:
+    """Return a short text for each stage that has an effect on the elements or their order."""
+    texts, room = [], _LONGEST_RECIPE
+    for each in stage.walk():
+        if each.name:
+            shown = {name: repr(value) for name, value in each.arguments().items()}
+            given = (
+                f"{k}={v if len(v) <= _LONGEST_ARGUMENT else '#' + digest(v, 8)}"
+                for k, v in shown.items()
+            )
+            texts.append(f"{each.name}({', '.join(given)})")
+    for count, text in enumerate(texts):
+        if (room := room - len(text) - 4) < 0:
+            return [*texts[:count], f"{len(texts) - count} more stages #{digest(texts[count:], 8)}"]
+    return texts
+
+
+def data(stage: Stage) -> dict[str, Any]:
+    """Return what identifies the recipe's files and arrays, wherever they lie."""
+    identities = list(stage.identities())
+    return {
+        "files": sum(identity.is_file for identity in identities),
+        "bytes": sum(identity.size for identity in identities if identity.is_file),
+        "sizes": digest([identity.size for identity in identities]),
+        "content": digest([identity.content for identity in identities]),
+    }
+
+
+def sealed(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return a state that shares nothing with `fields`, with its checksum."""
+    state: dict[str, Any] = json.loads(json.dumps({"version": VERSION, **fields}))
+    state["check"] = digest(state)
+    return state
+
+
+def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
+    """Raise a `StateError` that names the first difference, if there is one."""
+    if not isinstance(state, Mapping) or "version" not in state:
+        raise StateError("this is not the state of a seqfeed iterator")
+    if state["version"] != VERSION:
+        raise StateError(
+            f"the state has version {state['version']!r}; this seqfeed reads {VERSION}"
+        )
+    try:
+        intact = state["check"] == digest({name: state[name] for name in FIELDS})
+    except (KeyError, TypeError, ValueError, RecursionError):
+        intact = False
+    if not intact:
+        raise StateError("the state is damaged or has been edited")
+    for theirs, ours in zip_longest(state["recipe"], own_recipe, fillvalue="no further stage"):
+        if theirs != ours:
+            raise StateError(
+                f"the recipe differs: the state has the stage {printable(str(theirs))} where this "
+                f"pipeline has {ours}"
+            )
+    then, now = state["data"], own_data
+    if then["files"] != now["files"]:
+        raise StateError(
+            f"the file count differs: the state has {then['files']} files, not {now['files']}"
+        )
+    what = "files" if now["files"] else "arrays"
+    if then["sizes"] != now["sizes"]:
+        total = f" ({then['bytes']} bytes then, {now['bytes']} now)" * (
+            then["bytes"] != now["bytes"]
+        )
+        raise StateError(f"the sizes of the {what}, or their order, differ from the state's{total}")
+    if then["content"] != now["content"]:
+        raise StateError(f"the content of the {what}, or their order, differs from the state's")
