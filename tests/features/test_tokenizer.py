@@ -63,16 +63,16 @@ def test_detokenize_and_lookup_go_back_and_ignore_padding(vocab):
     assert tokenizer.detokenize(ids[1], special_tokens=True) == b"[CLS] cat [SEP]"
     assert tokenizer.lookup(ids[1:].pad(4)).values.tolist() == [[b"[CLS]", b"cat", b"[SEP]", b""]]
     for back in (tokenizer.detokenize, tokenizer.lookup):
-        with pytest.raises(DataError, match="record 1: ids run from 0 to 9, but one is -100"):
+        with pytest.raises(DataError, match="row 1: ids run from 0 to 9, but one is -100"):
             back([[4, 4], [5, -100]])
 
 
 def test_invalid_utf8_names_its_row(vocab):
     tokenizer = sf.Tokenizer(vocab)
-    with pytest.raises(DataError, match=r"record 2: .*not valid UTF-8 at its byte 3") as caught:
+    with pytest.raises(DataError, match=r"row 2: .*not valid UTF-8 at its byte 3") as caught:
         tokenizer([b"a", b"b", b"caf\xe9 x"])
     assert caught.value.record == 2
-    with pytest.raises(DataError, match="record 1: "):
+    with pytest.raises(DataError, match="row 1: "):
         tokenizer([[b"a", b"b", b"c"], [b"\xc3", b"\xa9"]])
     with pytest.raises(SchemaError, match="takes strings, not int64"):
         tokenizer([1, 2])

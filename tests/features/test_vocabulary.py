@@ -127,7 +127,7 @@ def test_lookup_goes_back_and_names_a_row_with_a_wrong_id():
     vocabulary = Vocabulary(["a", "b"], oov_buckets=2)
     ids = vocabulary(Ragged.from_list([["b"], ["a", "z"]]).pad(side="left"))
     assert vocabulary.lookup(ids, default="?").values.tolist() == [[b"", b"b"], [b"a", b"?"]]
-    with pytest.raises(DataError, match="record 1: ids run from 0 to 4, but one is 5"):
+    with pytest.raises(DataError, match="row 1: ids run from 0 to 4, but one is 5"):
         vocabulary.lookup([[3, 3, 3], [5]])
 
 

@@ -5,12 +5,13 @@ Importing this module imports pyarrow.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqfeed.arrays import nest
+from seqfeed.arrays import foreign, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.convert import as_column
 from seqfeed.arrays.offsets import Array
@@ -84,6 +85,32 @@ def leaves(table: Any) -> Iterator[Leaf]:
 
     for name, column in zip(table.schema.names, table.columns, strict=True):
         yield from walk(name, column, "")
+
+
+def data_columns(schema: Any) -> tuple[str, ...]:
+    """Return a table's columns, without the row numbers that pandas adds to one it has filtered."""
+    return tuple(name for name in schema.names if not name.startswith("__index_level_"))
+
+
+def batches(data: Any) -> Iterator[Any]:
+    """Yield another library's table in pieces that pyarrow holds, of which there is at least one."""
+    if foreign.is_hugging_face(data):
+        if isinstance(data, dict):
+            raise TypeError(f"choose one split of this dataset: {list(data)}")
+        tables = data.with_format("arrow").iter(batch_size=4096)
+        schema = data.features.arrow_schema if data.features else pa.schema([])
+    elif foreign.is_table(data):
+        tables = pa.RecordBatchReader.from_stream(data)
+        schema = tables.schema
+    else:
+        raise TypeError(
+            "expected an Arrow table, a data frame, a Hugging Face dataset or anything else with "
+            f"__arrow_c_stream__, not {type(data).__name__}"
+        )
+    first = next(tables := iter(tables), None)
+    for table in itertools.chain([empty_table(schema) if first is None else first], tables):
+        names = data_columns(table.schema)
+        yield table if len(names) == table.num_columns else table.select(names)
 
 
 def empty_table(schema: Any) -> Any:
@@ -172,8 +199,8 @@ def read_values(name: str, array: Any) -> Array | Strings:
     elif pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         if array.null_count:
             raise SchemaError(
-                f"{name!r} has no value, and {kind} has no way to say so. Choose one with "
-                f'fill={{{name!r}: ...}}, or get NaN with types={{{name!r}: "float64"}}',
+                f"{name!r} has no value, and {kind} has no way to say so. With read_table or "
+                f'from_arrow, pass fill={{{name!r}: ...}}, or types={{{name!r}: "float64"}} for NaN',
                 record=pc.index(array.is_null(), True).as_py(),
             )
     elif pa.types.is_interval(kind) or not (
@@ -237,3 +264,8 @@ def _array(name: str, column: Any, text: bool) -> Any:
         return strings.cast(pa.large_string()) if text else strings
     except (pa.ArrowException, OverflowError) as error:
         raise SchemaError(f"{name!r} cannot be held in Arrow: {error}") from None
+
+
+def whole_table(data: Any) -> dict[str, Any]:
+    """Return all of another library's table as a dict of columns."""
+    return from_arrow(pa.concat_tables(map(pa.table, batches(data))))

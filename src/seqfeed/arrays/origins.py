@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError
 
+NO_FILE = -1  #: The path number of rows from memory, whose record is their position.
+
 _counter = itertools.count()
 _numbers: dict[str, int] = {}
-_paths: dict[int, str] = {}
+_paths: dict[int, str | None] = {NO_FILE: None}
 
 
 def path_number(path: str) -> int:

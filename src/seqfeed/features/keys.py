@@ -26,7 +26,7 @@ def as_keys(values: Any) -> Keys:
     if flat.size and flat.dtype.kind not in "iub":
         advice = ""
         if flat.dtype.kind == "f":
-            advice = ". If empty cells made floats of a table's integers, read it with fill="
+            advice = ". Read a table's ids with types={name: 'int64'}, and fill= for empty cells"
         raise SchemaError(f"values must be all strings or all integers, not {flat.dtype}{advice}")
     if flat.dtype == np.uint64 and flat.max(initial=0) >= 2**63:
         raise SchemaError(f"{flat.max()} does not fit int64; pass such values as strings")

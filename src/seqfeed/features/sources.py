@@ -9,6 +9,7 @@ from typing import Any
 from seqfeed.errors import DataError
 from seqfeed.extras import require
 from seqfeed.features import storage, wordpiece
+from seqfeed.records.files import StorageOptions
 
 _FILES = ("tokenizer.json", "vocab.txt")
 _HUB_NAME = re.compile(r"(?!.*\.(?:json|txt)$)\w[\w.-]*(?:/\w[\w.-]*)?", re.ASCII)
@@ -18,21 +19,22 @@ class Definition(str):
     """The text of a tokenizer.json, as opposed to a name."""
 
 
-def find_definition(source: Any, lowercase: bool | None, revision: str | None) -> str:
+def find_definition(
+    source: Any, lowercase: bool | None, revision: str | None, storage_options: StorageOptions
+) -> str:
     """Return the text of a tokenizer.json for whatever `Tokenizer` was given."""
     if isinstance(source, Definition):
         return str(source)
     if isinstance(source, str | os.PathLike):
-        data = storage.read(_locate(source, revision))
+        lines = storage.read_lines(_locate(source, revision), storage_options)
         try:
-            text = data.decode()
-        except UnicodeDecodeError as error:
+            text = b"\n".join(lines).decode()
+        except UnicodeDecodeError:
             raise DataError(
-                "this is not UTF-8 text, so it is neither a tokenizer.json nor a vocab.txt",
-                offset=error.start,
+                "this is not UTF-8 text, so it is neither a tokenizer.json nor a vocab.txt"
             ) from None
         if not re.match(r'\s*\{\s*"', text):
-            tokens = [line.decode().rstrip(" \t") for line in storage.lines(data)]
+            tokens = [line.decode().rstrip(" \t") for line in lines]
             return wordpiece.definition(tokens, lowercase=lowercase)
     else:
         source = getattr(source, "backend_tokenizer", source)  # As the transformers library has.

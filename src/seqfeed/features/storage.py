@@ -1,30 +1,27 @@
-"""Small files that hold a vocabulary or a tokenizer."""
+"""Small files, local or at a URL, that hold a vocabulary or a tokenizer."""
 
 from __future__ import annotations
 
-import codecs
 import os
-import re
 from typing import TypeAlias
+
+from seqfeed import _kernel
+from seqfeed.records import lines, publish
+from seqfeed.records.files import File, StorageOptions
 
 Path: TypeAlias = str | os.PathLike[str]
 
 
-def read(path: Path) -> bytes:
-    """Return a text file's bytes without a byte-order mark, UTF-16 being turned into UTF-8."""
-    with open(path, "rb") as file:
-        data = file.read()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+def read_lines(path: Path, storage_options: StorageOptions) -> list[bytes]:
+    """Return a text file's lines, however it was saved, without any blank ones at its end."""
+    found: list[bytes] = []
+    for block in lines.read(File.at(path, storage_options)):
+        found += _kernel.unpack_strings(block.data, block.starts, block.ends)
+    while found and not found[-1]:
+        found.pop()
+    return found
 
 
-def lines(data: bytes) -> list[bytes]:
-    """Return the lines, without any blank ones at the end."""
-    data = data.rstrip(b"\r\n")
-    return re.split(rb"\r?\n" if b"\n" in data else rb"\r", data) if data else []
-
-
-def write(path: Path, text: str) -> None:
-    with open(path, "wb") as file:
-        file.write(text.encode())
+def write(path: Path, text: str, storage_options: StorageOptions) -> None:
+    with publish.publishing(File.at(path, storage_options)) as stream:
+        stream.write(text.encode())

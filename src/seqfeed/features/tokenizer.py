@@ -19,8 +19,10 @@ from seqfeed.extras import require
 from seqfeed.features import storage, wordpiece
 from seqfeed.features.backend import Backend, shared_backend
 from seqfeed.features.sources import Definition, find_definition
-from seqfeed.features.values import map_values, read_values
+from seqfeed.features.values import RowError, map_values, read_values
 from seqfeed.features.vocabulary import checked_ids
+from seqfeed.pipeline.cuts import note_truncated
+from seqfeed.records.files import StorageOptions
 
 Keep = Literal["first", "last"]
 
@@ -43,6 +45,7 @@ class Tokenizer:
         lowercase: For a vocab.txt, whether to lowercase text and strip its accents. By default,
             if the vocabulary has none of either.
         revision: For the Hub, a branch, tag or commit.
+        storage_options: For fsspec, if `source` is the URL of a file.
 
     >>> tokenizer = Tokenizer.train(["a cat", "a hat", "a cat"])
     >>> tokenizer.lookup(tokenizer(["a cat"]))
@@ -62,11 +65,12 @@ class Tokenizer:
         end_token: str | None = None,
         lowercase: bool | None = None,
         revision: str | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
         require("tokenizers", "text")
         self.max_length, self.keep, self.special_tokens = max_length, keep, special_tokens
         try:
-            self._definition = find_definition(source, lowercase, revision)
+            self._definition = find_definition(source, lowercase, revision, storage_options)
             before, after = self._backend.ends
         except DataError as error:
             error.path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
@@ -129,7 +133,8 @@ class Tokenizer:
 
         def encode(flat: Any) -> Ragged:
             rows = self._encode(_decoded(flat))
-            if room is not None and rows.lengths.max(initial=0) > room:
+            if room is not None and (too_long := np.count_nonzero(rows.lengths > room)):
+                note_truncated(int(too_long))
                 rows = rows.truncate(room, keep)
             return _surround(rows, self._before, self._after) if special_tokens else rows
 
@@ -194,9 +199,9 @@ class Tokenizer:
     def __len__(self) -> int:
         return self.vocab_size
 
-    def save(self, path: storage.Path) -> None:
+    def save(self, path: storage.Path, *, storage_options: StorageOptions = None) -> None:
         """Write a tokenizer.json. The constructor's options are not part of it."""
-        storage.write(path, self._definition)
+        storage.write(path, self._definition, storage_options)
 
     @functools.cached_property
     def _backend(self) -> Backend:
@@ -249,9 +254,9 @@ def _decoded(flat: Any, first: int = 0) -> list[str]:
     except UnicodeDecodeError as error:
         row = texts.index(error.object)
         near = error.object[max(error.start - 30, 0) : error.start + 30]
-        raise DataError(
-            f"the text is not valid UTF-8 at its byte {error.start}: {near!r}. Convert the file to "
-            "UTF-8, or read it with encoding=",
+        raise RowError(
+            f"the text is not valid UTF-8 at its byte {error.start}: {near!r}. Convert the text "
+            "to UTF-8; read_table takes an encoding=",
             record=first + row,
         ) from None
 

@@ -8,12 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import Padded, Ragged, Strings, nest
+from seqfeed.arrays import Padded, Ragged, Strings, foreign, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import DataError, SchemaError
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.exporting import column_blocks
 
 _SCALARS = (str, bytes, int, float, np.generic)
+
+
+class RowError(DataError):
+    """A value that a column function cannot take. Its `record` is the row."""
+
+    def __str__(self) -> str:
+        if self.path is None and self.record is not None:
+            return f"row {self.record}: {self.cause}"
+        return super().__str__()
 
 
 def map_values(function: Callable[[Any], Any], column: Any) -> Any:
@@ -93,16 +104,32 @@ def read_values(data: Any, columns: Any) -> Iterator[Any]:
         raise TypeError(
             "data should be a dataset or a column; for a file, pass sf.read_lines(path)"
         )
-    for block in _blocks(data):
+    for block in _blocks(data, columns):
         for column in _chosen(block, columns):
             yield flat_values(column)
 
 
-def _blocks(data: Any) -> Iterable[nest.Nest]:
+def _blocks(data: Any, columns: Any) -> Iterable[nest.Nest]:
+    if isinstance(data, Dataset):
+        if data._stage.endless:
+            raise ValueError(
+                "an endless dataset has no single pass; use it as it was before repeat()"
+            )
+        return column_blocks(data._stage, data._run())
+    if foreign.is_table(data):
+        from seqfeed.arrays import arrow
+
+        return (arrow.from_arrow(_narrowed(table, columns)) for table in arrow.batches(data))
     if isinstance(data, Mapping | np.ndarray | Strings | Ragged | Padded):
         return [dict(data) if isinstance(data, Mapping) else data]
     items = iter(data)
     return map(nest.unzip_leaves, iter(lambda: list(islice(items, 4096)), []))
+
+
+def _narrowed(table: Any, columns: Any) -> Any:
+    """Drop the other columns of an Arrow table, which need not be readable, where that is plain."""
+    wanted = columns if isinstance(columns, list) else [columns]
+    return table.select(wanted) if all(name in table.schema.names for name in wanted) else table
 
 
 def _chosen(block: nest.Nest, columns: Any) -> list[Any]:

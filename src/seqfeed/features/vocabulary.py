@@ -18,7 +18,8 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.features import storage
 from seqfeed.features.hashing import HashBuckets
 from seqfeed.features.keys import Index, Keys, as_keys, distinct, kind
-from seqfeed.features.values import map_values, read_values
+from seqfeed.features.values import RowError, map_values, read_values
+from seqfeed.records.files import StorageOptions
 
 _FORMAT, _VERSION = "seqfeed.vocabulary", 1
 
@@ -46,11 +47,12 @@ class Vocabulary:
         *,
         oov_buckets: int | None = None,
         dtype: str | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
         if dtype not in (None, "bytes", "int64"):
             raise ValueError(f'dtype should be "bytes" or "int64", not {dtype!r}')
         if isinstance(values, str | os.PathLike):
-            values, stored = _read_file(values, dtype)
+            values, stored = _read_file(values, dtype, storage_options)
             if stored is not None and oov_buckets not in (None, stored):
                 raise ValueError(f"this was saved with oov_buckets={stored}, and ids depend on it")
             oov_buckets = oov_buckets if stored is None else stored
@@ -162,14 +164,15 @@ class Vocabulary:
         keys, oov_buckets = _parse_saved(data)
         return cls(keys, oov_buckets=oov_buckets)
 
-    def save(self, path: storage.Path) -> None:
+    def save(self, path: storage.Path, *, storage_options: StorageOptions = None) -> None:
         """Write a JSON file from which `load` gives the same ids."""
-        storage.write(path, json.dumps(self.to_dict(), ensure_ascii=False, indent=1) + "\n")
+        text = json.dumps(self.to_dict(), ensure_ascii=False, indent=1)
+        storage.write(path, text + "\n", storage_options)
 
     @classmethod
-    def load(cls, path: storage.Path) -> Vocabulary:
+    def load(cls, path: storage.Path, *, storage_options: StorageOptions = None) -> Vocabulary:
         """Return a saved vocabulary."""
-        return cls(path)
+        return cls(path, storage_options=storage_options)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Vocabulary) and self._digest() == other._digest()
@@ -199,7 +202,7 @@ def checked_ids(flat: Any, count: int) -> Ints:
     wrong = np.flatnonzero((ids < 0) | (ids >= count))
     if len(wrong):
         at = int(wrong[0])
-        raise DataError(f"ids run from 0 to {count - 1}, but one is {flat[at]}", record=at)
+        raise RowError(f"ids run from 0 to {count - 1}, but one is {flat[at]}", record=at)
     return ids
 
 
@@ -257,16 +260,19 @@ def _parse_saved(data: Any) -> tuple[Keys, int]:
         raise DataError(f"this saved vocabulary is damaged: {error!r}") from None
 
 
-def _read_file(path: storage.Path, dtype: str | None) -> tuple[Any, int | None]:
+def _read_file(
+    path: storage.Path, dtype: str | None, storage_options: StorageOptions
+) -> tuple[Any, int | None]:
     """Return the values in a file, and the number of buckets if it states one."""
-    data = storage.read(path)
+    lines = storage.read_lines(path, storage_options)
+    data = b"\n".join(lines)
     try:
         if re.match(rb'\s*\{\s*"', data) or os.fspath(path).lower().endswith(".json"):
             try:
                 return _parse_saved(json.loads(data))
             except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
                 raise DataError(f"this saved vocabulary is cut short or damaged: {error}") from None
-        return _parse_lines(storage.lines(data), dtype), None
+        return _parse_lines(lines, dtype), None
     except DataError as error:
         error.path = os.fspath(path)
         raise

@@ -10,12 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqfeed.arrays import convert
+from seqfeed.arrays import convert, foreign
 from seqfeed.arrays.blocks import Columns, Items, Records
 from seqfeed.arrays.padding import count
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError, warn
 from seqfeed.io.progress import progress_bar
+from seqfeed.io.tables.reading import from_arrow
 from seqfeed.messages import encoding
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.settle import loaded, settle
@@ -232,7 +233,7 @@ def write(
     progress: bool = False,
     storage_options: StorageOptions = None,
 ) -> list[str]:
-    """Write dict rows, `bytes` payloads, a dict of whole columns, or a dataset. Return the paths.
+    """Write dict rows, `bytes` payloads, whole columns, a table or a dataset. Return the paths.
 
     Naming columns in `feature_lists` makes the records SequenceExamples. `compression` is "none",
     "gzip" or "zlib"; "auto" goes by the suffix. Several shards are named `name-00000-of-00008.ext`.
@@ -242,6 +243,7 @@ def write(
         raise TypeError(
             "data must be rows, columns or a Dataset. To write one payload, put it in a list."
         )
+    data = from_arrow(data) if foreign.is_table(data) else data
     total = None
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
         total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)

@@ -15,7 +15,7 @@ from seqfeed.arrays.offsets import row_index
 from seqfeed.arrays.padding import count as whole
 from seqfeed.errors import warn
 from seqfeed.messages import schema as schemas
-from seqfeed.pipeline import batching, combining, mapping, selecting, shuffling, splitting
+from seqfeed.pipeline import batching, combining, exporting, mapping, selecting, shuffling, splitting
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.caching import Cache
 from seqfeed.pipeline.chunks import Chunk
@@ -248,6 +248,18 @@ class Dataset:
         threads = default_threads() if threads is None else whole("threads", threads, 1)
         epoch = None if epoch is None else whole("epoch", epoch)
         return DatasetIterator(self._stage, self._progress, epoch, threads)
+
+    def to_arrow(self, *, text: Collection[str] = (), schema: Any = None) -> Any:
+        """Return one pass over the rows as a `pyarrow.RecordBatchReader`, without any padding.
+
+        Strings are binary, except in the columns named in `text`. The types are those of the first
+        rows, unless a `schema` is given. The epoch counter is left alone.
+        """
+        blocks = exporting.column_blocks(self._stage, self._run())
+        return exporting.arrow_reader(blocks, [text] if isinstance(text, str) else text, schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __iter__(self) -> DatasetIterator:
         return self.iterate()

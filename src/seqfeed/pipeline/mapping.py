@@ -15,10 +15,11 @@ import numpy as np
 
 from seqfeed.arrays import convert, nest, origins
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, shape_key
-from seqfeed.errors import SchemaError
+from seqfeed.errors import DataError, SchemaError
+from seqfeed.pipeline import cuts
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import Deferred, Function, whole_blocks
-from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import Pace, loaded, settle
 from seqfeed.pipeline.stage import OneToOne, Unary
 from seqfeed.workers import THREAD_PREFIX
@@ -136,17 +137,19 @@ class Transform(Apply):
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         safe = all(_thread_safe(function) for function in self.functions.values())
-        return self._transform, None if safe else 1 if self.batched else _COLUMN_STEP
+        return _TransformBlock(self, run.session), None if safe else 1 if self.batched else _COLUMN_STEP
 
-    def _transform(self, block: LoadedBlock) -> Loaded:
+    def changed(self, block: LoadedBlock, session: Session) -> Loaded:
+        change = partial(self._columns, session)
         if not self.batched:
             return whole_blocks(
-                lambda rows: Columns(self._columns(rows.columns()), len(rows)), block
+                lambda rows: Columns(change(rows.columns()), len(rows)), block
             )
-        batches, error = each(map(self._columns, block.elements()))
+        batches, error = each(map(change, block.elements()))
         return Loaded(Items(batches), error)
 
-    def _columns(self, tree: nest.Nest) -> nest.Nest:
+    def _columns(self, session: Session, tree: nest.Nest) -> nest.Nest:
+        truncated: dict[nest.Path, list[int]] = {}
         unused = set(self.functions)
 
         def change(path: nest.Path, column: Any) -> Any:
@@ -154,7 +157,14 @@ class Transform(Apply):
             if name not in self.functions:
                 return column
             unused.discard(name)
-            result = self.functions[name](column)
+            try:
+                with cuts.listening() as truncated[path]:
+                    result = self.functions[name](column)
+            except DataError as error:
+                if error.path is None and error.record is not None:  # A row of what it was given.
+                    row = f", row {error.record} of its batch" if self.batched else ""
+                    error.cause, error.record = f"{name!r}{row}: {error.cause}", None
+                raise
             if result is None or len(result := convert.as_column(result)) != len(column):
                 found = "None" if result is None else f"{len(result)} rows"
                 raise SchemaError(
@@ -165,7 +175,19 @@ class Transform(Apply):
         changed = nest.map_paths(change, tree)
         if unused:
             raise no_such_column(min(unused), tree)
+        for path, counts in truncated.items():
+            if counts:
+                session.tally(path, 0, 0, sum(counts))
         return changed
+
+
+@dataclass(frozen=True)
+class _TransformBlock:
+    stage: Transform
+    session: Session
+
+    def __call__(self, block: LoadedBlock) -> Loaded:
+        return self.stage.changed(block, self.session)
 
 
 def _thread_safe(function: Any) -> bool:

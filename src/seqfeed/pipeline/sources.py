@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.arrays import columns, convert, nest
+from seqfeed.arrays import columns, convert, foreign, nest, origins
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
@@ -38,7 +38,10 @@ class Shelf:
         self.element_bytes = block.nbytes // max(1, len(block)) + 1
 
     def load(self, numbers: Ints) -> Loaded:
-        return Loaded(self.block.copy(numbers))
+        block = self.block.copy(numbers)
+        if block.origins is None and isinstance(block, Columns):
+            block.origins = origins.make(len(numbers), origins.NO_FILE, numbers)
+        return Loaded(block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,10 @@ class Slices(Stage):
 
 def _as_columns(data: Any, depth: int) -> nest.Nest:
     nest.check_depth(depth)
+    if foreign.is_table(data):
+        from seqfeed.arrays.arrow import whole_table
+
+        return whole_table(data)
     if isinstance(data, list) and data and isinstance(data[0], dict):
         data = nest.unzip_leaves(data)
     if isinstance(data, Mapping):
@@ -124,7 +131,8 @@ class Generated(Stage):
                     failure = error
                 pace.timed(len(items), started)
                 if items:
-                    yield Chunk.counted(Items(items), count)
+                    places = origins.make(len(items), origins.NO_FILE, count + np.arange(len(items)))
+                    yield Chunk.counted(Items(items, origins=places), count)
                 if failure:
                     raise failure
                 if len(items) < wanted:

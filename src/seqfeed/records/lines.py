@@ -55,7 +55,7 @@ def read(
 
     with closing(file.open()) as reader:
         try:
-            stream = _unpacked(reader, codec)
+            stream = unpacked(reader, codec)
             for piece in stream if raw else _as_utf8(stream):
                 held.append(np.frombuffer(piece, np.uint8))
                 if b"\n" in piece:
@@ -70,7 +70,8 @@ def read(
         yield from lines(_kernel.join([*held, b"\n"]))
 
 
-def _unpacked(reader: Reader, codec: Codec | None) -> Iterator[bytes]:
+def unpacked(reader: Reader, codec: Codec | None) -> Iterator[bytes]:
+    """Yield a text file's bytes, detecting its compression if `codec` is None."""
     codec = codec or _MAGIC.get(reader.read(0, 2).tobytes(), "none")
     for piece in compression.pieces(reader, codec):
         if isinstance(piece, Break):

@@ -1,0 +1,104 @@
+"""The choices that a caller of `read_table` makes, checked once."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
+TEXT = np.dtype(object)  # Stands for "bytes" among the types.
+_FOR_CELLS = ("names", "header", "delimiter", "quote", "escape", "strip")
+_FOR_LINES = ("encoding", "skip_rows", "skip_footer")
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: tuple[str, ...] | None = None
+    types: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
+    fill: Any = None
+    missing: tuple[str, ...] = MISSING
+    names: tuple[str, ...] | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    quote: str | None = "auto"
+    escape: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    strip: bool | None = None
+    encoding: str | None = None
+    skip_rows: range | tuple[int, ...] = ()
+    skip_footer: int = 0
+
+    def __post_init__(self) -> None:
+        marks = {"delimiter": self.delimiter, "escape": self.escape}
+        marks["quote"] = None if self.quote == "auto" else self.quote
+        for option, mark in marks.items():
+            if mark is not None and not (
+                len(mark) == 1 and mark.isascii() and mark not in "\r\n\0"
+            ):
+                raise ValueError(f"{option} should be one ASCII character, not {mark!r}")
+        chosen = [mark for mark in marks.values() if mark is not None]
+        if len(set(chosen)) < len(chosen):
+            raise ValueError("delimiter, quote and escape should differ from each other")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f'decimal should be "." or ",", not {self.decimal!r}')
+        if self.thousands not in (None, "", ".", ",", " ", "'"):
+            raise ValueError(f"thousands should be one of . , ' or a space, not {self.thousands!r}")
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise ValueError("decimal and thousands should differ from each other")
+        if self.encoding is not None:
+            codecs.lookup(self.encoding)
+        if self.skip_footer < 0:
+            raise ValueError(f"skip_footer should be 0 or more, not {self.skip_footer}")
+        for option, given in (("columns", self.columns), ("names", self.names)):
+            if given is not None and (not given or len(set(given)) < len(given)):
+                raise ValueError(f"{option} should hold one or more distinct names, not {given!r}")
+
+    def chosen(self) -> dict[str, Any]:
+        """Return the options that differ from their defaults, spelled as a saved state has them."""
+        plain = Options()
+        chosen = {name: v for name, v in vars(self).items() if v != getattr(plain, name)}
+        if self.types:
+            chosen["types"] = {name: self.types[name].name for name in sorted(self.types)}
+        if self.missing != MISSING:
+            chosen["missing"] = self.missing[len(MISSING) :]
+        return chosen
+
+    def check_format(self, kind: str) -> None:
+        """Raise for an option that this format would ignore."""
+        unused = {"csv": (), "jsonl": _FOR_CELLS}.get(kind, (*_FOR_CELLS, *_FOR_LINES))
+        if ignored := [option for option in self.chosen() if option in unused]:
+            raise ValueError(f"{ignored[0]}= does not apply to {kind}")
+
+    def fill_for(self, name: str, *, text: bool = False) -> Any:
+        """Return what stands for a missing value in this column, or None if nothing was chosen."""
+        if isinstance(self.fill, Mapping):
+            fill = self.fill.get(name)
+        else:
+            fill = self.fill if isinstance(self.fill, str | bytes) == text else None
+        return fill.encode() if isinstance(fill, str) else fill
+
+    def whole_fill_for(self, name: str) -> Any:
+        """Return the fill if it is one under which a column of integers can stay that."""
+        fill = self.fill_for(name)
+        return None if isinstance(fill, float | np.floating) and fill % 1 != 0 else fill
+
+
+def type_of(name: str, given: Any) -> np.dtype[Any]:
+    """Return the type that a value of `types=` stands for."""
+    if given in (str, bytes) or (isinstance(given, str) and given in ("bytes", "str", "string")):
+        return TEXT
+    try:
+        dtype: np.dtype[Any] | None = None if given is None else np.dtype(given)
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype.kind not in "biuf":
+        raise ValueError(
+            f'the type of {name!r} should be "bytes", "bool" or a type of number such as "int64" '
+            f'or "float32", not {given!r}'
+        )
+    return dtype

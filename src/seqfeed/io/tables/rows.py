@@ -1,0 +1,137 @@
+"""Table files as a source of rows, whatever their format."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqfeed import errors
+from seqfeed.arrays import convert, nest, origins
+from seqfeed.arrays.blocks import Columns
+from seqfeed.errors import DataError, SchemaError
+from seqfeed.io.tables import streams
+from seqfeed.io.tables.base import Batch, Budget, Reader, Warn, naming, require_columns
+from seqfeed.io.tables.delimited import DelimitedReader
+from seqfeed.io.tables.jsonl import JsonReader
+from seqfeed.io.tables.options import Options
+from seqfeed.io.tables.parquet import ParquetReader
+from seqfeed.io.tables.typed import to_columns
+from seqfeed.pipeline.chunks import Chunk, State, Stream
+from seqfeed.pipeline.reading import FileSource
+from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.selecting import labelled
+from seqfeed.records.files import File
+
+_READERS: dict[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] = {
+    "csv": DelimitedReader,
+    "jsonl": JsonReader,
+    "parquet": ParquetReader,
+}
+_SPELLINGS = {"tsv": "csv", "tab": "csv", "json": "jsonl", "ndjson": "jsonl", "pq": "parquet"}
+_SUFFIX = re.compile(r"\.([a-z]+)(?:-\d+-of-\d+)?(?:\.(?:gz|gzip|bz2|xz|zst|zstd|lz4|zlib|zz))?$")
+
+
+@dataclass(frozen=True, eq=False)
+class TableFiles(FileSource):
+    """Files whose columns and types are settled. Its state is [file, rows delivered from it]."""
+
+    name = "read_table"
+    options: Options
+    reader: Reader
+
+    @staticmethod
+    def scanned(
+        files: Sequence[File], format: str | None, options: Options, scan_bytes: int | None
+    ) -> TableFiles:
+        kind = _format_of(files) if format is None else _SPELLINGS.get(format, format)
+        if kind not in _READERS:
+            raise ValueError(f'format should be "csv", "tsv", "jsonl" or "parquet", not {format!r}')
+        options.check_format(kind)
+        reader = _READERS[kind](files, options, Budget(scan_bytes), _warner())
+        if reader.columns:
+            check_names(options, reader.names)
+        return TableFiles(tuple(files), options, reader)
+
+    def arguments(self) -> dict[str, Any]:
+        return self.options.chosen()
+
+    def stream(self, run: Run, state: State) -> Stream:
+        return run.session.workers.ahead(self._chunks(*(state or (0, 0))))
+
+    def _chunks(self, first: int, done: int) -> Stream:
+        warn = _warner()
+        for number, file in enumerate(self.files[first:], first):
+            row, unwanted = 0, done if number == first else 0
+            with contextlib.closing(self.reader.batches(file, warn)) as batches, naming(file):
+                for batch in batches:
+                    if row + batch.table.num_rows > unwanted:
+                        for chunk in self._rows(batch, file, row, max(unwanted - row, 0)):
+                            yield chunk.wrap(partial(labelled, number))
+                    row += batch.table.num_rows
+
+    def _rows(self, batch: Batch, file: File, first: int, unwanted: int) -> Iterator[Chunk]:
+        for tree, count in converted(batch, self.options, self.reader.types):
+            places = origins.make(count, origins.path_number(file.path), first + np.arange(count))
+            if unwanted < count:
+                yield Chunk.counted(Columns(tree, count, places), first).slice(unwanted, count)
+
+
+def check_names(options: Options, names: Sequence[str]) -> None:
+    """Raise if an option names a column that is not read."""
+    require_columns(list(options.types), names, "types")
+    require_columns(list(options.fill) if isinstance(options.fill, Mapping) else (), names, "fill")
+
+
+def converted(
+    batch: Batch, options: Options, types: Mapping[str, np.dtype[Any]]
+) -> Iterator[tuple[nest.Nest, int]]:
+    """Yield writable columns of the rows that fit the types, then raise for one that does not."""
+    table, failure = batch.table, None
+    while table.num_rows:
+        try:
+            tree = to_columns(table, options, types, batch.styles)
+        except SchemaError as error:
+            if error.record is None:
+                raise
+            table, failure = table.slice(0, error.record), (error.record, error.cause)
+        else:
+            yield convert.as_element(tree, copy=True), table.num_rows
+            break
+    if failure:
+        raise batch.locate(*failure)
+
+
+def _warner() -> Warn:
+    said: set[str] = set()
+
+    def warn(doubt: DataError) -> None:
+        if str(doubt) not in said:
+            said.add(str(doubt))
+            errors.warn(str(doubt))
+
+    return warn
+
+
+def _format_of(files: Sequence[File]) -> str:
+    named: dict[str, File] = {}
+    for file in files:
+        suffix = match[1] if (match := _SUFFIX.search(file.path.lower())) else ""
+        if (kind := _SPELLINGS.get(suffix, suffix)) in _READERS:
+            named.setdefault(kind, file)
+    if len(named) > 1:
+        first, second, *_ = (file.path for file in named.values())
+        raise DataError(f"{first} and {second} differ in format; read one format at a time")
+    if named:
+        return next(iter(named))
+    with naming(files[0]), contextlib.closing(streams.chunks(files[0])) as chunks:
+        head = next(chunks, b"")[:4096]
+    if head.startswith(b"PAR1\x15"):
+        return "parquet"
+    is_json = re.match(rb'[\xef\xbb\xbf\xfe\xff\s]*\{\s*"', head.replace(b"\0", b""))
+    return "jsonl" if is_json else "csv"

@@ -1,0 +1,143 @@
+"""From Arrow's values to columns of the chosen types, with missing values accounted for."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays import arrow
+from seqfeed.arrays.arrow import pa, pc
+from seqfeed.errors import SchemaError
+from seqfeed.io.tables import cells
+from seqfeed.io.tables.options import TEXT, Options
+from seqfeed.io.tables.survey import choose_style
+
+
+class Gaps:
+    """Finds the columns of integers or booleans that lack a value, and so must become floats.
+
+    If `sparse`, a column that a table does not have is missing from all its rows, as in JSON.
+    """
+
+    def __init__(self, options: Options, *, sparse: bool = False) -> None:
+        self._options, self._sparse = options, sparse
+        self._sizes: Counter[str] = Counter()
+        self._present: Counter[tuple[str, str]] = Counter()
+        self._with_nulls: set[str] = set()
+
+    def add(self, table: Any) -> None:
+        sizes = {"": table.num_rows}
+        for name, values, scope in arrow.leaves(table):
+            sizes[scope] = len(values)
+            self._present[name, scope] += len(values)
+            if values.null_count:
+                self._with_nulls.add(name)
+        self._sizes.update(sizes)
+
+    def types(self, schema: Any) -> dict[str, np.dtype[Any]]:
+        def lacks_values(name: str, scope: str) -> bool:
+            absent = self._sparse and self._present[name, scope] < self._sizes[scope]
+            return absent or name in self._with_nulls
+
+        return {
+            name: np.dtype(np.float64)
+            for name, values, scope in arrow.leaves(arrow.empty_table(schema))
+            if is_exact(values.type)
+            and lacks_values(name, scope)
+            and self._options.whole_fill_for(name) is None
+        }
+
+
+def is_exact(kind: Any) -> bool:
+    """Whether an Arrow type has no value, such as NaN, that can stand for a missing one."""
+    return bool(pa.types.is_integer(kind) or pa.types.is_boolean(kind))
+
+
+def to_columns(
+    table: Any,
+    options: Options,
+    inferred: Mapping[str, np.dtype[Any]],
+    styles: Mapping[str, cells.Style],
+) -> dict[str, Any]:
+    """Return a table's columns. A SchemaError's `record` is a row that does not fit them."""
+
+    def read(name: str, array: Any) -> Any:
+        stated = name in options.types
+        dtype = options.types[name] if stated else inferred.get(name)
+        if dtype is None and pa.types.is_null(array.type):
+            dtype = TEXT if isinstance(options.fill_for(name), bytes) else None
+        if arrow.is_text(array.type) if dtype is None else dtype.kind == "O":
+            return _strings(name, array, options.fill_for(name, text=True))
+        if dtype is not None and arrow.is_text(array.type):
+            style = styles.get(name) or choose_style(set(), set(), "", options) or cells.Style()
+            text = array.cast(pa.large_string())
+            array = cells.parse(
+                name, text, dtype, style, missing=options.missing, inferred=not stated
+            )
+        return _numbers(name, array, dtype, options.fill_for(name), stated)
+
+    return arrow.from_arrow(table, read)
+
+
+def _strings(name: str, array: Any, fill: Any) -> Any:
+    array = array if arrow.is_text(array.type) else array.cast(pa.large_string())
+    if fill is not None:
+        if not isinstance(fill, bytes):
+            raise SchemaError(f"{name!r} holds text, so its fill cannot be {fill!r}")
+        array = array.cast(pa.large_binary())
+        array = pc.if_else(pc.equal(array, b"").fill_null(True), pa.scalar(fill, array.type), array)
+    return arrow.read_values(name, array)
+
+
+def _numbers(name: str, array: Any, dtype: np.dtype[Any] | None, fill: Any, stated: bool) -> Any:
+    temporal = pa.types.is_temporal(array.type)
+    if dtype is None and (temporal or fill is None or not array.null_count):
+        return arrow.read_values(name, array)
+    if dtype is not None and dtype.kind != "f" and pa.types.is_decimal(array.type):
+        text = array.cast(pa.string())  # A float would round long ones.
+        array = cells.parse(name, text, dtype, cells.Style(), missing=(), inferred=False)
+    exact = is_exact(array.type)
+    known = array.fill_null(pa.scalar(0).cast(array.type)) if exact and array.null_count else array
+    values: Any = arrow.read_values(name, known)
+    values = values.view(np.int64) if temporal else values
+    dtype = values.dtype if dtype is None else dtype
+    absent = np.asarray(array.is_null(nan_is_null=dtype.kind != "f"))
+    with np.errstate(all="ignore"):
+        result = values.astype(dtype, copy=bool(absent.any()))
+        if dtype.kind == "f" and stated:  # Rounding was asked for, but not infinity.
+            changed = np.isinf(result) & ~np.isinf(values)
+        else:
+            changed = (result.astype(values.dtype) != values) | ((result < 0) != (values < 0))
+            changed &= values == values
+    if (changed := changed & ~absent).any():
+        row = int(changed.argmax())
+        advice = f'fill={{{name!r}: ...}} for its missing values, or types={{{name!r}: "bytes"}}'
+        raise SchemaError(
+            f"{name!r} holds {values[row]}, which {dtype} cannot. Pass "
+            + (f"a wider type in types={{{name!r}: ...}}" if stated else advice),
+            record=row,
+        )
+    if absent.any():
+        if fill is None and dtype.kind != "f":
+            raise SchemaError(
+                f"{name!r} has no value, and {dtype} has no way to say so. Choose one with "
+                f'fill={{{name!r}: ...}}, or get NaN with types={{{name!r}: "float64"}}',
+                record=int(absent.argmax()),
+            )
+        result[absent] = np.nan if fill is None else _fitted(name, fill, dtype)
+    return result
+
+
+def _fitted(name: str, fill: Any, dtype: np.dtype[Any]) -> Any:
+    with np.errstate(all="ignore"):
+        value = None if isinstance(fill, bytes) else np.asarray(fill).astype(dtype).item()
+    if value is None or (dtype.kind != "f" and value != fill):
+        raise SchemaError(f"{name!r} holds {dtype}, so its fill cannot be {fill!r}")
+    return value
+
+
+def leaf_names(schema: Any) -> list[str]:
+    return [leaf.name for leaf in arrow.leaves(arrow.empty_table(schema))]
