@@ -3,6 +3,7 @@
 
 namespace seqfeed {
 void bind_arrays(nb::module_& module);
+void bind_inspect(nb::module_& module);
 void bind_messages(nb::module_& module);
 void bind_order(nb::module_& module);
 void bind_records(nb::module_& module);
@@ -12,6 +13,7 @@ void bind_table(nb::module_& module);
 NB_MODULE(_kernel, module) {
   nanobind::set_leak_warnings(false);  // Objects that daemon threads hold at exit are no leak.
   seqfeed::bind_arrays(module);
+  seqfeed::bind_inspect(module);
   seqfeed::bind_messages(module);
   seqfeed::bind_order(module);
   seqfeed::bind_records(module);

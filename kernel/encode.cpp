@@ -76,7 +76,7 @@ void put_entry(Backwards& out, const Source& source, size_t row) {
       put_feature(out, source, source.features[step]);
       out.wrap(1, before);
     }
-  } else {
+  } else if (source.present.empty() || source.present[row] != kBare) {
     put_feature(out, source, source.features[row]);
   }
   out.wrap(2, mark);

@@ -10,6 +10,9 @@
 
 namespace seqfeed {
 
+// In `present`, 0 leaves the key out, and this writes a Feature that has no kind.
+constexpr uint8_t kBare = 2;
+
 struct Source {
   std::string key;
   Kind kind;

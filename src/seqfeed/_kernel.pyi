@@ -79,6 +79,30 @@ class Survey:
     def features(self) -> list[tuple[bytes, bool, int, int, int, int, int]]:
         """Return key, is a list, kind, records, records with a kind, fewest and most values."""
 
+class Profile:
+    keys: int
+    counts: tuple[int, int, int, int]  # Records, with lists, not Examples, the first of those.
+    @staticmethod
+    def of(data: _Data, starts: _Ints, ends: _Ints, /) -> Profile: ...
+    def add_column(
+        self, key: bytes, kind: int, data: _Data, offsets: _Ints | None, lengths: _Ints, /
+    ) -> None:
+        """Add int64, float64 or strings, and the lengths of their rows."""
+
+    def merge(self, other: Profile, /) -> list[int]:
+        """Add later records; return those that are the first of a kind, or the first others."""
+
+    def features(self, commonest: int, /) -> list[tuple[Any, ...]]:
+        """The tuples follow Tally and Values in profile.h."""
+
+def presence(
+    data: _Data, starts: _Ints, ends: _Ints, features: Sequence[tuple[bytes, bool]], /
+) -> _Bytes:
+    """For each (key, is a list) and each record: 0 if absent, 1 if there, 2 if without a kind."""
+
+def json_lines(
+    data: _Data, starts: _Ints, ends: _Ints, scalars: Sequence[bytes], /
+) -> tuple[_Bytes, _Ints]: ...
 def encode(
     sources: Sequence[tuple[Any, ...]], rows: int, sequence_example: bool, /
 ) -> tuple[_Bytes, _Ints]:
