@@ -130,7 +130,7 @@ def categorical_column_with_vocabulary_file(
 ) -> KeyedColumn:
     """Return a column whose ids are line numbers, among the first `vocabulary_size` lines."""
     refuse("categorical_column_with_vocabulary_file", file_format=file_format)
-    lines = storage.lines(storage.read(vocabulary_file))
+    lines = storage.read_lines(vocabulary_file, None)
     if vocabulary_size is not None and count("vocabulary_size", vocabulary_size, 1) > len(lines):
         raise ValueError(f"{vocabulary_file} has {len(lines)} lines, not {vocabulary_size}")
     lines = lines[:vocabulary_size]

@@ -10,6 +10,7 @@ from typing import Any
 
 from seqfeed.errors import DataError
 from seqfeed.features import Vocabulary, storage
+from seqfeed.records.files import StorageOptions
 from seqfeed.torch import columns as kinds
 from seqfeed.torch.columns import Column, checked
 
@@ -18,7 +19,10 @@ _KINDS = {name: getattr(kinds, name) for name in kinds.__all__}
 
 
 def save_columns(
-    columns: Iterable[Column] | Mapping[str, Iterable[Column]], path: storage.Path
+    columns: Iterable[Column] | Mapping[str, Iterable[Column]],
+    path: storage.Path,
+    *,
+    storage_options: StorageOptions = None,
 ) -> None:
     """Write a list of columns, or a dict of such lists, as JSON. Each vocabulary is stored once."""
     vocabularies: dict[Vocabulary, int] = {}
@@ -41,13 +45,14 @@ def save_columns(
         "columns": described,
         "vocabularies": [vocabulary.to_dict() for vocabulary in vocabularies],
     }
-    storage.write(path, json.dumps(document, ensure_ascii=False, indent=1) + "\n")
+    storage.write(path, json.dumps(document, ensure_ascii=False, indent=1) + "\n", storage_options)
 
 
-def load_columns(path: storage.Path) -> Any:
+def load_columns(path: storage.Path, *, storage_options: StorageOptions = None) -> Any:
     """Return the list or dict that `save_columns` wrote."""
+    text = b"\n".join(storage.read_lines(path, storage_options))
     try:
-        return _parse(json.loads(storage.read(path)))
+        return _parse(json.loads(text))
     except DataError as error:
         error.path = os.fspath(path)
         raise
