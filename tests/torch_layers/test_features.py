@@ -7,9 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seqfeed.arrays import Ragged
-from seqfeed.errors import SchemaError
-from seqfeed.features import Vocabulary
+from seqfeed import Ragged, SchemaError, Vocabulary, from_slices
 from seqfeed.torch import (
     DenseFeatures,
     Encoder,
@@ -236,6 +234,19 @@ def test_strings_reach_the_modules_through_the_encoder():
         Encoder(columns)(encoded)
     with pytest.raises(SchemaError, match="'tag': the vocabulary holds strings"):
         Encoder(columns)({"tag": np.array([1])})
+
+
+def test_the_encoder_is_a_pipeline_step_before_or_after_batching():
+    columns = [Indicator(Lookup(key, Vocabulary([7, 5]))) for key in ("one", "many")]
+    data = from_slices(({"one": [5, 6], "many": rows([[7, 7], []])}, np.array([0, 1])))
+    encode = Encoder(columns)
+    for batches in (data.map(encode).padded_batch(2), data.batch(2).map(encode)):
+        [(batch, labels)] = batches
+        assert DenseFeatures(columns)(batch).tolist() == [
+            [0, 0, 0, 1, 0, 0, 2, 0],
+            [0, 1, 0, 0, 0, 0, 0, 0],
+        ]
+        assert labels.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,6 @@ MASK = torch.tensor(
 KINDS = [(MaskedLSTM, nn.LSTM), (MaskedGRU, nn.GRU)]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def parts(state):
     return list(state) if isinstance(state, tuple) else [state]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from seqfeed.arrays import Ragged
+from seqfeed import Ragged
 from seqfeed.torch import PaddedTensor, to_device, to_tensors
 
 ROWS = Ragged.from_list([[1, 2], [], [3]])
