@@ -8,6 +8,7 @@ void bind_messages(nb::module_& module);
 void bind_order(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_table(nb::module_& module);
+void bind_text(nb::module_& module);
 }  // namespace seqfeed
 
 NB_MODULE(_kernel, module) {
@@ -18,4 +19,5 @@ NB_MODULE(_kernel, module) {
   seqfeed::bind_order(module);
   seqfeed::bind_records(module);
   seqfeed::bind_table(module);
+  seqfeed::bind_text(module);
 }

@@ -1,6 +1,6 @@
 """The loops, written in C++ (see kernel/). Every offset is checked before it is used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -125,3 +125,11 @@ class Table:
 
 def number_keys(data: _Data, offsets: _Ints | None, /) -> _Ints:
     """Return the number that each key would have in a Table of them."""
+
+def decode_strings(data: _Data, offsets: _Ints, /) -> list[str]:
+    """Return the strings before the first that is not UTF-8."""
+
+def pack_rows(
+    rows: Iterable[list[int]], before: Sequence[int], after: Sequence[int], /
+) -> tuple[_Ints, _Ints]:
+    """Return values and offsets of the rows, each between `before` and `after`."""
