@@ -1,4 +1,5 @@
 #include "bind.h"
+#include "first_fit.h"
 #include "order.h"
 
 namespace seqfeed {
@@ -19,6 +20,9 @@ void bind_order(nb::module_& module) {
   module.def("exchange", [](Array<int64_t> held, IntArray slots, int64_t first_input) {
     return to_numpy(exchange(view(held), view(slots), first_input));
   }, nb::arg().noconvert(), nb::arg(), nb::arg());
+  module.def("first_fit", [](IntArray sizes, IntArray capacities) {
+    return to_numpy(unlocked(sizes.nbytes(), [&] { return first_fit(view(sizes), view(capacities)); }));
+  });
   module.def("held_before", [](uint64_t key, uint64_t slots, uint64_t step) {
     return to_numpy(unlocked(slots, [&] { return held_before(key, slots, step); }));
   });

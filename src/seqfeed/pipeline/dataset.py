@@ -17,13 +17,16 @@ from seqfeed.errors import warn
 from seqfeed.messages import schema as schemas
 from seqfeed.pipeline import batching, combining, exporting, mapping, selecting, shuffling, splitting
 from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.by_length import ByLength
 from seqfeed.pipeline.caching import Cache
 from seqfeed.pipeline.chunks import Chunk
 from seqfeed.pipeline.collating import ColumnOptions
+from seqfeed.pipeline.disk_cache import DiskCache
 from seqfeed.pipeline.distributing import Distribute
 from seqfeed.pipeline.interleaving import Interleave
 from seqfeed.pipeline.iterator import DatasetIterator, Progress, drawn_seeds
 from seqfeed.pipeline.mapping import Caller
+from seqfeed.pipeline.packing import Pack
 from seqfeed.pipeline.parsing import Parse
 from seqfeed.pipeline.prefetching import Prefetch
 from seqfeed.pipeline.reading import IndexedRecordFiles
@@ -31,6 +34,7 @@ from seqfeed.pipeline.run import UNSEEDED, Run, Seed
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Generated, Slices
 from seqfeed.pipeline.stage import Stage
+from seqfeed.records.files import PathLike
 from seqfeed.workers import default_threads
 
 T = TypeVar("T")
@@ -140,7 +144,7 @@ class Dataset:
 
     def _warn_of_leak(self, name: str) -> None:
         stage = self._stage
-        while len(stage.inputs) == 1 and not isinstance(stage, selecting.Repeat | Cache):
+        while len(stage.inputs) == 1 and not isinstance(stage, selecting.Repeat | Cache | DiskCache):
             if isinstance(stage, shuffling.Reorder) and stage.reshuffle:
                 return warn(
                     f"{name}() after shuffle() selects other elements in every epoch, so as a "
@@ -203,6 +207,47 @@ class Dataset:
             batching.PaddedBatch(self._stage, whole("size", size, 1), bool(drop_remainder), options)
         )
 
+    def batch_by_length(
+        self,
+        size: int | None = None,
+        *,
+        max_tokens: int | None = None,
+        window: int = 16_384,
+        seed: int | None = 0,
+        drop_remainder: bool = False,
+        **padding: Any,
+    ) -> Dataset:
+        """Return padded batches of rows with similar lengths, in a new random order each epoch.
+
+        Rows are sorted `window` at a time. A batch has at most `size` rows, and in no column do its
+        rows times its width exceed `max_tokens`. `padding` is the options of `padded_batch`.
+        """
+        size = None if size is None else whole("size", size, 1)
+        max_tokens = None if max_tokens is None else whole("max_tokens", max_tokens, 1)
+        given = self._stage, whole("window", window, 1), ColumnOptions(**padding)
+        return Dataset(ByLength(*given, size, max_tokens, Seed.of(seed), bool(drop_remainder)))
+
+    def pack(
+        self,
+        length: PerColumn[int],
+        *,
+        max_length: PerColumn[int | None] = None,
+        keep: PerColumn[Literal["first", "last"]] = "first",
+        fill: Any = None,
+        window: int = 16_384,
+    ) -> Dataset:
+        """Lay several elements end to end in each row of `length` steps. Batch the rows afterwards.
+
+        Only `max_length` cuts a sequence. Other columns get one value for each segment.
+
+        >>> next(iter(from_slices({"x": [[7, 8], [9]]}).pack(4)))
+        {'x':             array([7, 8, 9, 0]),
+         'x_segment_ids': array([1, 1, 2, 0], dtype=int32),
+         'x_positions':   array([0, 1, 0, 0], dtype=int32)}
+        """
+        options = ColumnOptions(length=length, max_length=max_length, keep=keep, fill=fill)
+        return Dataset(Pack(self._stage, whole("window", window, 1), options))
+
     def unbatch(self) -> Dataset:
         """Replace each batch by its rows, without their padding."""
         return Dataset(batching.Unbatch(self._stage))
@@ -226,9 +271,14 @@ class Dataset:
 
     # Running.
 
-    def cache(self) -> Dataset:
-        """Keep the elements of the first complete pass in memory."""
-        return Dataset(Cache(self._stage))
+    def cache(self, path: PathLike | None = None, *, version: str | int | None = None) -> Dataset:
+        """Keep the elements of epoch 0: in memory, or in a file that gives `len` and `ds[i]`.
+
+        The file is rebuilt when the sources, the stages or `version` change. It cannot see into
+        your functions, so change `version` when what one returns does.
+        """
+        stage = self._stage
+        return Dataset(Cache(stage) if path is None else DiskCache.at(stage, path, version))
 
     def prefetch(self, count: int = 2) -> Dataset:
         """Run the earlier stages on a thread of their own, at least `count` elements ahead."""
