@@ -9,6 +9,7 @@ from seqfeed.torch import columns
 from seqfeed.torch.column_files import load_columns, save_columns
 from seqfeed.torch.encoder import Encoder
 from seqfeed.torch.features import DenseFeatures, SequenceFeatures
+from seqfeed.torch.loader import IterableDataset, Loader
 from seqfeed.torch.masks import sequence_mask
 from seqfeed.torch.recurrent import MaskedGRU, MaskedLSTM
 from seqfeed.torch.tensors import (
@@ -22,6 +23,8 @@ from seqfeed.torch.tensors import (
 __all__ = [
     "DenseFeatures",
     "Encoder",
+    "IterableDataset",
+    "Loader",
     "MaskedGRU",
     "MaskedLSTM",
     "NestedPaddedTensor",
