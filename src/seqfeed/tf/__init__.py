@@ -28,6 +28,7 @@ from seqfeed.tf import (
     strings,
 )
 from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._core.names import namespace as _namespace
 from seqfeed.tf._core.ragged_tensor import RaggedTensor
 from seqfeed.tf._core.shapes import TensorShape
 from seqfeed.tf._core.sparse_tensor import SparseTensor
@@ -41,15 +42,16 @@ from seqfeed.tf._core.specs import (
 from seqfeed.tf._core.specs import spec_of as type_spec_from_value
 from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._old_names import *
+from seqfeed.tf._ops import calls as _calls
 from seqfeed.tf._ops import operators as _operators
 from seqfeed.tf._ops.calls import (
     executing_eagerly,
     function,
+    get_logger,
     init_scope,
     numpy_function,
     py_function,
 )
-from seqfeed.tf._ops.calls import no_context as _no_context
 from seqfeed.tf._ops.checks import (
     Assert,
     assert_equal,
@@ -137,7 +139,15 @@ from seqfeed.tf._ops.joining import (
     unstack,
 )
 from seqfeed.tf._ops.linalg import clip_by_norm, matmul, norm
-from seqfeed.tf._ops.ordering import argsort, searchsorted, sort, unique, unique_with_counts
+from seqfeed.tf._ops.ordering import (
+    argsort,
+    histogram_fixed_width,
+    histogram_fixed_width_bins,
+    searchsorted,
+    sort,
+    unique,
+    unique_with_counts,
+)
 from seqfeed.tf._ops.reductions import (
     argmax,
     argmin,
@@ -207,7 +217,12 @@ from seqfeed.tf.keras._weights import constant_initializer
 __version__ = "2.22.0"
 
 newaxis = None
+autograph = _namespace(
+    "tf.autograph",
+    experimental=_namespace("tf.autograph.experimental", do_not_convert=_calls.do_not_convert),
+)
+config = _namespace("tf.config", run_functions_eagerly=_calls.run_functions_eagerly)
 stop_gradient, truediv = identity, divide
-control_dependencies = device = name_scope = _no_context
+control_dependencies = device = name_scope = _calls.no_context
 
 __getattr__ = _lacking("tf")

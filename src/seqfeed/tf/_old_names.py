@@ -85,4 +85,5 @@ sparse_retain, sparse_slice, sparse_tensor_to_dense = (
 )
 sparse_to_indicator, sparse_transpose = _sparse.to_indicator, _sparse.transpose
 string_join, string_strip = _strings.join, _strings.strip
+string_to_hash_bucket = _strings.to_hash_bucket
 string_to_hash_bucket_fast = _strings.to_hash_bucket_fast

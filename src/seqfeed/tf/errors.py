@@ -67,8 +67,8 @@ UnauthenticatedError = _kind("UnauthenticatedError", 16, "Credentials are missin
 
 # TensorFlow reports a wrong dtype or shape as InvalidArgumentError when it runs eagerly, and as
 # TypeError or ValueError while it traces. Here one function may run either way, so the errors are
-# both, and a program's `except` clause works whichever path was taken.
-class DTypeError(InvalidArgumentError, TypeError):
+# all of these, and a program's `except` clause works whichever path was taken.
+class DTypeError(InvalidArgumentError, TypeError, ValueError):
     """An operation was given a dtype that it does not take."""
 
 

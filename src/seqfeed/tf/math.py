@@ -71,7 +71,7 @@ from seqfeed.tf._ops.elementwise import (
     xlogy,
 )
 from seqfeed.tf._ops.linalg import l2_normalize, log_softmax, softmax
-from seqfeed.tf._ops.ordering import bincount, top_k
+from seqfeed.tf._ops.ordering import bincount, invert_permutation, top_k
 from seqfeed.tf._ops.reductions import (
     argmax,
     argmin,

@@ -49,6 +49,8 @@ def _like(structure: Any, children: Any) -> Any:
     kind = type(structure)
     if kind is dict:
         return children
+    if kind is tuple:
+        return tuple(children)
     if isinstance(structure, defaultdict):
         return defaultdict(structure.default_factory, children)
     return kind(*children) if hasattr(structure, "_fields") else kind(children)

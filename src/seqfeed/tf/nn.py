@@ -5,5 +5,6 @@ from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._ops.elementwise import relu, sigmoid, softplus, softsign, tanh
 from seqfeed.tf._ops.linalg import l2_normalize, log_softmax, moments, softmax
 from seqfeed.tf._ops.ordering import top_k
+from seqfeed.tf._ops.selection import embedding_lookup
 
 __getattr__ = _lacking("tf.nn")

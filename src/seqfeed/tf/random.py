@@ -7,6 +7,7 @@ from seqfeed.tf._ops.sampling import (
     normal,
     set_seed,
     shuffle,
+    split,
     stateless_normal,
     stateless_truncated_normal,
     stateless_uniform,

@@ -22,6 +22,7 @@ from seqfeed.tf._ops.strings import (
     regex_replace,
     strip,
     substr,
+    to_hash_bucket,
     to_hash_bucket_fast,
     to_number,
     upper,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,12 @@ import numpy as np
 from seqfeed.arrays import Ragged, Strings
 from seqfeed.arrays.columns import concat
 from seqfeed.arrays.strings import object_array
+from seqfeed.errors import DataError
+from seqfeed.tf import nest
 from seqfeed.tf._core import rows as row_math
+from seqfeed.tf._core.ahead import Origin
+from seqfeed.tf._core.dtypes import DType
+from seqfeed.tf._core.graph import state
 from seqfeed.tf._core.layout import as_rows, depth, offsets_of, stored
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._core.sparse_tensor import SparseTensor
@@ -20,11 +26,15 @@ from seqfeed.tf._core.specs import (
     RaggedTensorSpec,
     SparseTensorSpec,
     TensorSpec,
-    is_dense,
     spec_of,
 )
 from seqfeed.tf._core.tensor import Tensor
-from seqfeed.tf.errors import DTypeError, ShapeError
+from seqfeed.tf.errors import DTypeError, OpError, ShapeError
+
+# Rows with fewer strings than this are quicker to unpack together than to slice in their buffer.
+_FEW_STRINGS = 64
+
+_VALUE, _DTYPE, _SHAPE = map(attrgetter, ("_value", "dtype", "shape"))
 
 
 def _wrapped(column: Any, spec: Any) -> Any:
@@ -41,8 +51,14 @@ def _unwrapped(value: Any) -> Any:
     return stored(value._value)
 
 
+def padded(value: RaggedTensor, fill: Tensor | None, width: int | None = None) -> Tensor:
+    """Return an eager tensor with one ragged dimension as a dense one, cut to any `width`."""
+    item = None if fill is None else fill._array.item()
+    return Tensor(_unwrapped(value).pad(width, max_length=width, fill=item).values, value.dtype)
+
+
 def elements(column: Any, spec: Any) -> list[Any]:
-    """Return each row as an eager value. Vectors of strings stay in their buffer.
+    """Return each row as an eager value. Long vectors of strings stay in their buffer.
 
     >>> column = Ragged.from_list([[1], [2, 3]])
     >>> [row.numpy() for row in elements(column, TensorSpec([None], "int64"))]
@@ -53,11 +69,18 @@ def elements(column: Any, spec: Any) -> list[Any]:
         return list(column)
     dtype = spec.dtype
     if levels == 0:
-        if isinstance(column, Strings) and column.ndim > 1:
+        if isinstance(column, Strings) and column.size >= _FEW_STRINGS * len(column):
             return [Tensor(column[row], dtype) for row in range(len(column))]
         array = np.asarray(column)
-        return [Tensor(array[row, ...], dtype) for row in range(len(array))]
+        found = [Tensor(array[row, ...], dtype) for row in range(len(array))]
+        if isinstance(column, Strings) and column.ndim == 1:
+            origin = Origin(column)
+            for row, record in enumerate(found):
+                record._origin = origin, row
+        return found
     values, bounds = column.values, pairwise(column.offsets.tolist())
+    if isinstance(values, Strings) and values.size < _FEW_STRINGS * len(column):
+        values = np.asarray(values)
     if type(values) is np.ndarray:
         found = [Tensor(values[start:end], dtype) for start, end in bounds]
     else:
@@ -71,48 +94,43 @@ def column_of(values: Sequence[Any], spec: Any) -> Any:
     if levels is None:
         return object_array(list(values))
     if not values:
-        return _empty(spec, levels)
-    _check(values, spec, levels)
+        return _empty(spec.dtype, spec.shape[levels:], levels)
     if isinstance(spec, SparseTensorSpec):
+        _require(spec, values, lambda v: isinstance(v, SparseTensor) and v._packed)
         values = [value._rows for value in values]
     if levels > 1:
+        values = [row_math.deepened(value, levels - 1) for value in values]
+        _require(spec, values, lambda v: v.dtype is spec.dtype and v.ragged_rank == levels - 1)
         return _unwrapped(row_math.from_rows(values))
-    held = [value._value for value in values]
-    if all(type(each) is Strings for each in held):
-        flat = concat(held)
-    elif spec.shape.rank == 0:
-        return stored(np.array([each.item() for each in held], spec.dtype.numpy))
-    else:
-        flat = stored(np.concatenate([value._array for value in values]))
+    # These loops run for every result of a function called for each element, so none is Python's.
+    inner, kinds = spec.shape._dims[levels:], set(map(type, values))
+    held = list(map(_VALUE, values)) if kinds == {Tensor} else []
+    if set(map(_DTYPE, held)) != {spec.dtype.numpy}:
+        _require(spec, values, lambda v: type(v) is Tensor and v.dtype is spec.dtype)
+    if {(len(shape), shape[levels:]) for shape in set(map(_SHAPE, held))} != {
+        (spec.shape.rank, inner)
+    }:
+        _require(spec, values, lambda v: spec.shape.is_compatible_with(v.shape))
+    if spec.shape.rank == 0:
+        return stored(np.fromiter(map(np.ndarray.item, held), spec.dtype.numpy, len(held)))
+    in_buffers = set(map(type, held)) == {Strings}
+    flat: Any = concat(held) if in_buffers else stored(np.concatenate(held))
     if levels == 0:
-        return flat.reshape(len(values), *spec.shape)
-    return Ragged.unchecked(flat, offsets_of([len(each) for each in held]))
+        return flat.reshape(len(values), *inner)
+    return Ragged.unchecked(flat, offsets_of(list(map(len, held))))
 
 
-def _empty(spec: Any, levels: int) -> Any:
-    column = stored(np.empty((0, *spec.shape[levels:]), spec.dtype.numpy))
+def _empty(dtype: DType, inner: Any, levels: int) -> Any:
+    column = stored(np.empty((0, *inner), dtype.numpy))
     for _ in range(levels):
         column = Ragged.unchecked(column, np.zeros(1, np.int64))
     return column
 
 
-def _check(values: Sequence[Any], spec: Any, levels: int) -> None:
-    wrong = None
-    if is_dense(spec):
-        dtype, inner = spec.dtype, spec.shape._dims[levels:]
-        for value in values:
-            if type(value) is not Tensor or value.dtype is not dtype:
-                raise DTypeError(f"expected a value of {spec}, but got one of {spec_of(value)}")
-            shape = value._value.shape
-            if shape[levels:] != inner or len(shape) < levels:
-                wrong = value
-    elif isinstance(spec, SparseTensorSpec):
-        wrong = next((v for v in values if v.dtype is not spec.dtype or not v._packed), None)
-    else:
-        kind = spec.dtype, spec.ragged_rank
-        wrong = next((v for v in values if (v.dtype, getattr(v, "ragged_rank", 0)) != kind), None)
-    if wrong is not None:
-        raise ShapeError(f"expected a value of {spec}, but got one of {spec_of(wrong)}")
+def _require(spec: Any, values: Sequence[Any], fits: Callable[[Any], bool]) -> None:
+    for value in values:
+        if not fits(value):
+            raise DTypeError(f"expected a value of {spec}, but got one of {spec_of(value)}")
 
 
 def conformed(column: Any, spec: Any, target: Any) -> Any:
@@ -132,6 +150,9 @@ def batched(column: Any, spec: Any) -> Any:
     """
     if isinstance(spec, NoneTensorSpec):
         return None
+    if not len(column) and isinstance(spec, RaggedTensorSpec) and depth(spec) is None:
+        inner = [size or 0 for size in spec.shape[spec.ragged_rank + 1 :] or ()]
+        return _wrapped(_empty(spec.dtype, inner, spec.ragged_rank + 1), spec)
     if depth(spec) is None:
         return _batched_objects(list(column), spec)
     if isinstance(spec, SparseTensorSpec):
@@ -192,3 +213,58 @@ def unbatched(value: Any, spec: Any) -> Any:
     if depth(spec) == value.ragged_rank:
         return _unwrapped(value)
     return column_of(row_math.rows(value), spec)
+
+
+def split_elements(columns: Any, specs: Any, count: int) -> list[Any]:
+    """Turn a structure of columns into `count` structures of eager values."""
+    if isinstance(specs, tuple):
+        parts = [split_elements(c, s, count) for c, s in zip(columns, specs, strict=True)]
+        found: list[Any] = list(zip(*parts, strict=True)) if parts else [()] * count
+        return found if type(specs) is tuple else [nest._like(specs, each) for each in found]
+    if isinstance(specs, Mapping):
+        values = split_elements(tuple(columns[key] for key in specs), tuple(specs.values()), count)
+        found = [dict(zip(specs, each)) for each in values]  # noqa: B905 (`strict` is slow)
+        return found if type(specs) is dict else [nest._like(specs, each) for each in found]
+    return elements(columns, specs)
+
+
+def join_elements(results: Sequence[Any], specs: Any) -> Any:
+    """Turn structures of eager values into one structure of columns."""
+    if not isinstance(specs, tuple | Mapping):
+        return column_of(results, specs)
+    keys: Any = range(len(specs)) if isinstance(specs, tuple) else specs
+    try:
+        parts = {key: list(map(itemgetter(key), results)) for key in keys}
+        nested = all(issubclass(kind, tuple | Mapping) for kind in set(map(type, results)))
+        same = nested and set(map(len, results)) <= {len(specs)}
+    except (LookupError, TypeError):
+        same = False
+    if not same:
+        raise TypeError(f"every element must have the structure {specs}")
+    joined = {key: join_elements(part, specs[key]) for key, part in parts.items()}
+    return nest._like(specs, list(joined.values()) if isinstance(specs, tuple) else joined)
+
+
+def ahead(
+    record: Tensor,
+    key: Any,
+    specs: Callable[[], Any],
+    block: Callable[[int, Any], Any],
+) -> Any:
+    """Return an operation's result for a scalar string from that of its whole column, or None.
+
+    `key` must be equal only for calls that do the same, and must not change later. `specs` and
+    `block` are those of the operation, in dicts and tuples. On None, run it on this record alone.
+    """
+    origin, row = getattr(record, "_origin", (None, 0))
+    if origin is None or state.graph is not None:
+        return None
+
+    def compute(column: Any) -> list[Any] | None:
+        try:
+            found = block(len(column), column)
+        except (OpError, DataError):
+            return None
+        return None if found is NotImplemented else split_elements(found, specs(), len(column))
+
+    return origin.take(row, key, compute)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import reprlib
 from collections.abc import Sequence
@@ -19,12 +20,16 @@ from seqfeed.tf._core.tensor import Array, Tensor, Value
 from seqfeed.tf.errors import DTypeError, ShapeError
 
 _SEQUENCES = (list, tuple, range, TensorShape)
+# For each type of scalar: its default dtype, and those to which it converts without any checks.
+_PLAIN: dict[type, tuple[DType, set[str]]] = {
+    int: (dtypes.int32, {"int32", "int64", "float32", "float64"}),
+    float: (dtypes.float32, {"float32", "float64"}),
+    bool: (dtypes.bool_, {"bool"}),
+    str: (dtypes.string, {"string"}),
+    bytes: (dtypes.string, {"string"}),
+}
 # The kinds of dtype to which a Python value of each kind converts.
 _WIDENS = {"b": "biufc", "i": "iufc", "f": "fc", "c": "c", "O": "O"}
-
-
-class _Unconvertible(DTypeError, ValueError):
-    """TensorFlow raises any of the three, depending on the operation and on the mode."""
 
 
 def tensor(value: Any, dtype: DType | None = None, hint: DType | None = None) -> Tensor:
@@ -36,20 +41,21 @@ def tensor(value: Any, dtype: DType | None = None, hint: DType | None = None) ->
     kind = type(value)
     if kind is Tensor:
         if dtype is not None and value.dtype is not dtype:
-            raise _Unconvertible(f"expected a {dtype.name} tensor, not {value.dtype.name}")
+            raise DTypeError(f"expected a {dtype.name} tensor, not {value.dtype.name}")
         return value  # type: ignore[no-any-return]
     target = dtype or hint
-    if kind is int and -(2**31) <= value < 2**31 and (target is None or target.size >= 4):
-        if target is None or target.kind in "if":
-            target = target or dtypes.int32
-            return Tensor(np.array(value, target.numpy), target)
+    if (usual := _PLAIN.get(kind)) is not None:
+        target = target or usual[0]
+        if target.name in usual[1] and (kind is str or kind is bytes or -(2**31) <= value < 2**31):
+            return Tensor(np.array(value.encode() if kind is str else value, target.numpy), target)
     elif isinstance(value, Value):
-        raise _Unconvertible(f"expected a dense tensor, not a {kind.__name__}")
+        raise DTypeError(f"expected a dense tensor, not a {kind.__name__}")
     elif isinstance(value, np.ndarray | np.generic | Strings) or hasattr(value, "__array__"):
         return _from_numpy(value, dtype, hint)
     leaves: list[Any] = []
     if isinstance(value, list | tuple) and _holds_tensor(value):
-        return pack(matching(value, dtype, "converting a list"), 0)
+        packed: Tensor = pack(matching(value, dtype, "converting a list"), 0)
+        return packed
     shape = _gather(value, leaves)
     array = _from_leaves(leaves, dtype, hint, value)
     return Tensor(array.reshape(shape))
@@ -64,7 +70,7 @@ def _from_numpy(value: Any, dtype: DType | None, hint: DType | None) -> Tensor:
         strings = _from_leaves(leaves, dtype or dtypes.string, None, value)
         return Tensor(strings.reshape(array.shape))
     if dtype is dtypes.string and array.size:
-        raise _Unconvertible(f"cannot convert an array of {array.dtype} to strings")
+        raise DTypeError(f"cannot convert an array of {array.dtype} to strings")
     target = dtype or (None if hint is dtypes.string else hint)
     target = target or BY_NUMPY.get(array.dtype.newbyteorder("="))
     if target is None:
@@ -86,7 +92,7 @@ def _gather(value: Any, leaves: list[Any]) -> tuple[int, ...]:
     if isinstance(value, np.ndarray):
         # Unlike a float, an integer forgets its NumPy type within a list.
         leaves.extend(value.flat if value.dtype.kind == "f" else value.ravel().tolist())
-        return value.shape
+        return tuple(value.shape)
     if not isinstance(value, _SEQUENCES):
         leaves.append(value)
         return ()
@@ -102,6 +108,7 @@ def _gather(value: Any, leaves: list[Any]) -> tuple[int, ...]:
     return (len(value), *shapes.pop())
 
 
+@functools.cache
 def _kind_of(kind: type) -> str:
     for bases, letter in (
         (str | bytes | bytearray, "O"),
@@ -112,7 +119,7 @@ def _kind_of(kind: type) -> str:
     ):
         if issubclass(kind, bases):
             return letter
-    raise _Unconvertible(f"cannot convert a value of type {kind.__name__} to a tensor")
+    raise DTypeError(f"cannot convert a value of type {kind.__name__} to a tensor")
 
 
 def _from_leaves(leaves: list[Any], dtype: DType | None, hint: DType | None, whole: Any) -> Array:
@@ -120,7 +127,7 @@ def _from_leaves(leaves: list[Any], dtype: DType | None, hint: DType | None, who
         return np.empty(0, (dtype or hint or dtypes.float32).numpy)
     kinds = {_kind_of(kind) for kind in set(map(type, leaves))}
     if len(kinds) > 1 and kinds & {"O", "b"}:
-        raise _Unconvertible("cannot convert a Python sequence of mixed types to a tensor")
+        raise DTypeError("cannot convert a Python sequence of mixed types to a tensor")
     kind = max(kinds, key="Obifc".index)
     if dtype is None and hint is not None and hint.kind in _WIDENS[kind]:
         dtype = hint
@@ -152,7 +159,7 @@ def matching(values: Sequence[Any], dtype: DType | None, operation: str) -> list
             value = tensor(value, None, dtype)
         dtype = dtype or value.dtype
         if value.dtype is not dtype:
-            raise _Unconvertible(
+            raise DTypeError(
                 f"{operation} needs values of one dtype, but got {dtype.name} and "
                 f"{value.dtype.name}; convert one with tf.cast"
             )
@@ -184,19 +191,27 @@ def pack(tensors: Sequence[Tensor], axis: int) -> Any:
     return result
 
 
+def _plain_integer(item: Any) -> int | None:
+    if type(item) is Tensor and item._symbol is None and item.dtype.is_integer and not item._dims:
+        return int(item._value)
+    return item if type(item) is int else None
+
+
 def param(value: Any) -> Any:
     """Return a size, shape or the like as plain Python, unless it is only known at run time."""
     if type(value) is int or value is None:
         return value
-    if type(value) in (list, tuple) and all(type(item) is int for item in value):
-        return list(value)
-    converted = tensor(value, None, None if np.size(_first(value)) else dtypes.int32)
+    if type(value) in (list, tuple):
+        items = [_plain_integer(item) for item in value]
+        if None not in items:
+            return items
+    if type(value) is list and set(map(type, value)) == {list}:
+        rows = list(map(param, value))
+        if not any(isinstance(row, Tensor) for row in rows):
+            return rows
+    converted = tensor(value, None, dtypes.int32 if isinstance(value, TensorShape) else None)
     dtypes.require_kind("a size, shape or index", converted.dtype, "iu")
     return converted if converted._symbol else converted._array.tolist()
-
-
-def _first(value: Any) -> Any:
-    return [] if isinstance(value, _SEQUENCES) and not len(value) else 0
 
 
 def known(value: Any) -> Any:
@@ -227,4 +242,5 @@ def integers(value: Any) -> tuple[int, ...]:
         value = value._array
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    return tuple(map(operator.index, value if isinstance(value, _SEQUENCES) else [value]))
+    items: Any = value if isinstance(value, _SEQUENCES) else [value]
+    return tuple(map(operator.index, items))

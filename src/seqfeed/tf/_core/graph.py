@@ -23,11 +23,16 @@ class Unliftable(BaseException):
 
 @dataclass(eq=False, slots=True)
 class Symbol:
-    """One value of a graph. `partial` holds the entries known of a vector that is a shape."""
+    """One value of a graph.
+
+    `partial` holds the entries known of a vector that is a shape. `part_of` names the part of a
+    sparse tensor that the value is, and that tensor.
+    """
 
     spec: Any
     graph: Graph
     partial: tuple[int | None, ...] | None = None
+    part_of: tuple[str, Symbol] | None = None
 
 
 @dataclass(eq=False, slots=True)

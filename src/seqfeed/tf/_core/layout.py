@@ -55,13 +55,14 @@ def as_rows(column: Any) -> Ragged:
     return Ragged.unchecked(column.reshape(count * width, *inner), np.arange(count + 1) * width)
 
 
-def positions(offsets: Array) -> Array:
+def positions(offsets: Array) -> Any:
     """Give each value its index within its row.
 
     >>> positions(np.array([0, 2, 5]))
     array([0, 1, 0, 1, 2])
     """
-    return np.arange(offsets[-1], dtype=np.int64) - np.repeat(offsets[:-1], np.diff(offsets))
+    starts: Array = np.repeat(offsets[:-1], np.diff(offsets))
+    return np.arange(offsets[-1], dtype=np.int64) - starts
 
 
 def spans(starts: Array, lengths: Array, step: Any = 1) -> Array:

@@ -7,6 +7,7 @@ if the inputs of that call do not lie in a way that it can use.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,9 @@ def spread(value: Any, count: int) -> Any:
     return np.broadcast_to(value._array, (count, *value._array.shape))
 
 
-def _result(call: Call, arrays: Sequence[Any], **options: int) -> Array:
+def _result(call: Call, arrays: Sequence[Any], params: Sequence[Any] = (), **options: int) -> Array:
     with numpy_errors(call.name):
-        result = call.kernel(*map(np.asarray, arrays), *call.params, **options)
+        result = call.kernel(*map(np.asarray, arrays), *params, **options)
     return np.asarray(result, call.spec.dtype.numpy)
 
 
@@ -61,10 +62,10 @@ def on_values(call: Call, function: Callable[[Any], Any]) -> Block | None:
 
 
 def valuewise(call: Call) -> Block | None:
-    """For a kernel that maps each value of its one input to a value, or to a static shape."""
+    """For a kernel that maps each value of its one input to a value, or to a tensor."""
     if not constant_params(call):
-        return None
-    return on_values(call, lambda values: _result(call, [values]))
+        return _grouped(call, lambda arrays, params: _result(call, arrays, params))
+    return on_values(call, lambda values: _result(call, [values], call.params))
 
 
 def rowwise(call: Call) -> Block | None:
@@ -75,35 +76,31 @@ def rowwise(call: Call) -> Block | None:
 def batchwise(call: Call) -> Block | None:
     """For a kernel that takes `lead=1`: one more axis in front of every input, left untouched.
 
-    Sequences are grouped by length, so the kernel runs once for each length in the block.
+    The kernel runs once for each group of elements that have the same lengths and params.
     """
-    if not constant_params(call) or not in_arrays(call):
-        return None
-    return _grouped(call, lambda arrays: _result(call, arrays, lead=1))
+    return _grouped(call, lambda arrays, params: _result(call, arrays, params, lead=1))
 
 
-def _groups(columns: Sequence[Any]) -> Iterator[tuple[Array, list[Any]]]:
-    """Yield the rows in which all sequences have the same lengths, and those rows as arrays."""
-    lengths = np.stack([column.lengths for column in columns if isinstance(column, Ragged)])
-    order = np.lexsort(lengths)
-    changes = np.flatnonzero(np.diff(lengths[:, order]).any(0)) + 1
+def _groups(columns: Sequence[Any], keys: Array) -> Iterator[tuple[Array, list[Any]]]:
+    """Yield each set of rows that have the same keys, and those rows of the columns as arrays."""
+    order = np.lexsort(keys)
+    changes = np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1
     ordered = [take_rows(column, order) for column in columns]
     values = [np.asarray(c.values if isinstance(c, Ragged) else c) for c in ordered]
-    bounds = [0, *changes.tolist(), len(order)]
-    for start, stop in zip(bounds, bounds[1:], strict=False):  # noqa: RUF007
-        arrays = []
+    for start, stop in pairwise([0, *changes.tolist(), len(order)]):
+        arrays, count = [], stop - start
         for column, flat in zip(ordered, values, strict=True):
             if isinstance(column, Ragged):
                 part = flat[column.offsets[start] : column.offsets[stop]]
-                arrays.append(
-                    part.reshape(stop - start, len(part) // (stop - start), *part.shape[1:])
-                )
+                arrays.append(part.reshape(count, len(part) // count, *part.shape[1:]))
             else:
                 arrays.append(flat[start:stop])
         yield order[start:stop], arrays
 
 
-def _grouped(call: Call, run: Callable[[list[Any]], Array]) -> Block:
+def _grouped(call: Call, run: Callable[[list[Any], Sequence[Any]], Array]) -> Block | None:
+    if not in_arrays(call) or any(map(depth_of, call.params)):
+        return None
     levels, dtype, used = depth(call.spec), call.spec.dtype, len(call.inputs)
 
     def column_of(results: list[Array]) -> Any:
@@ -116,33 +113,40 @@ def _grouped(call: Call, run: Callable[[list[Any]], Array]) -> Block:
         return Ragged.unchecked(stored(values), offsets_of(lengths))
 
     def block(count: int, *given: Any) -> Any:
-        columns = [spread(value, count) for value in given[:used]]
-        if not any(isinstance(column, Ragged) for column in columns):
-            return column_of([run(columns)])
-        rows, results = zip(
-            *((rows, run(arrays)) for rows, arrays in _groups(columns)), strict=True
-        )
-        return take_rows(column_of(list(results)), np.argsort(np.concatenate(rows)))
+        columns, params = [spread(value, count) for value in given[:used]], given[used:]
+        keys = [column.lengths for column in columns if isinstance(column, Ragged)]
+        keys += [k for p in params if isinstance(p, np.ndarray) for k in p.reshape(count, -1).T]
+        if not keys:
+            return column_of([run(columns, _of_row(params, 0))])
+        groups = list(_groups(columns, np.stack(keys)))
+        found = column_of([run(arrays, _of_row(params, rows[0])) for rows, arrays in groups])
+        return take_rows(found, np.argsort(np.concatenate([rows for rows, _ in groups])))
 
     return block
 
 
+def _of_row(params: Sequence[Any], row: int) -> list[Any]:
+    return [each[row].tolist() if isinstance(each, np.ndarray) else each for each in params]
+
+
 def broadcasting(call: Call) -> Block | None:
     """For a kernel that combines corresponding values of inputs that NumPy broadcasts."""
-    if not in_arrays(call):
-        return None
     ranks = [len(dims(value)) for value in call.inputs]
     rank = max(ranks)
 
     def aligned(array: Any, own: int, wanted: int) -> Array:
         return np.asarray(array)[(slice(None), *[None] * (wanted - own), ...)]
 
-    def run(arrays: list[Any]) -> Array:
+    def run(arrays: list[Any], _: Any) -> Array:
         return _result(call, [aligned(a, own, rank) for a, own in zip(arrays, ranks, strict=True)])
 
     general = _grouped(call, run)
-    if depth(call.spec) != 1 or any(
-        depth_of(value) and own < rank for value, own in zip(call.inputs, ranks, strict=True)
+    if (
+        not general
+        or depth(call.spec) != 1
+        or any(
+            depth_of(value) and own < rank for value, own in zip(call.inputs, ranks, strict=True)
+        )
     ):
         return general
 

@@ -36,6 +36,13 @@ def inheriting(namespace: str, base: str) -> Callable[[str], Any]:
     return find
 
 
+def namespace(name: str, **names: Any) -> ModuleType:
+    """Return a module with only these names."""
+    module = ModuleType(f"seqfeed.{name}")
+    vars(module).update(names, __getattr__=lacking(name))
+    return module
+
+
 def variant(namespace: str, base: str, **changed: Any) -> ModuleType:
     """Return a module that is `base`, except for some names."""
     module = ModuleType(f"seqfeed.{namespace}")

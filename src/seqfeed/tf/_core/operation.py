@@ -20,7 +20,7 @@ from seqfeed.tf._core.graph import Block, Effect, Node, Symbol, give_up, state
 from seqfeed.tf._core.shapes import Dims
 from seqfeed.tf._core.specs import NoneTensorSpec, TensorSpec, is_dense
 from seqfeed.tf._core.tensor import Tensor, Value
-from seqfeed.tf.errors import OpError, ShapeError
+from seqfeed.tf.errors import DTypeError, OpError, ShapeError
 
 # The class of the values of each kind of spec; the sparse and ragged classes add themselves.
 VALUE_TYPES: dict[type, type[Value]] = {}
@@ -94,27 +94,32 @@ def dense(
     Each of `params` comes from `convert.param`, and reaches the kernel as plain Python.
     """
     if not _traces([*inputs, *params] if params else inputs, effects):
-        return _compute(name, kernel, dtype, inputs, params)
+        return compute(name, kernel, dtype, inputs, params)
     count = len(inputs)
+    for value in inputs:
+        if type(value) is not Tensor:
+            raise DTypeError(f"{name} takes dense tensors, not a {type(value).__name__}")
 
     def run(*values: Any) -> Tensor:
         plain = [v._array.tolist() if isinstance(v, Tensor) else v for v in values[count:]]
-        return _compute(name, kernel, dtype, values[:count], plain)
+        return compute(name, kernel, dtype, values[:count], plain)
 
     try:
-        spec = TensorSpec(shape(), dtype)
+        with numpy_errors(name):
+            spec = TensorSpec(shape(), dtype)
     except UnknownRank:
         spec = TensorSpec(None, dtype)
     return _record(run, Call(name, kernel, inputs, params, spec), lift, effects)
 
 
-def _compute(
+def compute(
     name: str,
     kernel: Callable[..., Any],
     dtype: DType,
     inputs: Sequence[Tensor],
     params: Sequence[Any],
 ) -> Tensor:
+    """Run a kernel on eager tensors."""
     try:
         result = kernel(*[tensor._array for tensor in inputs], *params)
     except (ValueError, IndexError):

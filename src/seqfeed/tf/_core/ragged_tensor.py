@@ -311,7 +311,7 @@ def _show(item: Any) -> str:
 
 
 def _rest(x: RaggedTensor, merged: int) -> TensorShape:
-    return TensorShape([None]) + x.shape[merged:]
+    return TensorShape([None]).concatenate(x.shape[merged:])
 
 
 def _partition(value: Any) -> Tensor:
@@ -329,6 +329,10 @@ def _build(
     more: Sequence[Tensor] = (),
 ) -> Any:
     values = operand(values)
+    if isinstance(values, RaggedTensor):
+        values = values.with_row_splits_dtype(partition.dtype)
+    else:
+        values = tensor(values)
     uniform = partition._dims == ()
 
     def run(inner: Any, *parts: Tensor) -> RaggedTensor:

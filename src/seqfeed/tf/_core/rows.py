@@ -105,8 +105,10 @@ def aligned_values(form: Any, other: Any) -> Any:
 def _align(form: Any, other: Any) -> Any:
     problem = ShapeError(f"shapes {form.shape} and {other.shape} cannot be broadcast")
     for _ in range(len(form._dims) - len(other._dims)):
-        count = row_count(other)
-        other = with_lengths(other, [count], None, count)
+        if isinstance(other, RaggedTensor):
+            other = with_lengths(other, [row_count(other)], None, row_count(other))
+        else:
+            other = Tensor(other._array[None])
     other = deepened(other, form.ragged_rank)
     count = row_count(form)
     if row_count(other) not in (1, count) or len(other._dims) > len(form._dims):

@@ -136,7 +136,7 @@ def reshaping(call: Call) -> Block | None:
         rows = _rows(column, count)
         offsets, spare = np.divmod(rows.offsets * before, step)
         wanted = sizes if constant_params(call) else sizes.reshape(count, -1).T
-        first = wanted[0] if isinstance(wanted, list | np.ndarray) else wanted
+        first = wanted[0]
         if spare.any() or np.any((first != -1) & (first != np.diff(offsets))):
             return NotImplemented
         return Ragged.unchecked(rows.values.reshape(-1, *inner), offsets)

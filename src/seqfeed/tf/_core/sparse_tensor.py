@@ -10,7 +10,7 @@ from seqfeed.tf._core.convert import partial, tensor
 from seqfeed.tf._core.dtypes import int64
 from seqfeed.tf._core.layout import positions
 from seqfeed.tf._core.lifting import innermost_values, packed_shape, with_innermost_values
-from seqfeed.tf._core.operation import VALUE_TYPES, UnknownRank, emit
+from seqfeed.tf._core.operation import VALUE_TYPES, UnknownRank, emit, value_of
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, row_count, row_ids
 from seqfeed.tf._core.shapes import Dims
 from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec
@@ -40,7 +40,7 @@ class SparseTensor(Value):
         rank = parts[2].shape.with_rank(1)[0]
         parts[0].shape.assert_is_compatible_with([parts[1].shape.with_rank(1)[0], rank])
 
-        def run(indices: Tensor, values: Tensor, size: Tensor) -> SparseTensor:
+        def run(indices: Tensor, values: Tensor, size: Tensor) -> Any:
             indices.shape.assert_is_compatible_with([row_count(values), row_count(size)])
             return SparseTensor._of(indices._array, values, size._array.tolist())
 
@@ -50,7 +50,16 @@ class SparseTensor(Value):
             except UnknownRank:
                 return SparseTensorSpec(None, parts[1].dtype)
 
-        made = emit("SparseTensor", run, parts, spec)
+        whole, same = (part._symbol and part._symbol.part_of for part in parts[::2])
+        if (
+            whole
+            and same
+            and (whole[0], same[0]) == ("indices", "dense_shape")
+            and whole[1] is same[1]
+        ):
+            made = value_of(whole[1]).with_values(parts[1])  # It stays packed if that one is.
+        else:
+            made = emit("SparseTensor", run, parts, spec)
         for name in ("_symbol", "dtype", *(() if made._symbol else SparseTensor.__slots__)):
             setattr(self, name, getattr(made, name))
 
@@ -65,7 +74,11 @@ class SparseTensor(Value):
     @classmethod
     def packed(cls, rows: Any) -> Any:
         """Return an eager vector or ragged tensor of scalars as a sparse tensor, at no cost."""
-        return cls._of(None, rows if type(rows) is Tensor else rows.flat_values, None, rows)
+        self = object.__new__(cls)
+        self._symbol = self._indices = self._size = None
+        self._values = rows if type(rows) is Tensor else rows.flat_values
+        self._rows, self.dtype = rows, rows.dtype
+        return self
 
     @classmethod
     def from_value(cls, sparse_tensor_value: Any) -> SparseTensor:
@@ -99,7 +112,10 @@ class SparseTensor(Value):
         def spec() -> TensorSpec:
             return TensorSpec([None, self.shape.rank], int64)
 
-        return emit("indices", lambda x: Tensor(x._coordinates), [self], spec)
+        found = emit("indices", lambda x: Tensor(x._coordinates), [self], spec)
+        if found._symbol is not None:
+            found._symbol.part_of = "indices", self._symbol
+        return found
 
     @property
     def values(self) -> Any:
@@ -117,7 +133,7 @@ class SparseTensor(Value):
             "dense_shape", run, [self], lambda: TensorSpec([self.shape.rank], int64), packed_shape
         )
         if size._symbol is not None:
-            size._symbol.partial = self._dims
+            size._symbol.partial, size._symbol.part_of = self._dims, ("dense_shape", self._symbol)
         return size
 
     def with_values(self, new_values: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from seqfeed.tf._core.dtypes import DType, as_dtype, float32, int64
 from seqfeed.tf._core.shapes import TensorShape
+from seqfeed.tf.errors import ShapeError
 
 
 class TypeSpec:
@@ -76,7 +77,7 @@ class ShapedSpec(TypeSpec):
 
     def _unbatch(self) -> Self:
         if self.shape.rank == 0:
-            raise ValueError("only a tensor with a rank of at least 1 can be split into rows")
+            raise ShapeError("only a tensor with a rank of at least 1 can be split into rows")
         return self._with(shape=self.shape[1:])
 
     def is_compatible_with(self, spec_or_value: Any) -> bool:

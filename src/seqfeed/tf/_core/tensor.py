@@ -12,6 +12,7 @@ from seqfeed.tf._core.dtypes import BY_NUMPY, DType, string
 from seqfeed.tf._core.graph import Symbol, decide, give_up
 from seqfeed.tf._core.shapes import Dims, TensorShape
 from seqfeed.tf._core.specs import TensorSpec
+from seqfeed.tf.errors import DTypeError
 
 Array = np.ndarray[Any, Any]
 
@@ -43,6 +44,10 @@ class Value:
         raise NotImplementedError
 
     @property
+    def _array(self) -> Array:
+        raise DTypeError(f"expected a dense tensor, not a {type(self).__name__}")
+
+    @property
     def shape(self) -> TensorShape:
         shape = TensorShape(None)
         shape._dims = self._dims
@@ -64,7 +69,8 @@ class Tensor(Value):
     tf.Tensor([1 2], shape=(2,), dtype=int64)
     """
 
-    __slots__ = ("_value",)
+    __slots__ = ("_origin", "_value")
+    _origin: Any  # Set on a record that is a row of a column; see `ahead`.
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
     device = "/job:localhost/replica:0/task:0/device:CPU:0"
 
@@ -166,20 +172,21 @@ class Tensor(Value):
             return str(self)
         return format(self._scalar(), spec)
 
-    def _text(self, show: Any) -> str:
+    def _text(self, show: Any, scalar: Any) -> str:
         value = self.numpy()
-        text = show(value) if isinstance(value, np.ndarray) else str(value)
+        text = show(value) if isinstance(value, np.ndarray) else scalar(value)
         return f"\n{text}" if "\n" in text else text
 
     def __str__(self) -> str:
-        shown = '"symbolic"' if self._symbol else self._text(str)
+        shown = '"symbolic"' if self._symbol else self._text(str, str)
         prefix = "" if self._symbol else "tf."
         return f"{prefix}Tensor({shown}, shape={self.shape}, dtype={self.dtype.name})"
 
     def __repr__(self) -> str:
         if self._symbol is not None:
             return f"<tf.Tensor 'symbolic' shape={self.shape} dtype={self.dtype.name}>"
-        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={self._text(repr)}>"
+        text = self._text(repr, format)
+        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={text}>"
 
 
 class Reference:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from seqfeed.tf import nest
-from seqfeed.tf._core.columns import column_of, elements
+from seqfeed.tf._core.columns import join_elements, split_elements
 from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import float32
 from seqfeed.tf._core.graph import Graph, Symbol, Unliftable, recording, state
 from seqfeed.tf._core.operation import value_of
 from seqfeed.tf._core.replay import Program
 from seqfeed.tf._core.specs import NoneTensorSpec, ShapedSpec, TensorSpec, spec_of
-from seqfeed.tf._core.tensor import Value
+from seqfeed.tf._core.tensor import Tensor, Value
 
 # How far the branches of a function are followed to learn the specs of its results.
 MOST_PATHS = 16
@@ -31,15 +32,17 @@ def as_element(result: Any, specs: Any = None, bare: bool = False) -> Any:
 
 
 def _converted(item: Any, spec: Any, bare: bool) -> Any:
-    if isinstance(item, Value) or item is None or (bare and type(item) in (int, float)):
+    if isinstance(item, Value):
         return item
+    if type(item) is dict and set(map(type, item.values())) == {Tensor}:
+        return item.copy()
     if isinstance(item, tuple):
         inner = spec if isinstance(spec, tuple) and len(spec) == len(item) else [None] * len(item)
-        return nest._like(item, [_converted(v, s, bare) for v, s in zip(item, inner, strict=True)])
-    if isinstance(item, dict | Mapping):
-        known = spec if isinstance(spec, dict | Mapping) else {}
+        return nest._like(item, list(map(_converted, item, inner, itertools.repeat(bare))))
+    if isinstance(item, Mapping):
+        known = spec if isinstance(spec, Mapping) else {}
         return nest._like(item, {k: _converted(v, known.get(k), bare) for k, v in item.items()})
-    if hasattr(item, "_type_spec"):
+    if item is None or hasattr(item, "_type_spec") or (bare and type(item) in (int, float)):
         return item
     return tensor(item, None, spec.dtype if isinstance(spec, ShapedSpec) else None)
 
@@ -188,31 +191,3 @@ class Traced:
         each = split_elements(columns, self.argument_specs, count)
         results = list(map(self.learn if self.specs is None else self.run_one, each))
         return join_elements(results, self.specs)
-
-
-def split_elements(columns: Any, specs: Any, count: int) -> list[Any]:
-    """Turn a structure of columns into `count` structures of eager values."""
-    if isinstance(specs, tuple):
-        parts = [split_elements(c, s, count) for c, s in zip(columns, specs, strict=True)]
-        found = list(zip(*parts, strict=True)) if parts else [()] * count
-        return found if type(specs) is tuple else [nest._like(specs, each) for each in found]
-    if isinstance(specs, Mapping):
-        values = split_elements(tuple(columns[key] for key in specs), tuple(specs.values()), count)
-        return [nest._like(specs, dict(zip(specs, each, strict=True))) for each in values]
-    return elements(columns, specs)
-
-
-def join_elements(results: Sequence[Any], specs: Any) -> Any:
-    """Turn structures of eager values into one structure of columns."""
-    if not isinstance(specs, tuple | Mapping):
-        return column_of(results, specs)
-    keys: Any = range(len(specs)) if isinstance(specs, tuple) else specs
-    try:
-        parts = {key: [result[key] for result in results] for key in keys}
-        same = all(nest.is_nested(result) and len(result) == len(specs) for result in results)
-    except (LookupError, TypeError):
-        same = False
-    if not same:
-        raise TypeError(f"every element must have the structure {specs}")
-    joined = {key: join_elements(part, specs[key]) for key, part in parts.items()}
-    return nest._like(specs, list(joined.values()) if isinstance(specs, tuple) else joined)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from seqfeed.tf._core.ragged_tensor import operand
 from seqfeed.tf._core.specs import TensorSpec, TypeSpec, spec_of
 from seqfeed.tf._core.tensor import Tensor, Value
 
-_REPORTED_AS = [
+_REPORTED_AS: list[tuple[Any, type[errors.OpError]]] = [
     (ValueError | TypeError, errors.InvalidArgumentError),
     (StopIteration, errors.OutOfRangeError),
     (MemoryError, errors.ResourceExhaustedError),
@@ -46,18 +47,23 @@ def _call_python(
 ) -> Any:
     several = isinstance(types, list | tuple)
     listed = types if several else [] if types is None else [types]
-    specs = [s if isinstance(s, TypeSpec) else TensorSpec(None, as_dtype(s)) for s in listed]
+    checked = state.graph is not None or name == "py_function"
+    specs: list[Any] = [
+        s if isinstance(s, TypeSpec) else TensorSpec(None, as_dtype(s)) for s in listed
+    ]
 
     def run(*values: Any) -> list[Any]:
         try:
             result = call(*values)
-            spread = isinstance(result, list | tuple) and (several or len(result) == 1)
-            found = [] if result is None or not specs else result if spread else [result]
+            found = (
+                [] if result is None else result if isinstance(result, list | tuple) else [result]
+            )
+            found = found[: len(specs)]  # As TensorFlow does, which programs rely on.
             if len(found) != len(specs):
                 raise ValueError(f"expected {len(specs)} results from {name}, but got {len(found)}")
             found = [convert(value, spec.dtype) for value, spec in zip(found, specs, strict=True)]
             for value, spec in zip(found, specs, strict=True):
-                if not spec.is_compatible_with(value):
+                if checked and not spec.is_compatible_with(value):
                     raise TypeError(f"{name} should give {spec}, but gave {spec_of(value)}")
             return found
         except errors.OpError:
@@ -108,9 +114,8 @@ def numpy_function(
         return func(*(value.numpy() for value in values))
 
     def convert(value: Any, dtype: Any) -> Tensor:
-        if dtype is string or not exact:
-            return tensor(value, None, dtype)
-        return tensor(np.asarray(value))
+        loose = dtype is string or not (exact or isinstance(value, np.ndarray | np.generic))
+        return tensor(value, None, dtype) if loose else tensor(np.asarray(value))
 
     return _call_python("numpy_function", call, convert, inp, Tout, stateful)
 
@@ -172,6 +177,19 @@ def executing_eagerly() -> bool:
 def no_context(*args: Any, **kwargs: Any) -> contextlib.nullcontext[None]:
     """Names, devices and the order of operations need no stating here."""
     return contextlib.nullcontext()
+
+
+def do_not_convert(func: Any = None) -> Any:
+    """Return the function as it is, as no source code is ever rewritten."""
+    return do_not_convert if func is None else func
+
+
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    """Do nothing, as `tf.function` is always a plain call."""
+
+
+def get_logger() -> logging.Logger:
+    return logging.getLogger("seqfeed")
 
 
 def init_scope() -> Any:

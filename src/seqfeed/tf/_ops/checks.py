@@ -14,6 +14,7 @@ from seqfeed.tf._core.convert import integers, matching, tensor
 from seqfeed.tf._core.dtypes import as_dtype, require_kind, string
 from seqfeed.tf._core.operation import dense, emit
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.tensor import Array, Tensor, Value
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops.reductions import reduce_all
@@ -26,14 +27,12 @@ def _summary(array: Array, edge: int, depth: int = 0) -> str:
     if not array.ndim:
         item = array.item()
         if isinstance(item, bytes):
-            return (
-                f'"{item.decode(errors="backslashreplace")}"'
-                if depth
-                else item.decode(errors="replace")
-            )
-        if isinstance(item, float):
-            return f"{item:.{9 if array.itemsize <= 4 else 17}g}"
-        return str(int(item) if isinstance(item, bool) else item)
+            return '"' + repr(b"'\"" + item)[5:-1].replace('"', '\\"') + '"'
+        if not isinstance(item, float):
+            return str(int(item) if isinstance(item, bool) else item)
+        short, full = (15, 17) if array.itemsize == 8 else (6, 9)
+        text = f"{item:.{short}g}"
+        return text if array.dtype.type(text) == array else f"{item:.{full}g}"
     count = len(array)
     shown = (
         range(count) if edge < 0 or count <= 2 * edge else [*range(edge), None, *range(-edge, 0)]
@@ -50,11 +49,18 @@ class _Shown(str):
         return str(self)
 
 
+def _decoded(item: Any) -> Any:
+    return item.decode(errors="replace") if isinstance(item, bytes) else item
+
+
 def _shown(value: Any, edge: int) -> Any:
     if isinstance(value, Tensor):
         return _Shown(_summary(value._array, edge))
     if isinstance(value, RaggedTensor):
-        return _Shown(value.to_list())
+        return nest.map_structure(_decoded, value.to_list())
+    if isinstance(value, SparseTensor):
+        parts = (_shown(part, edge) for part in (value.indices, value.values, value.dense_shape))
+        return "'SparseTensor(indices={}, values={}, shape={})'".format(*parts)
     return value
 
 
@@ -71,6 +77,8 @@ def print(
 
     def run(*values: Any) -> tuple[()]:
         items = nest.pack_sequence_as(inputs, [_shown(value, summarize) for value in values])
+        if len(inputs) == 1 and isinstance(inputs[0], Tensor) and values[0]._dims == ():
+            items = [_decoded(values[0].numpy())] if values[0].dtype is string else items
         if isinstance(output_stream, str):
             with open(output_stream.removeprefix("file://"), "a", encoding="utf-8") as file:
                 builtins.print(*items, sep=sep, end=end, file=file)

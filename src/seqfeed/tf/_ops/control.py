@@ -19,7 +19,7 @@ from seqfeed.tf._core.replay import Program
 from seqfeed.tf._core.rows import rows
 from seqfeed.tf._core.specs import RaggedTensorSpec, TensorSpec, TypeSpec, spec_of
 from seqfeed.tf._core.tensor import Tensor
-from seqfeed.tf._core.tracing import common_specs, symbolic_arguments
+from seqfeed.tf._core.tracing import Traced, common_specs, symbolic_arguments
 from seqfeed.tf._ops.elementwise import equal
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._ops.tensor_array import TensorArray
@@ -51,16 +51,12 @@ def _captured(*programs: Program) -> list[Any]:
     return [value_of(symbol) for program in programs for symbol in program.captures]
 
 
-def _single(result: Any) -> Any:
-    return result[0] if type(result) in (list, tuple) and len(result) == 1 else result
-
-
 def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
     """Return the result of one function. On a block, each runs on the elements that take it."""
     if not callable(true_fn) or not callable(false_fn):
         raise TypeError("true_fn and false_fn must both be functions")
     if not is_symbolic(pred):
-        return _single(true_fn() if pred else false_fn())
+        return true_fn() if pred else false_fn()
     require_kind("the condition of cond", pred.dtype, "b")
     bodies = [_body(true_fn), _body(false_fn)]
     specs = common_specs([result for _, _, result in bodies])
@@ -91,7 +87,7 @@ def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None 
         lambda _: block if lifted else None,
         yes.effects | no.effects,
     )
-    return _single(nest.pack_sequence_as(specs, found))
+    return nest.pack_sequence_as(specs, found)
 
 
 def case(
@@ -117,10 +113,10 @@ def case(
 
     def chain(index: int) -> Any:
         if index == len(pairs):
-            return [default()]
-        return [cond(pairs[index][0], lambda: [pairs[index][1]()], lambda: chain(index + 1))]
+            return default()
+        return cond(pairs[index][0], pairs[index][1], lambda: chain(index + 1))
 
-    return chain(0)[0] if strict else _single(chain(0)[0])
+    return chain(0)
 
 
 def switch_case(branch_index: Any, branch_fns: Any, default: Any = None, name: Any = None) -> Any:
@@ -144,9 +140,12 @@ def while_loop(
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise ValueError("loop_vars must be a list or tuple of at least one value")
     first = [v if isinstance(v, TensorArray) else operand(v) for v in nest.flatten(loop_vars)]
+    form = loop_vars
 
     def step(*values: Any) -> list[Any]:
+        nonlocal form
         result = body(*nest.pack_sequence_as(loop_vars, values))
+        form = result if isinstance(result, list | tuple) and len(result) == len(form) else form
         found = nest.flatten(result)
         if len(found) != len(values):
             raise ValueError(f"the body must return {len(values)} values, not {len(found)}")
@@ -162,7 +161,8 @@ def while_loop(
         return values
 
     if state.graph is None:
-        return nest.pack_sequence_as(loop_vars, repeat(holds, step, first, maximum_iterations))
+        last = repeat(holds, step, first, maximum_iterations)
+        return nest.pack_sequence_as(form, last)
     if any(isinstance(value, TensorArray) for value in first):
         _cannot_trace("carries a TensorArray through a branch or loop")
     specs = [spec_of(value) for value in first]
@@ -205,6 +205,13 @@ def _stacked(results: Sequence[Any], spec: Any) -> Any:
     return batched(column_of(results, spec), spec)
 
 
+def _refined(specs: Sequence[Any], found: Sequence[Any]) -> list[Any]:
+    return [
+        spec._with(shape=spec.shape.merge_with(each.shape)) if type(spec) is TensorSpec else spec
+        for spec, each in zip(specs, found, strict=True)
+    ]
+
+
 def map_fn(
     fn: Callable[[Any], Any],
     elems: Any,
@@ -223,7 +230,7 @@ def map_fn(
     if signature is None:
         loose = [s._with(shape=None) if isinstance(s, TensorSpec) else s for s in row_specs]
         signature = nest.pack_sequence_as(elems, loose)
-    specs = [
+    specs: list[Any] = [
         each if isinstance(each, TypeSpec) else TensorSpec(None, as_dtype(each))
         for each in nest.flatten(signature)
     ]
@@ -241,14 +248,11 @@ def map_fn(
         return [_stacked([each[i] for each in results], spec) for i, spec in enumerate(specs)]
 
     if state.graph is None:
+        if not row_count(parts[0]):  # Only a trace tells the shape of the rows that there are not.
+            specs = _refined(specs, Traced(apply, tuple(row_specs)).specs or specs)
         return nest.pack_sequence_as(signature, over(apply, parts))
     program = _program(*_body(apply, row_specs), specs)
-    specs = [
-        spec._with(shape=spec.shape.merge_with(found.shape))
-        if isinstance(spec, TensorSpec)
-        else spec
-        for spec, found in zip(specs, program.specs, strict=True)
-    ]
+    specs = _refined(specs, program.specs)
 
     def run(*values: Any) -> list[Any]:
         outer = values[len(parts) :]

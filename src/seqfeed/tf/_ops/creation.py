@@ -16,8 +16,8 @@ from seqfeed.tf._core.operation import dense, dims
 from seqfeed.tf._core.ragged_tensor import operand
 from seqfeed.tf._core.shapes import Dims, inserted
 from seqfeed.tf._core.tensor import Array, Tensor, Value
-from seqfeed.tf._ops.elementwise import cast, map_values
-from seqfeed.tf._ops.reshaping import reshape
+from seqfeed.tf._ops.elementwise import cast, map_values, maximum
+from seqfeed.tf._ops.reshaping import ensure_shape, reshape
 from seqfeed.tf.errors import ShapeError
 
 
@@ -65,7 +65,7 @@ def identity(input: Any, name: str | None = None) -> Any:
 
 def fill(dims: Any, value: Any, name: str | None = None) -> Any:
     item, sizes = tensor(value), param(dims)
-    item.shape.assert_has_rank(0)
+    item = ensure_shape(item, [])
 
     def kernel(one: Array, shape: Any) -> Array:
         return np.full(shape, one, one.dtype)
@@ -214,11 +214,17 @@ def sequence_mask(
     >>> sequence_mask([1, 2], dtype="int32").numpy().tolist()
     [[1, 0], [1, 1]]
     """
-    sizes, width = tensor(lengths), param(maxlen)
+    sizes = tensor(lengths)
+    require_kind("sequence_mask", sizes.dtype, "iuf")
+    if maxlen is None and sizes._dims == () and sizes.dtype.is_integer:
+        maxlen = maximum(sizes, 0)
+    width = param(maxlen)
     if isinstance(width, list):
         raise ShapeError("sequence_mask: maxlen must be a scalar")
 
     def kernel(array: Array, most: int | None) -> Array:
+        if most is not None and most < 0:
+            raise ShapeError(f"sequence_mask: maxlen must be at least 0, not {most}")
         return np.arange(array.max(initial=0) if most is None else most) < array[..., None]
 
     def shape() -> Dims:

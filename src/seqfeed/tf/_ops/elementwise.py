@@ -12,7 +12,7 @@ from seqfeed.tf._core import dtypes
 from seqfeed.tf._core.convert import matching, tensor
 from seqfeed.tf._core.dtypes import DType, as_dtype, bool_, require_kind
 from seqfeed.tf._core.lifting import broadcasting, valuewise
-from seqfeed.tf._core.operation import dense, dims
+from seqfeed.tf._core.operation import compute, dense, dims
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._core.rows import aligned_values
 from seqfeed.tf._core.shapes import broadcast
@@ -82,8 +82,16 @@ def unary(label: str, function: Kernel, kinds: str, result: DType | None = None)
 
 def binary(label: str, function: Kernel, kinds: str, result: DType | None = None) -> Any:
     kernel = quiet(function)
+    # A ufunc warns only of floats, and not when it compares them.
+    silent = ("biuO" if result is None else ANY) if isinstance(function, np.ufunc) else ""
 
     def operation(x: Any, y: Any, name: str | None = None) -> Any:
+        if type(x) is Tensor and x._symbol is None and (dtype := x.dtype).kind in kinds:
+            # The usual eager case, kept short for functions that are called for each element.
+            other = operand(y, dtype)
+            if type(other) is Tensor and other._symbol is None and other.dtype is dtype:
+                run = function if dtype.kind in silent else kernel
+                return compute(label, run, result or dtype, (x, other), ())
         pair = matching((x, y), None, label)
         require_kind(label, pair[0].dtype, kinds)
         return combine(label, kernel, pair, result or pair[0].dtype)

@@ -13,7 +13,7 @@ from seqfeed.tf._core.convert import integers, param, partial, tensor
 from seqfeed.tf._core.dtypes import bool_
 from seqfeed.tf._core.layout import slice_spans, spans
 from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.operation import dense, dims, emit, is_symbolic
+from seqfeed.tf._core.operation import compute, dense, dims, emit, is_symbolic
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._core.rows import row_range, take_rows, with_lengths
 from seqfeed.tf._core.shapes import Dims
@@ -23,6 +23,7 @@ from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 Key = tuple[Any, ...]
 Slice = builtins.slice
+_NUMBERS = {int, type(None)}
 
 
 class _NoSuchRow(InvalidArgumentError, IndexError):
@@ -92,10 +93,15 @@ def _sliced(shape: Dims, key: Key) -> Dims:
 
 
 def getitem(x: Tensor, key: Any) -> Any:
+    if x._symbol is None and (
+        type(key) is int
+        or (type(key) is Slice and {type(key.start), type(key.stop), type(key.step)} <= _NUMBERS)
+    ):
+        return compute("slice", np.ndarray.__getitem__, x.dtype, (x,), ((key, ...),))
     if isinstance(key, Tensor | np.ndarray | bool) and tensor(key).dtype is bool_:
         return boolean_mask(x, key)
     plain, varying = _plain(key)
-    entries = x._symbol and x._symbol.partial
+    entries: Any = x._symbol and x._symbol.partial
     if entries and not varying and len(plain) == 1 and isinstance(plain[0], int | Slice):
         _sliced(dims(x), plain)
         entries = entries[plain[0]]
@@ -104,8 +110,8 @@ def getitem(x: Tensor, key: Any) -> Any:
     else:
         entries = None
 
-    def kernel(array: Array, *values: int, lead: int = 0) -> Array:
-        full = (Slice(None),) * lead + _filled(plain, values)
+    def kernel(array: Array, *values: int, lead: int = 0) -> Any:
+        full: Any = (Slice(None),) * lead + _filled(plain, values)
         return array[full if any(item is ... for item in full) else (*full, ...)]
 
     def lift(call: Any) -> Any:
@@ -180,14 +186,14 @@ def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Any:
     """Return `size` items from `begin` on each axis; a size of -1 takes all that remain."""
     x, starts, sizes = tensor(input_), param(begin), param(size)
 
-    def kernel(array: Array, first: list[int], counts: list[int], lead: int = 0) -> Array:
-        key = []
+    def kernel(array: Array, first: list[int], counts: list[int], lead: int = 0) -> Any:
+        key: Any = [...]
         for total, start, count in zip(array.shape[lead:], first, counts, strict=True):
             end = total if count == -1 else start + count
             if not 0 <= start <= end <= total:
                 raise ShapeError(f"slice: a size of {total} has no {count} items from {start}")
             key.append(Slice(start, end))
-        return array[(..., *key)]
+        return array[tuple(key)]
 
     def static() -> Dims:
         return tuple(

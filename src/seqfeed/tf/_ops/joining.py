@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.tf import nest
 from seqfeed.tf._core import rows, sequences
 from seqfeed.tf._core.convert import (
     integers,
@@ -24,7 +25,7 @@ from seqfeed.tf._core.operation import UnknownRank, dense, dims, emit, is_symbol
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, ragged_rank_of, ragged_spec
 from seqfeed.tf._core.shapes import Dims, TensorShape, merge, positive_axis, product, replaced
 from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._core.tensor import Array, Tensor, Value
 from seqfeed.tf._ops.indexing import getitem
 from seqfeed.tf._ops.reshaping import expand_dims, reshape
 from seqfeed.tf.errors import ShapeError
@@ -87,7 +88,10 @@ def _concat_ragged(parts: list[Any], axis: int) -> Any:
 
 
 def stack(values: Any, axis: Any = 0, name: str | None = "stack") -> Any:
-    parts = _operands(list(values), "stack")
+    values = list(values)
+    if axis == 0 and not any(isinstance(leaf, Value) for leaf in nest.flatten(values)):
+        return tensor(values)
+    parts = _operands(values, "stack")
     if any(isinstance(part, RaggedTensor) for part in parts):
         return stack_ragged(parts, axis)
     return pack([tensor(part) for part in parts], integers(axis)[0])
@@ -98,10 +102,8 @@ def stack_ragged(values: Any, axis: int = 0, name: str | None = None) -> Any:
     parts = _operands(values, "stack")
     rank = len(parts[0].shape)
     axis = positive_axis(axis, rank + 1)
-    if rank == 0:
-        return pack(parts, 0)
-    if rank == 1 and axis == 1:
-        return RaggedTensor.from_tensor(pack(parts, 1))  # type: ignore[attr-defined]
+    if axis == rank <= 1:
+        return pack(parts, axis)
     depth = max(1, *map(ragged_rank_of, parts)) if rank > 1 else 0
     form = TensorShape([None] * (depth + 1)) + parts[0].shape[depth + 1 :]
 
@@ -199,7 +201,9 @@ def pad(
     filler.shape.assert_has_rank(0)
 
     def padded(sizes: Dims, pairs: Any) -> Any:
-        if np.shape(pairs) != (len(sizes), 2) and (sizes or pairs):
+        if not isinstance(pairs, list) or [type(p) is list and len(p) for p in pairs] != [2] * len(
+            sizes
+        ):
             raise ShapeError(f"pad: {pairs} is not a pair for each axis of the shape {sizes}")
         for size, pair in zip(sizes, pairs, strict=True):
             most = max(pair) if size is None or how == "constant" else size - (how == "reflect")
@@ -213,7 +217,8 @@ def pad(
         if how != "constant":
             return np.pad(array, [(0, 0)] * lead + pairs, how)  # type: ignore[call-overload]
         result[...] = item.reshape(item.shape + (1,) * len(sizes))
-        result[(..., *(slice(p[0], p[0] + n) for p, n in zip(pairs, sizes, strict=True)))] = array
+        middle: Any = (..., *(slice(p[0], p[0] + n) for p, n in zip(pairs, sizes, strict=True)))
+        result[middle] = array
         return result
 
     def static() -> Any:
@@ -238,12 +243,9 @@ def _known_pairs(paddings: Any, rank: int) -> list[Dims]:
 def tile(input: Any, multiples: Any, name: str | None = None) -> Any:
     x, times = operand(input), param(multiples)
     if isinstance(x, RaggedTensor):
+        x.shape.assert_has_rank(len(integers(times)))
         for axis, count in enumerate(integers(times)):
-            x = (
-                concat([x] * count, axis)
-                if count
-                else getitem(x, (slice(None),) * axis + (slice(0),))
-            )
+            x = concat([x] * count, axis) if count else x[(*[slice(None)] * axis, slice(0))]
         return x
 
     def tiled(sizes: Dims, counts: Any) -> Dims:

@@ -30,7 +30,6 @@ def _comparison(operation: Operation, unlike: bool) -> Operation:
     def compare(x: Any, y: Any) -> Any:
         if y is None:
             return unlike
-        x, y = matching((x, y), None, operation.__name__)
         try:
             return operation(x, y)
         except ShapeError:

@@ -14,7 +14,7 @@ from seqfeed.tf._core.operation import dense, dims, emit
 from seqfeed.tf._core.shapes import Dims, merge, replaced
 from seqfeed.tf._core.specs import TensorSpec
 from seqfeed.tf._core.tensor import Array, Tensor
-from seqfeed.tf._ops.elementwise import each_value
+from seqfeed.tf._ops.elementwise import cast, clip_by_value, each_value, floor
 from seqfeed.tf.errors import ShapeError
 
 
@@ -31,7 +31,7 @@ class Unique(NamedTuple):
 class UniqueWithCounts(NamedTuple):
     y: Any
     idx: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
 
 
 def _order(array: Array, axis: int, descending: bool) -> Array:
@@ -178,3 +178,33 @@ def bincount(
         [param(minlength), param(maxlength)],
     )
     return dense("bincount", kernel, [ids, *more], result, static, None, lengths)
+
+
+def invert_permutation(x: Any, name: str | None = None) -> Any:
+    order = tensor(x)
+    require_kind("invert_permutation", order.dtype, "i")
+    order.shape.assert_has_rank(1)
+
+    def kernel(array: Array, lead: int = 0) -> Array:
+        if (np.sort(array) != np.arange(array.shape[-1])).any():
+            raise ShapeError("invert_permutation needs each number below the length once")
+        return np.argsort(array)
+
+    return dense("invert_permutation", kernel, [order], order.dtype, lambda: order._dims, batchwise)
+
+
+def histogram_fixed_width_bins(
+    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
+) -> Any:
+    """Return the bin of each value; the first and the last also take what lies outside."""
+    x, ends = matching([values, value_range], None, "histogram_fixed_width_bins")
+    scaled = (x - ends[0]) / (ends[1] - ends[0])
+    count = cast(nbins, scaled.dtype)
+    return cast(clip_by_value(floor(count * scaled), 0, count - 1), int32)
+
+
+def histogram_fixed_width(
+    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
+) -> Any:
+    bins = histogram_fixed_width_bins(values, value_range, nbins)
+    return bincount(bins, None, nbins, nbins, dtype)

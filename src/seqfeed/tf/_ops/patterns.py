@@ -53,11 +53,11 @@ def _members(token: str) -> tuple[str, bool] | None:
     if token[:2] not in (r"\p", r"\P"):
         return None
     name = token[2:].strip("{^}")
-    found = _ranges(lambda c: name == "Any" or unicodedata.category(c).startswith(name or "?"))
-    if not found:
+    if not re.fullmatch("C[cfos]?|L[lmotu]?|M[cen]?|N[dlo]?|P[cdefios]?|S[ckmo]?|Z[lps]?", name):
         raise NotImplementedError(
             rf"of the classes \p{{...}}, seqfeed.tf has the general categories, but not {name!r}"
         )
+    found = _ranges(lambda character: unicodedata.category(character).startswith(name))
     return found, (token[1] == "P") != ("^" in token)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from seqfeed.tf import nest
 from seqfeed.tf._core import rows
+from seqfeed.tf._core.columns import padded
 from seqfeed.tf._core.convert import partial, tensor
 from seqfeed.tf._core.dtypes import as_dtype, int64
 from seqfeed.tf._core.layout import offsets_of, positions
@@ -57,14 +58,12 @@ def constant(
         levels.append((values, offsets_of([len(value) for value in values])))
         values = list(itertools.chain.from_iterable(values))
     if ragged_rank is None:
-        ragged_rank = len(levels) - len(inner_shape or ()) if values else max(len(levels), 1)
+        ragged_rank = max(len(levels) - len(inner_shape or ()), 0)
     if ragged_rank < 0 or (values and ragged_rank > len(levels)):
         raise ValueError(f"these values cannot have a ragged_rank of {ragged_rank}")
     levels += [([], np.zeros(1, np.int64))] * (ragged_rank - len(levels))
     if ragged_rank < len(levels):
         values = levels[ragged_rank][0]
-    if wanted is None and values and isinstance(values[0], np.integer):
-        wanted = as_dtype(values[0].dtype)
     result: Any = tensor(values, wanted)
     if inner_shape is not None:
         result = reshape(result, [len(values), *inner_shape])
@@ -137,6 +136,9 @@ def to_tensor(x: Any, default_value: Any = None, name: Any = None, shape: Any = 
         if len(size) != len(full):
             raise ShapeError(f"a tensor of rank {len(full)} cannot have the shape {size}")
         size = [b if a < 0 else a for a, b in zip(size, full, strict=True)]
+        plain = value.ragged_rank == 1 and not item._dims and not value.dtype.is_complex
+        if plain and (size[0], *size[2:]) == (full[0], *full[2:]):
+            return padded(value, item, size[1])
         places, flat, depth = coordinates(value), value.flat_values._array, value.ragged_rank + 1
         result = np.empty(size, flat.dtype)
         try:

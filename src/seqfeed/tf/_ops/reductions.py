@@ -132,7 +132,7 @@ def _reduction(label: str, ufunc: np.ufunc, kinds: str) -> Callable[..., Any]:
         start, kind = _start(ufunc, x.dtype), x.dtype.numpy
 
         def function(array: Array, axes: tuple[int, ...], keep: bool) -> Any:
-            return ufunc.reduce(array, axes, kind, None, keep, start)
+            return ufunc.reduce(array, axes, kind, keepdims=keep, initial=start)
 
         def by_row(values: Array, offsets: Array) -> Array:
             filled = np.flatnonzero(np.diff(offsets))
@@ -175,8 +175,6 @@ def reduce_mean(
     x = operand(input_tensor)
     require_kind("reduce_mean", x.dtype, "iufc")
     if isinstance(x, RaggedTensor):
-        if axis is None and not keepdims:
-            return reduce_mean(x.flat_values)
         return each.divide(reduce_sum(x, axis, keepdims), reduce_sum(ones_like(x), axis, keepdims))
     return reduce_dense("reduce_mean", _mean, tensor(x), axis, bool(keepdims))
 
@@ -281,8 +279,8 @@ def _segments(ufunc: np.ufunc, mean: bool, ordered: bool) -> Callable[..., Any]:
         result = _combining(ufunc)(array[kept], ids[kept], count)
         sizes = np.bincount(ids[kept], minlength=count).reshape(-1, *[1] * (result.ndim - 1))
         if mean:
-            return result / np.maximum(sizes, 1)  # type: ignore[no-any-return]
-        return np.where(sizes, result, ufunc.identity or 0) if ordered else result  # type: ignore[no-any-return]
+            return result / np.maximum(sizes, 1)
+        return np.where(sizes, result, ufunc.identity or 0) if ordered else result
 
     def unsorted(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
         x, ids, count = tensor(data), tensor(segment_ids), param(num_segments)

@@ -12,7 +12,7 @@ from seqfeed.tf._core.convert import integers, known, param, partial, shifted, t
 from seqfeed.tf._core.dtypes import as_dtype, int32, require_kind
 from seqfeed.tf._core.graph import state
 from seqfeed.tf._core.lifting import batchwise, rowwise
-from seqfeed.tf._core.operation import dense, dims, emit
+from seqfeed.tf._core.operation import dense, dims, emit, is_symbolic
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, row_count
 from seqfeed.tf._core.rows import with_lengths
 from seqfeed.tf._core.shapes import (
@@ -55,6 +55,9 @@ class RaggedShape:
 
     def __init__(self, value: RaggedTensor, dtype: Any) -> None:
         self._value, self.dtype, self.rank = value, dtype, value.shape.rank
+
+    def __repr__(self) -> str:
+        return f"<the shape of a RaggedTensor: {self._value.shape}>"
 
     def __getitem__(self, axis: int) -> Any:
         x = self._value
@@ -109,9 +112,10 @@ def set_shape(x: Any, shape: Any) -> None:
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
     x, sizes = _dense(tensor), param(shape)
+    if isinstance(sizes, int) or (is_symbolic(sizes) and sizes._dims == ()):
+        raise ShapeError("reshape: the shape must be a vector, not a scalar")
 
     def kernel(array: Array, wanted: Any, lead: int = 0) -> Array:
-        wanted = wanted if isinstance(wanted, list) else [wanted]
         if min(wanted, default=0) < -1:
             raise ShapeError(f"reshape: {wanted} has a size below -1")
         if -1 in wanted and 0 in wanted and not array.size:
@@ -270,7 +274,7 @@ def frame(
     def count(total: int, length: int, step: int) -> int:
         return -(-total // step) if pad_end else max(0, 1 + (total - length) // step)
 
-    def kernel(array: Array, length: int, step: int, lead: int = 0) -> Array:
+    def kernel(array: Array, length: int, step: int, lead: int = 0) -> Any:
         at = positive_axis(shifted(axis, lead), array.ndim)
         total = array.shape[at]
         indices = np.arange(count(total, length, step))[:, None] * step + np.arange(length)

@@ -119,7 +119,7 @@ def _uniform(shape: Any, low: Any, high: Any, dtype: Any, seed: Any, stateless: 
     def bits(generator: np.random.Generator, count: int) -> Array:
         return generator.integers(0, 2**64, count, np.uint64)
 
-    def unit(generator: np.random.Generator, count: int) -> Array:
+    def unit(generator: np.random.Generator, count: int) -> Any:
         # As many bits as the type holds, so that rounding never gives 1.
         digits = np.finfo(kind.numpy).nmant
         return np.ldexp(bits(generator, count) >> np.uint64(64 - digits), -digits).astype(
@@ -217,6 +217,12 @@ def stateless_truncated_normal(
     name: Any = None,
 ) -> Any:
     return _normal(shape, mean, stddev, dtype, seed, True, 2)
+
+
+def split(seed: Any, num: int = 2) -> Any:
+    """Return `num` seeds for stateless operations, made from one."""
+    key = tensor(seed)
+    return stateless_uniform([num, 2], key, key.dtype.min, key.dtype.max, key.dtype)
 
 
 def shuffle(value: Any, seed: Any = None, name: str | None = None) -> Any:

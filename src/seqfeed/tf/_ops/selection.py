@@ -11,6 +11,7 @@ from seqfeed.tf._core import rows, sequences
 from seqfeed.tf._core.convert import integers, matching, param, partial, shifted, tensor
 from seqfeed.tf._core.dtypes import int64, require_kind
 from seqfeed.tf._core.lifting import batchwise
+from seqfeed.tf._core.names import refuse
 from seqfeed.tf._core.operation import dense, dims, emit
 from seqfeed.tf._core.ragged_tensor import (
     RaggedTensor,
@@ -81,6 +82,13 @@ def gather(
     return dense("gather", kernel, [x, ids], x.dtype, lambda: gathered(dims(x), dims(ids)), lift)
 
 
+def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: Any = None) -> Any:
+    refuse("tf.nn.embedding_lookup", max_norm=max_norm)
+    if isinstance(params, list | tuple):
+        raise NotImplementedError("seqfeed.tf looks up in one tensor, not in a list of shards")
+    return gather(params, ids)
+
+
 def _gather_ragged(x: Any, ids: Any, axis: int, batch: int) -> Any:
     if axis == 0 and isinstance(ids, RaggedTensor):
         return ids.with_flat_values(gather(x, ids.flat_values))
@@ -125,7 +133,8 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
         merge(array.shape[:shared], picks.shape[:shared])
         spread = (..., *[None] * (picks.ndim - 1 - shared))
         outer = [each[spread] for each in np.ix_(*map(np.arange, array.shape[:shared]))]
-        return array[(*outer, *_places(picks, array.shape[shared:]), ...)]
+        key: Any = (*outer, *_places(picks, array.shape[shared:]), ...)
+        return array[key]
 
     def static() -> Dims | None:
         depth = dims(ids)[-1]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.tf._core.columns import padded
 from seqfeed.tf._core.convert import integers, matching, partial, tensor
 from seqfeed.tf._core.dtypes import bool_, int64
 from seqfeed.tf._core.lifting import unchanged
@@ -20,6 +21,9 @@ from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops import elementwise, reductions
 from seqfeed.tf._ops.creation import ones_like
 from seqfeed.tf.errors import ShapeError
+
+# The kinds of dtype for which a default of each Python type is valid without being converted.
+_FITS = {type(None): "biufcO", int: "iufc", float: "fc", str: "O", bytes: "O"}
 
 
 def _sparse(value: Any) -> SparseTensor:
@@ -40,6 +44,8 @@ def _inside(x: Any) -> tuple[Array, ...]:
 def _to_dense(x: Any, item: Tensor | None = None, validate: bool = True) -> Any:
     if type(x._rows) is Tensor:
         return x._rows
+    if x._rows is not None and x._rows.ragged_rank == 1 and not x.dtype.is_complex:
+        return padded(x._rows, item)
     places = _inside(x)
     if validate and x._rows is None and len(places[0]) > 1:
         wrong = np.flatnonzero(np.diff(np.ravel_multi_index(places, x._dims)) <= 0)
@@ -57,7 +63,13 @@ def to_dense(
     sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: Any = None
 ) -> Any:
     """Return a dense tensor. For a parsed feature of one example, this copies nothing."""
-    x = _sparse(sp_input)
+    x = sp_input if type(sp_input) is SparseTensor else _sparse(sp_input)
+    if (
+        x._symbol is None
+        and type(x._rows) is Tensor
+        and x.dtype.kind in _FITS.get(type(default_value), "")
+    ):
+        return x._rows
     items = [] if default_value is None else [tensor(default_value, x.dtype)]
     if items and items[0]._dims:
         raise ShapeError("the default value of a sparse tensor must be a scalar")

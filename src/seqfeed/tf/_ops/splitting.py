@@ -68,10 +68,16 @@ def split(input: Any, sep: Any = None, maxsplit: int = -1, name: str | None = No
     >>> split(["a b", ""]), split([""], ",")
     (<tf.RaggedTensor [[b'a', b'b'], []]>, <tf.RaggedTensor [[b'']]>)
     """
-    separator, most = None if sep is None else text(sep) or None, maxsplit if maxsplit > 0 else -1
-    if separator is None and most < 0:
+    separator = None if sep is None else text(sep) or None
+    if separator is None and maxsplit < 0:
         return divide("split", bytes.split, input)
-    return divide("split", lambda item: item.split(separator, most), input)
+
+    def parts(item: bytes) -> list[bytes]:
+        found = item.split(separator, maxsplit) if maxsplit else [item]
+        # After the last split that is allowed, TensorFlow gives the rest even if it is empty.
+        return [*found, b""] if separator is None and len(found) == maxsplit else found
+
+    return divide("split", parts, input)
 
 
 def bytes_split(input: Any, name: str | None = None) -> Any:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,6 +24,7 @@ from seqfeed.tf._core.dtypes import (
     require_kind,
     string,
 )
+from seqfeed.tf._core.layout import stored
 from seqfeed.tf._core.lifting import on_values
 from seqfeed.tf._core.operation import emit
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
@@ -71,7 +74,9 @@ def on_buffer(name: str, function: Callable[[Any], Array], x: Any, dtype: DType)
     """Apply a function of a flat column, to which strings are passed without leaving a buffer."""
 
     def apply(values: Any) -> Array:
-        return function(values.reshape(-1)).reshape(values.shape)
+        return function(stored(values if values.ndim == 1 else values.reshape(-1))).reshape(
+            values.shape
+        )
 
     def flat(values: Tensor) -> Any:
         return emit(
@@ -135,7 +140,7 @@ def _substring(item: bytes, start: int, count: int, characters: bool) -> bytes:
 
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: str | None = None) -> Any:
     characters = _counts_characters(unit)
-    take = np.frompyfunc(lambda *each: _substring(*each, characters), 3, 1)  # type: ignore[call-arg]
+    take = np.frompyfunc(functools.partial(_substring, characters=characters), 3, 1)
     operands = [text_operand(input, "substr"), *matching([pos, len], None, "substr")]
     return combine("substr", take, operands, string)
 
@@ -265,3 +270,23 @@ def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -
         raise ShapeError(f"num_buckets must be at least 1, not {num_buckets}")
     x = text_operand(input, "to_hash_bucket_fast")
     return on_buffer("to_hash_bucket_fast", HashBuckets(int(num_buckets)), x, int64)
+
+
+def _murmur64(item: bytes) -> int:
+    """MurmurHash64A, with TensorFlow's seed."""
+    prime, mask, whole = 0xC6A4A7935BD1E995, 2**64 - 1, len(item) // 8 * 8
+    state = 0xDECAFCAFFE ^ (len(item) * prime & mask)
+    for (word,) in struct.iter_unpack("<Q", item[:whole]):
+        word = word * prime & mask
+        state = (state ^ ((word ^ word >> 47) * prime & mask)) * prime & mask
+    if whole < len(item):
+        state = (state ^ int.from_bytes(item[whole:], "little")) * prime & mask
+    state = (state ^ state >> 47) * prime & mask
+    return state ^ state >> 47
+
+
+def to_hash_bucket(input: Any, num_buckets: int, name: str | None = None) -> Any:
+    """Return TensorFlow's older hash modulo `num_buckets`."""
+    if num_buckets < 1:
+        raise ShapeError(f"num_buckets must be at least 1, not {num_buckets}")
+    return each_string("to_hash_bucket", lambda item: _murmur64(item) % num_buckets, input, int64)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays.columns import take_rows
 from seqfeed.features import HashBuckets
 from seqfeed.features.keys import Index, as_keys, distinct
 from seqfeed.tf import errors
@@ -192,7 +193,7 @@ class StaticVocabularyTable(_Table):
     def _find(self, keys: Any) -> Array:
         ids = self._known._find(keys)
         if len(unknown := np.flatnonzero(ids == -1)):
-            ids[unknown] = self._buckets(keys[unknown])
+            ids[unknown] = self._buckets(take_rows(keys, unknown))
         return ids
 
     def size(self, name: str | None = None) -> Tensor:

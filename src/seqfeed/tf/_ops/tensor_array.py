@@ -64,7 +64,7 @@ class TensorArray:
         if items := [self.read(index) for index in indices]:
             return pack(items, 0)
         inner = self.element_shape if self.element_shape.is_fully_defined() else ()
-        return Tensor(np.empty((0, *inner), self.dtype.numpy))  # type: ignore[arg-type]
+        return Tensor(np.empty((0, *inner), self.dtype.numpy))
 
     def stack(self, name: str | None = None) -> Any:
         return self.gather(range(len(self._items)))
