@@ -78,7 +78,7 @@ def test_invalid_utf8_names_its_row_after_the_good_ones(tokenizer, tmp_path):
         with pytest.raises(sf.DataError, match=f"{place}.*not valid UTF-8"):
             seen.extend(source.transform(text=tokenizer))
         assert len(seen) == 5000
-    with pytest.raises(sf.DataError, match="'text', row 8 of its batch: .*caf"):
+    with pytest.raises(sf.DataError, match=r"'text', row 8 of its batch: .*caf"):
         list(rows.batch(64).transform(text=tokenizer))
 
 

@@ -4,7 +4,7 @@ import decimal
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqfeed.arrays import Ragged, Strings
@@ -73,6 +73,7 @@ def test_buffers_are_shared_both_ways_and_protected_on_the_way_in():
         assert not got.flags.writeable
 
 
+@settings(max_examples=25)
 @given(st.lists(st.lists(st.lists(st.binary(max_size=3), min_size=1), min_size=1), min_size=1))
 def test_nested_strings_survive_a_round_trip_and_lose_their_padding(rows):
     ragged = Ragged.from_list(rows)

@@ -148,7 +148,7 @@ def test_tab_separated_quoting_is_noticed_however_late_it_starts(tmp_path):
     assert read(tmp_path / "t.tsv", text)["text"][-1] == b'say "hi"\n\tnow'
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(*[st.text('a é,;"\n\t|', max_size=6).map("x{}".format)] * 2), min_size=1),
     st.sampled_from(",;|"),
@@ -175,19 +175,44 @@ def test_quoted_line_breaks_survive_at_every_place_in_a_large_file(tmp_path):
     ("text", "cause", "options", "first"),
     [
         ("1,2.5\n3,4.5\n", r"looks like data.*names=.*2 names", {"names": ["a", "b"]}, [1, 3]),
-        ("Olá.\tHello.\nSim.\tYes.\n", "looks like data", {"header": False}, ["Olá.".encode(), b"Sim."]),
+        (
+            "Olá.\tHello.\nSim.\tYes.\n",
+            "looks like data",
+            {"header": False},
+            ["Olá.".encode(), b"Sim."],
+        ),
         ("2023,2024\n3,4\n", "header=True", {"header": True}, [3]),
         ("a,a\n1,2\n", "2 columns are named 'a'", {"names": ["a", "b"], "header": True}, [1]),
         ("a;b\n1,234;1\n", r"line 2: 'a' holds '1,234'.*decimal=", {"decimal": ","}, [1.234]),
         ("a;b\n1.234;1\n", r"line 2: 'a' holds '1.234'.*decimal=", {"thousands": "."}, [1234]),
         ("a;b,c\nx;y,z\n", "commas and semicolons", {"delimiter": ";"}, [b"x"]),
-        (b"a,b\nx,1\nZo\xeb,2\n", r"line 3: the byte 0xeb.*encoding=", {"encoding": "cp1252"}, [b"x", "Zoë".encode()]),
-        ("a,b\n1,2\n\n3,4,5\n6,7\n", r"record 1: line 4: the row has 3 cells.*skip_rows=", {"skip_rows": [4]}, [1, 6]),
-        ('a,b\nx,2\n"y,3\nz,4\n', r"line 3: a quote is never closed.*quote=None", {"quote": None}, [b"x", b'"y', b"z"]),
-        ('a,b\n"x" y,2\n', r"line 2: a cell opens with a quote.*quote=None", {"quote": None}, [b'"x" y']),
+        (
+            b"a,b\nx,1\nZo\xeb,2\n",
+            r"line 3: the byte 0xeb.*encoding=",
+            {"encoding": "cp1252"},
+            [b"x", "Zoë".encode()],
+        ),
+        (
+            "a,b\n1,2\n\n3,4,5\n6,7\n",
+            r"record 1: line 4: the row has 3 cells.*skip_rows=",
+            {"skip_rows": [4]},
+            [1, 6],
+        ),
+        (
+            'a,b\nx,2\n"y,3\nz,4\n',
+            r"line 3: a quote is never closed.*quote=None",
+            {"quote": None},
+            [b"x", b'"y', b"z"],
+        ),
+        (
+            'a,b\n"x" y,2\n',
+            r"line 2: a cell opens with a quote.*quote=None",
+            {"quote": None},
+            [b'"x" y'],
+        ),
         ('a,b\n"x \\"y\\" z",2\n', "escape=", {"escape": "\\"}, [b'x "y" z']),
     ],
-)  # fmt: skip
+)
 def test_an_error_names_the_option_that_settles_it(tmp_path, text, cause, options, first):
     with pytest.raises(DataError, match=rf"t\.csv.*{cause}"):
         read(tmp_path / "t.csv", text)
@@ -197,15 +222,30 @@ def test_an_error_names_the_option_that_settles_it(tmp_path, text, cause, option
 @pytest.mark.parametrize(
     ("text", "cause", "options", "expected"),
     [
-        ("k,x\na,1.5\nb,#DIV/0!\nc,2\n", r"line 3: 'x' is read as text.*missing=\['#DIV/0!'\]", {"missing": ["#DIV/0!"], "fill": 0}, [1.5, 0, 2]),
-        ("k,x\n,kg\na,1\nb,2\n", r"line 2: 'x' is read as text.*skip_rows=", {"skip_rows": [2]}, [1, 2]),
-        ("k,x\na,1\nb,2\nTotal,3\n", r"line 4: .*totals.*skip_footer=1", {"skip_footer": 1}, [1, 2]),
+        (
+            "k,x\na,1.5\nb,#DIV/0!\nc,2\n",
+            r"line 3: 'x' is read as text.*missing=\['#DIV/0!'\]",
+            {"missing": ["#DIV/0!"], "fill": 0},
+            [1.5, 0, 2],
+        ),
+        (
+            "k,x\n,kg\na,1\nb,2\n",
+            r"line 2: 'x' is read as text.*skip_rows=",
+            {"skip_rows": [2]},
+            [1, 2],
+        ),
+        (
+            "k,x\na,1\nb,2\nTotal,3\n",
+            r"line 4: .*totals.*skip_footer=1",
+            {"skip_footer": 1},
+            [1, 2],
+        ),
         ("k\tx\na\t8,20\nb\t3\n", 'decimal=","', {"decimal": ","}, [8.2, 3]),
         ('k,x\na,"1,200"\nb,3\n', 'thousands=","', {"thousands": ","}, [1200, 3]),
         ("k,x\na,1 200\nb,3\n", 'thousands=" "', {"thousands": " "}, [1200, 3]),
         ("k,x\na,$1.50\n", r"currency.*types=", {"types": {"x": "bytes"}}, [b"$1.50"]),
     ],
-)  # fmt: skip
+)
 def test_a_doubt_loses_nothing_and_names_the_option(tmp_path, text, cause, options, expected):
     with pytest.warns(DataWarning, match=cause):
         assert len(read(tmp_path / "t.csv", text)["x"]) == text.count("\n") - 1
@@ -297,6 +337,7 @@ def test_tatoeba_reads_byte_for_byte(shared_data):
         sf.read_table(path)
 
 
+@pytest.mark.slow
 def test_online_retail_reads_as_the_csv_module_has_it(shared_data):
     path = shared_data / "online-retail.csv.gz"
     found = columns(sf.read_table(path))

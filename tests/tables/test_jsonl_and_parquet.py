@@ -194,3 +194,10 @@ def test_tables_read_from_urls(tmp_path):
         assert columns(sf.read_table(f"{folder}/{pattern}", storage_options={})) == EXPECTED
     with pytest.raises(DataError, match="differ in format"):
         sf.read_table(folder)
+
+
+def test_a_long_id_is_not_rounded_to_match_another_parquet_file(tmp_path):
+    pq.write_table(pa.table({"id": [2**53 + 1]}), tmp_path / "1.parquet")
+    pq.write_table(pa.table({"id": [0.5]}), tmp_path / "2.parquet")
+    with pytest.raises(SchemaError, match=r"1\.parquet: a column does not fit.*9007199254740993"):
+        columns(sf.read_table(tmp_path))

@@ -93,7 +93,7 @@ def data_columns(schema: Any) -> tuple[str, ...]:
 
 
 def batches(data: Any) -> Iterator[Any]:
-    """Yield another library's table in pieces that pyarrow holds, of which there is at least one."""
+    """Yield another library's table in one or more pieces that pyarrow holds."""
     if foreign.is_hugging_face(data):
         if isinstance(data, dict):
             raise TypeError(f"choose one split of this dataset: {list(data)}")
@@ -200,7 +200,8 @@ def read_values(name: str, array: Any) -> Array | Strings:
         if array.null_count:
             raise SchemaError(
                 f"{name!r} has no value, and {kind} has no way to say so. With read_table or "
-                f'from_arrow, pass fill={{{name!r}: ...}}, or types={{{name!r}: "float64"}} for NaN',
+                f"from_arrow, pass fill={{{name!r}: ...}}, or for NaN, "
+                f'types={{{name!r}: "float64"}}',
                 record=pc.index(array.is_null(), True).as_py(),
             )
     elif pa.types.is_interval(kind) or not (

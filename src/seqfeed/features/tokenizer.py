@@ -6,13 +6,14 @@ import functools
 import hashlib
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from seqfeed import _kernel
 from seqfeed.arrays import Padded, Ragged, Strings
-from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
@@ -26,7 +27,6 @@ from seqfeed.records.files import StorageOptions
 
 Keep = Literal["first", "last"]
 
-_IDS = operator.attrgetter("ids")
 _TEXTS_A_CALL = 2048  # Bounds the library's objects, which take far more room than their ids.
 
 
@@ -131,26 +131,25 @@ class Tokenizer:
             self.max_length if max_length is None else max_length, keep, special_tokens
         )
 
+        ends = (self._before, self._after) if special_tokens else ([], [])
+
         def encode(flat: Any) -> Ragged:
-            rows = self._encode(_decoded(flat))
-            if room is not None and (too_long := np.count_nonzero(rows.lengths > room)):
-                note_truncated(int(too_long))
-                rows = rows.truncate(room, keep)
-            return _surround(rows, self._before, self._after) if special_tokens else rows
+            rows = chain.from_iterable(self._id_lists(_decoded(flat), room, keep))
+            return Ragged.unchecked(*_kernel.pack_rows(rows, *ends))
 
         return map_values(encode, texts)
 
     __call__ = tokenize
 
-    def _encode(self, texts: list[str]) -> Ragged:
-        lengths: list[int] = []
-        parts = [np.empty(0, np.int64)]
+    def _id_lists(self, texts: list[str], room: int | None, keep: Keep) -> Iterator[Iterator[Any]]:
         for start in range(0, len(texts), _TEXTS_A_CALL):
             found = self._backend.encode(texts[start : start + _TEXTS_A_CALL], special_tokens=False)
-            lengths += map(len, found)
-            ids: list[int] = functools.reduce(operator.iconcat, map(_IDS, found), [])
-            parts.append(as_column(ids))  # type: ignore[arg-type]
-        return Ragged.unchecked(np.concatenate(parts), offset_math.from_lengths(lengths))
+            rows = map(operator.attrgetter("ids"), found)
+            if room is not None and (too_long := sum(map(room.__lt__, map(len, found)))):
+                note_truncated(too_long)
+                kept = slice(-room, None) if keep == "last" and room else slice(room)
+                rows = map(operator.itemgetter(kept), rows)
+            yield rows
 
     def detokenize(self, ids: Any, *, special_tokens: bool = False) -> Any:
         """Return the text of each row of ids, as UTF-8; of a single row, as `bytes`.
@@ -228,7 +227,7 @@ class Tokenizer:
             raise ValueError(
                 f"max_length must be {max(added, 1)} or more, since it counts start and end tokens"
             )
-        return max_length - added
+        return int(max_length) - added
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -248,30 +247,18 @@ def _decoded(flat: Any, first: int = 0) -> list[str]:
             f"a tokenizer takes strings, not {flat.dtype}. If this is a table's column, read it "
             'with types={name: "bytes"}'
         )
-    texts = flat.tolist()
+    texts = _kernel.decode_strings(flat.data, flat.offsets)
     try:
-        return list(map(bytes.decode, texts))
+        if len(texts) < len(flat):
+            flat[len(texts)].decode()  # To learn why.
     except UnicodeDecodeError as error:
-        row = texts.index(error.object)
         near = error.object[max(error.start - 30, 0) : error.start + 30]
         raise RowError(
             f"the text is not valid UTF-8 at its byte {error.start}: {near!r}. Convert the text "
             "to UTF-8; read_table takes an encoding=",
-            record=first + row,
+            record=first + len(texts),
         ) from None
-
-
-def _surround(rows: Ragged, before: list[int], after: list[int]) -> Ragged:
-    """Put ids before and after every row."""
-    offsets = rows.offsets + np.arange(len(rows) + 1) * (len(before) + len(after))
-    values = np.empty(offsets[-1], np.int64)
-    inside = np.ones(len(values), bool)
-    for starts, ids in ((offsets[:-1], before), (offsets[1:] - len(after), after)):
-        for step, token in enumerate(ids):
-            values[starts + step] = token
-            inside[starts + step] = False
-    values[inside] = rows.values
-    return Ragged.unchecked(values, offsets)
+    return texts
 
 
 def _join_last_axis(decode: Callable[[list[int]], str], ids: Any) -> Any:

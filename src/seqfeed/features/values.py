@@ -47,6 +47,8 @@ def map_values(function: Callable[[Any], Any], column: Any) -> Any:
     try:
         if isinstance(column, Ragged):
             return Ragged.unchecked(map_values(function, column.values), column.offsets)
+        if column.ndim == 1:
+            return function(column)
         return _reshaped(function(column.reshape(-1)), column.shape)
     except DataError as error:
         if error.record is not None and error.path is None:

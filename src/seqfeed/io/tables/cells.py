@@ -27,6 +27,8 @@ class Style:
 
 def trim(cells: Any, missing: Sequence[str]) -> Any:
     """Return cells as candidates for numbers: without spaces around them, and null if missing."""
+    if not any(map(str.isdigit, missing)) and pc.ascii_is_decimal(cells).true_count == len(cells):
+        return cells
     cells = pc.utf8_trim_whitespace(cells)
     absent = pc.is_in(cells, pa.array(["", *missing], cells.type))
     if absent.true_count:

@@ -141,13 +141,13 @@ class DelimitedReader:
         """Count the forms of a file's cells; return whether there is reason to go on."""
         stated = self.options.types
         names = [name for name in self.columns if name in layout.names and stated.get(name) != TEXT]
+        # Stated types leave nothing to learn, unless semicolons leave the decimal mark open.
+        settled = all(name in stated for name in self.columns) and layout.dialect.delimiter != ";"
         last = None
         for table, locate, size in self._parse(file, layout):
             for name in names:
-                tally = tallies[name]
-                if not (tally.is_text and tally.count(["code", "text"]) * 2 > tally.counts.total()):
-                    tally.add(table[name].combine_chunks(), self.options, locate)
-            if not budget.spend(size) or all(name in stated for name in self.columns):
+                tallies[name].add(table[name].combine_chunks(), self.options, locate)
+            if not budget.spend(size) or settled:
                 return False
             last = table, locate
         if last and _is_total(cells := [column[-1].as_py() for column in last[0]]):

@@ -155,6 +155,8 @@ def find_delimiter(text: bytes, expected: str, width: int | None, quote: str | N
     """
     scores: dict[str, float] = {}
     for delimiter in DELIMITERS:
+        if expected == "\t" and expected in scores:
+            return expected
         if delimiter.encode() not in text:
             continue
         for dialect in (Dialect(delimiter, quote), Dialect(delimiter, None)):
@@ -167,7 +169,7 @@ def find_delimiter(text: bytes, expected: str, width: int | None, quote: str | N
             if delimiter != "\t":  # Only tabs are commonly written with no quoting at all.
                 break
     best = [each for each in scores if scores[each] == max(scores.values())]
-    if not best or (expected == "\t" and (expected in scores or scores[best[0]] < 0.9)):
+    if not best or (expected == "\t" and scores[best[0]] < 0.9):
         return expected
     if best[:2] == [";", ","] and re.search(rb"(?<!\d),|,(?!\d)", text):
         raise DataError(

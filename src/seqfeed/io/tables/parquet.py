@@ -55,8 +55,9 @@ class ParquetReader:
             record = 0
             for batch in _read(source, self.columns):
                 table = pa.Table.from_batches([batch]).select(self.columns)
-                table = table if table.schema.equals(self._schema) else table.cast(self._schema)
-                yield Batch(table, functools.partial(locate_row, file.path, record))
+                yield Batch(
+                    _widened(table, self._schema), functools.partial(locate_row, file.path, record)
+                )
                 record += table.num_rows
 
     def _selected(self, source: Any) -> Any:
@@ -107,6 +108,16 @@ def _read(source: Any, columns: Sequence[str]) -> Any:
     size = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
     rows = min(max(PIECE_BYTES * metadata.num_rows // max(size, 1), 1), 16384)
     return source.iter_batches(rows, columns=list(columns), use_threads=False)
+
+
+def _widened(table: Any, schema: Any) -> Any:
+    try:
+        return table if table.schema.equals(schema) else table.cast(schema)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise SchemaError(
+            f"a column does not fit the type that it has in another file: {error}. Leave it out "
+            "with columns=[...]"
+        ) from None
 
 
 def _unified(earlier: Any, schema: Any) -> Any:

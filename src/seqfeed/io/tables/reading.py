@@ -71,7 +71,6 @@ def read_table(
     >>> list(read_table(path))
     [{'id': b'04253', 'price': np.float64(2.5)}]
     """
-    lines = sorted(map(operator.index, skip_rows)) if isinstance(skip_rows, Iterable) else None
     options = Options(
         columns=_names(columns),
         types=_types(types),
@@ -86,8 +85,7 @@ def read_table(
         thousands=thousands,
         strip=strip,
         encoding=encoding,
-        skip_rows=(range(1, operator.index(skip_rows) + 1) if lines is None else tuple(lines))
-        or (),
+        skip_rows=_lines(skip_rows),
         skip_footer=skip_footer,
     )
     if foreign.is_table(files) or callable(files):
@@ -133,6 +131,17 @@ def _same(data: Any) -> Any:
 
 def _types(given: Mapping[str, Any] | None) -> dict[str, Any]:
     return {name: type_of(name, each) for name, each in (given or {}).items()}
+
+
+def _lines(given: int | Iterable[int]) -> range | tuple[int, ...]:
+    if not isinstance(given, Iterable):
+        if operator.index(given) < 0:
+            raise ValueError(f"skip_rows should be 0 or more, not {given}")
+        return range(1, given + 1) or ()
+    lines = tuple(sorted(map(operator.index, given)))
+    if lines and lines[0] < 1:
+        raise ValueError("skip_rows counts lines from 1, as editors and error messages do")
+    return lines
 
 
 def _names(given: Iterable[str] | None) -> tuple[str, ...] | None:

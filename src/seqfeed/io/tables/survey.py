@@ -42,6 +42,7 @@ _OTHERS = {
         rf"\({_AMOUNT}\)|{_AMOUNT}\s?[-%$€£¥]|-?[$€£¥]\s?{_AMOUNT}|{_LEAD}(?: \d{{3}})+(?:[.,]\d+)?"
     ),
 }
+_GLANCE = 256
 _WITH_POINT = {"point", "commas_point", "gaps_point"}
 _WITH_COMMA = {"comma", "points_comma", "gaps_comma"}
 
@@ -54,6 +55,15 @@ class Tally:
     examples: dict[str, tuple[str, Callable[[str], DataError]]] = field(default_factory=dict)
 
     def add(self, cells: Any, options: Options, locate: Locate) -> None:
+        """Count a batch's cells, unless or until the column is plainly text."""
+        start = 0
+        if not self.counts:
+            start = _GLANCE
+            self._count(cells[:start], options, locate)
+        if start < len(cells) and self.count(["code", "text"]) * 4 <= self.counts.total() * 3:
+            self._count(cells[start:], options, lambda row, cause: locate(start + row, cause))
+
+    def _count(self, cells: Any, options: Options, locate: Locate) -> None:
         clean = trim(cells, options.missing)
         self.counts["missing"] += clean.null_count
         plain = plain_digits(clean)
@@ -79,11 +89,6 @@ class Tally:
     @property
     def forms(self) -> set[str]:
         return {form for form, count in self.counts.items() if count} - {"missing"}
-
-    @property
-    def is_text(self) -> bool:
-        """Whether no further cell can make numbers of this column."""
-        return bool(self.forms & {"code", "dressed", "text"})
 
     def count(self, forms: Collection[str]) -> int:
         return sum(self.counts[form] for form in forms)
