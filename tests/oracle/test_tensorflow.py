@@ -1,0 +1,67 @@
+"""TensorFlow reads what we write, and we read what it writes."""
+
+import numpy as np
+import pytest
+from support import values
+
+import seqfeed as sf
+
+COMPRESSIONS = pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
+KINDS = pytest.mark.parametrize(
+    "lists", [[], ["ids", "words"]], ids=["example", "sequence_example"]
+)
+
+# More than one gzip member's worth.
+ROWS = [
+    {
+        "ids": [(-7) ** (n % 23)] * (n % 4),
+        "label": n / 4,
+        "words": [b"\0w%d" % n * 400] * (n % 3),
+    }
+    for n in range(1000)
+]
+
+
+@pytest.fixture(scope="module")
+def tf():
+    import tensorflow
+
+    return tensorflow
+
+
+@COMPRESSIONS
+@KINDS
+def test_tensorflow_reads_our_files(tf, tmp_path, compression, lists):
+    paths = sf.write(tmp_path / "a", ROWS, compression=compression, feature_lists=lists)
+    [records] = tf.data.TFRecordDataset(paths, compression).batch(10_000)
+    label = {"label": tf.io.FixedLenFeature([], tf.float32)}
+    ragged = {"ids": tf.io.RaggedFeature(tf.int64), "words": tf.io.RaggedFeature(tf.string)}
+    if lists:
+        parsed, steps, _ = tf.io.parse_sequence_example(records, label, ragged)
+        parsed |= {name: column.merge_dims(1, 2) for name, column in steps.items()}
+    else:
+        parsed = tf.io.parse_example(records, label | ragged)
+    assert np.array_equal(parsed["label"], [row["label"] for row in ROWS])
+    for name in ragged:
+        assert parsed[name].to_list() == [row[name] for row in ROWS]
+
+
+@COMPRESSIONS
+@KINDS
+def test_we_read_tensorflows_files(tf, tmp_path, compression, lists):
+    kinds = {"ids": "int64_list", "words": "bytes_list"}
+    with tf.io.TFRecordWriter(str(tmp_path / "a"), compression) as writer:
+        for row in ROWS:
+            features = {"label": {"float_list": {"value": [row["label"]]}}}
+            if lists:
+                steps = {
+                    k: {"feature": [{kinds[k]: {"value": [x]}} for x in row[k]]} for k in lists
+                }
+                message = tf.train.SequenceExample(
+                    context={"feature": features}, feature_lists={"feature_list": steps}
+                )
+            else:
+                features |= {name: {kind: {"value": row[name]}} for name, kind in kinds.items()}
+                message = tf.train.Example(features={"feature": features})
+            writer.write(message.SerializeToString())
+    assert values(sf.read(tmp_path / "a")) == ROWS

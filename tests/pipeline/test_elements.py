@@ -1,0 +1,177 @@
+import collections
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from support import until_error, values
+
+import seqfeed as sf
+
+Point = collections.namedtuple("Point", "x y")
+
+
+def test_elements_nest_dicts_and_tuples():
+    dataset = sf.from_slices(({"p": Point([1, 2], ["a", "b"]), "s": [[1], [2, 3]]}, [0.5, 1.5]))
+    [(features, labels)] = dataset.padded_batch(2, fill={"s": -1})
+    assert (features["p"].x.tolist(), features["p"].y.tolist()) == ([1, 2], [b"a", b"b"])
+    assert (features["s"].values.tolist(), labels.tolist()) == ([[1, -1], [2, 3]], [0.5, 1.5])
+
+
+def test_a_tuple_is_unpacked_if_the_function_takes_that_many():
+    pairs = sf.from_slices(([1, 2], [10, 20]))
+    assert list(pairs.map(lambda a, b: a + b)) == list(pairs.map(sum)) == [11, 22]
+    assert list(pairs.filter(lambda pair: pair[0] > 1)) == [(2, 20)]
+
+
+def test_a_batchs_layout_follows_from_types_and_never_from_values():
+    dataset = sf.from_slices({"fixed": np.ones((3, 2)), "lists": [[1, 2]] * 3})
+
+    def layouts(ds):
+        return {tuple(type(column) for column in batch.values()) for batch in ds.batch(2)}
+
+    assert (
+        layouts(dataset)
+        == layouts(dataset.map(lambda r: {k: v * 2 for k, v in r.items()}))
+        == {(np.ndarray, sf.Ragged)}
+    )
+    renamed = dataset.map(lambda r: {"kept": r["fixed"], "new": np.zeros(4)})
+    assert layouts(renamed) == {(np.ndarray, sf.Ragged)}
+    assert layouts(dataset.map(lambda r: {"new": np.zeros(4)}, fixed=["new"])) == {(np.ndarray,)}
+
+
+def test_empty_lists_do_not_change_a_columns_type():
+    [batch] = sf.from_generator(
+        lambda: [{"f": np.float32([1]), "s": ["a"]}, {"f": [], "s": []}]
+    ).padded_batch(2)
+    assert (batch["f"].dtype, batch["s"].values.tolist()) == (np.float32, [[b"a"], [b""]])
+
+
+def test_joining_datasets_changes_no_type():
+    joined = sf.from_slices([2**62 + 1]).concatenate(sf.from_slices([0.5])).shuffle(2, seed=0)
+    assert sorted(values(joined)) == [0.5, 2**62 + 1]
+
+
+def test_elements_of_different_structure_cannot_be_batched():
+    with pytest.raises(sf.SchemaError, match=r"dict of \['a'\] in one and a dict of \['b'\]"):
+        list(sf.from_generator(lambda: [{"a": 1}, {"b": 1}]).batch(2))
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        lambda ds: ds,
+        sf.Dataset.cache,
+        lambda ds: ds.map(dict).cache(),
+        lambda ds: ds.batch(2).cache(),
+    ],
+)
+def test_delivered_arrays_are_writable_and_never_reused(stage):
+    original = np.arange(8).reshape(4, 2)
+    dataset = stage(sf.from_slices({"x": original, "r": [[1], [2, 3], [], [4]]}))
+    expected = values(stage(sf.from_slices({"x": original.copy(), "r": [[1], [2, 3], [], [4]]})))
+    for _ in range(3):
+        elements = list(dataset)
+        assert values(elements) == expected
+        for element in elements:
+            element["x"][...] = -1
+            getattr(element["r"], "values", element["r"])[...] = -1
+
+
+def test_a_generator_may_reuse_its_buffer():
+    def rows():
+        buffer = np.zeros(1, int)
+        for buffer[0] in range(20):
+            yield buffer
+
+    assert values(sf.from_generator(rows)) == [[n] for n in range(20)]
+
+
+def test_map_sees_every_element_once_and_in_order_even_before_a_shuffle():
+    counter = itertools.count()
+    numbered = (
+        sf.from_slices(np.arange(500)).map(lambda n: (n, next(counter))).skip(3).shuffle(50, seed=0)
+    )
+    assert all(n == count for n, count in numbered)
+    assert next(counter) == 500
+
+
+def test_transform_works_on_columns_before_and_after_batching():
+    dataset = sf.from_slices({"x": [[1], [2, 3]], "y": [1, 2]})
+    functions = {"x": lambda column: column.lengths, "y": np.negative}
+    expected = [{"x": [1, 2], "y": [-1, -2]}]
+    assert values(dataset.transform(**functions).batch(2)) == expected
+    assert values(dataset.padded_batch(2).transform(**functions)) == expected
+    with pytest.raises(sf.SchemaError, match="no column 'z'"):
+        list(dataset.transform(z=abs))
+    with pytest.raises(sf.SchemaError, match="returned 0 rows"):
+        list(dataset.transform(y=lambda column: column[:0]))
+
+
+def test_a_failing_column_function_is_narrowed_to_its_record(tmp_path):
+    def strict(column):
+        if (column == 700).any():
+            raise KeyError("bad id")
+        return column
+
+    [path] = sf.write(tmp_path / "a", {"n": np.arange(1000)})
+    seen, error = until_error(sf.read(path).transform(n=strict), KeyError)
+    assert (len(seen), error.__notes__) == (700, [f"{path}, record 700: raised for this element"])
+
+
+def test_stop_iteration_in_a_function_is_not_the_end_of_the_data():
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(sf.from_slices([1, 2]).map(lambda _: next(iter([]))))
+
+
+def test_cache_needs_a_complete_pass():
+    starts = []
+    dataset = sf.from_generator(lambda: starts.append(1) or range(5000)).cache()
+    assert [(len(list(ds)), len(starts)) for ds in (dataset.take(1), dataset, dataset)] == [
+        (1, 1),
+        (5000, 2),
+        (5000, 2),
+    ]
+
+
+def test_parse_after_batching(tmp_path):
+    records = sf.read_records(sf.write(tmp_path / "a", {"x": [[1], [2, 3], []]}))
+    assert values(records.batch(2).parse()) == [{"x": [[1], [2, 3]]}, {"x": [[]]}]
+
+
+def test_datasets_survive_pickling_with_their_order(tmp_path):
+    dataset = (
+        sf.read(sf.write(tmp_path / "a", {"n": np.arange(50)}))
+        .shuffle()
+        .padded_batch(7)
+        .cache()
+        .prefetch()
+    )
+    expected = values(dataset.iterate(epoch=0))
+    assert values(pickle.loads(pickle.dumps(dataset))) == expected
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda ds: ds.batch(0),
+        lambda ds: ds.batch(2.5),
+        lambda ds: ds.take(-2),
+        lambda ds: ds.shard(2, 2),
+        lambda ds: ds.shuffle(0),
+        lambda ds: ds.shuffle(chunks=True),
+        lambda ds: ds.repeat().shuffle(),
+        lambda ds: ds.map("text"),
+        lambda ds: ds.zip([1]),
+        lambda ds: ds.split([0.5, 0.4]),
+        lambda ds: ds.distribute(2, 2),
+        lambda ds: ds.parse({"x": "int64"}),
+        lambda ds: ds.iterate(threads=0),
+        lambda ds: sf.mix([ds], [1, 2]),
+        lambda ds: sf.from_slices({"a": [1], "b": [1, 2]}),
+        lambda ds: sf.from_generator(iter([])),
+    ],
+)
+def test_arguments_are_checked_when_the_pipeline_is_built(mistake):
+    with pytest.raises((TypeError, ValueError)):
+        mistake(sf.from_slices([1, 2]))

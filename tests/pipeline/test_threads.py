@@ -1,0 +1,101 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from support import held_resources, until_error
+
+import seqfeed as sf
+from seqfeed.workers import default_threads
+
+RECIPES = [
+    lambda path: sf.read(path).padded_batch(16),
+    lambda path: sf.read(path).map(dict, threads=3).prefetch(2).batch(16).prefetch(2),
+    lambda path: sf.from_slices([path] * 3).interleave(lambda p: sf.read(p).prefetch()),
+    lambda path: sf.read(path).shuffle(100, seed=0, chunks=True).repeat().batch(16),
+]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    table = {"n": np.arange(20_000), "x": np.ones((20_000, 50), np.float32)}
+    return sf.write(tmp_path_factory.mktemp("threads") / "a.gz", table)[0]
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_break_and_close_leave_no_thread_or_open_file(path, recipe):
+    before = held_resources(path)
+    for count, _ in enumerate(recipe(path).iterate(threads=3)):
+        if count == 20:
+            assert held_resources(path) != before
+            break
+    assert held_resources(path) == before
+    with recipe(path).iterate(threads=3) as iterator:
+        next(iterator)
+    assert (held_resources(path), list(iterator)) == (before, [])
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("kind", [KeyError, KeyboardInterrupt])
+def test_an_error_leaves_nothing_even_while_its_traceback_is_held(path, recipe, kind):
+    def fail(_):
+        raise kind
+
+    before = held_resources(path)
+    with pytest.raises(kind) as caught:
+        list(recipe(path).map(fail).iterate(threads=3))
+    assert (held_resources(path), caught.type) == (before, kind)
+
+
+def test_ctrl_c_ends_a_pipeline_that_delivers_nothing():
+    def interrupt_once(n):
+        if not sent:
+            sent.append(n)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return False
+
+    sent, before = [], held_resources("/nowhere")
+    with pytest.raises(KeyboardInterrupt):
+        list(sf.from_slices([1]).repeat().filter(interrupt_once).prefetch(2))
+    assert held_resources("/nowhere") == before
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_an_error_in_a_thread_arrives_in_order(threads):
+    dataset = sf.from_slices(np.arange(5000)).map(
+        lambda n: {}[n] if n >= 3210 else n, threads=threads
+    )
+    seen, error = until_error(dataset.prefetch(9), KeyError)
+    assert (seen, error.args) == (list(range(3210)), (3210,))
+
+
+def test_map_really_runs_on_several_threads():
+    barrier = threading.Barrier(4, timeout=30)
+    assert list(sf.from_slices(np.arange(4)).map(lambda n: (barrier.wait(), n)[1], threads=4)) == [
+        0,
+        1,
+        2,
+        3,
+    ]
+
+
+def test_one_thread_means_none_is_started(path):
+    before, iterator = threading.active_count(), sf.read(path).padded_batch(16).iterate(threads=1)
+    assert [(next(iterator), threading.active_count())[1] for _ in range(200)] == [before] * 200
+
+
+def test_threads_default_to_this_processs_share(monkeypatch):
+    monkeypatch.delenv("SEQFEED_THREADS", raising=False)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(os.cpu_count()))
+    assert default_threads() == 1
+    monkeypatch.setenv("SEQFEED_THREADS", "5")
+    assert default_threads() == 5
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, seqfeed; print(*{name.partition('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"torch", "tensorflow", "pyarrow", "fsspec", "rich", "typer", "tokenizers"}
