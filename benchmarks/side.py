@@ -1,0 +1,105 @@
+"""One side of the comparisons in run.py, in a process of its own.
+
+python side.py DIR SIDE    # Reads names of cases, one a line; answers each with a line of JSON.
+"""
+
+import importlib
+import json
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import peers
+import shapes
+import unlifted
+import workloads
+
+WRITTEN_ROWS = 40_000
+
+
+def user_schema(sf):
+    schema = {name: sf.Fixed("int64") for name in workloads.SCALARS}
+    schema |= {name: sf.Seq("int64") for name in workloads.SEQUENCES}
+    return schema | {"interests": sf.Seq("bytes"), "label": sf.Fixed("float32")}
+
+
+def user_batches(sf, files, shuffled=False):
+    """The same columns, fills and batch size as in TensorFlow's per-batch workload."""
+    rows = sf.read(files, user_schema(sf))
+    fill = dict.fromkeys(workloads.SEQUENCES, -1) | {"interests": "UNK"}
+    return (rows.shuffle(seed=0) if shuffled else rows).padded_batch(256, fill=fill)
+
+
+def natively(sf, root, case):
+    if case in shapes.SHAPES:
+        return shapes.with_seqfeed(sf, root, case)
+    if case == "clips-per-batch":
+        schema = {
+            "label": sf.Fixed("int64"),
+            "frames": sf.Seq("float32", (8,)),
+            "items": sf.Seq("int64"),
+        }
+        return (b["items"].values for b in sf.read(root / "clips-*", schema).padded_batch(256))
+    pattern = "users-*.gz" if case == "gzip-per-batch" else "users-*.tfrecord"
+    return (b["item_ids"].values for b in user_batches(sf, root / pattern, case == "shuffled"))
+
+
+def with_tf(tf, root, case):
+    if case in shapes.SHAPES:
+        return shapes.with_tensorflow(tf, root, case)
+    everything = workloads.WORKLOADS | unlifted.WORKLOADS
+    return everything["plain-per-batch" if case == "shuffled" else case](tf, root)
+
+
+@cache
+def rows_to_write():
+    return list(workloads.users(WRITTEN_ROWS))
+
+
+def writing(side, module, case):
+    """TensorFlow has no way to write columns, so it writes rows in both cases."""
+    _, form, compression = case.split("-")
+    rows, codec = rows_to_write(), "GZIP" if compression == "gzip" else ""
+    data = rows
+    if side == "seqfeed" and form == "columns":
+        data = {name: module.Ragged.from_list([row[name] for row in rows]) for name in rows[0]}
+    with tempfile.TemporaryDirectory() as folder:
+        path, wall, cpu, passes = f"{folder}/users", time.perf_counter(), time.process_time(), 0
+        while time.perf_counter() - wall < 1:
+            passes += 1
+            if side == "seqfeed":
+                module.write(path, data, compression=codec)
+                continue
+            with module.io.TFRecordWriter(path, codec) as writer:
+                for row in rows:
+                    writer.write(workloads.encode_user(module, row))
+        wall, cpu, total = time.perf_counter() - wall, time.process_time() - cpu, passes * len(rows)
+        sf = importlib.import_module("seqfeed")
+        written = [batch["item_ids"].values for batch in user_batches(sf, path)]
+    return {
+        "records_per_s": round(total / wall),
+        "cpu_us_per_record": round(cpu / total * 1e6, 2),
+        "records": sum(map(len, written)),
+        "checksum": sum(int(batch.sum()) for batch in written),
+    }
+
+
+def measure(side, root, case):
+    if side in peers.PEERS:
+        return workloads.measure(lambda: peers.PEERS[side](root))
+    module = importlib.import_module(side)
+    if case.startswith("write-"):
+        return writing(side, module, case)
+    batches = natively if side == "seqfeed" else with_tf
+    result = workloads.measure(lambda: batches(module, root, case))
+    if case == "shuffled":  # Other batches have other padding, so only the real values are summed.
+        result["checksum"] = sum(int(np.maximum(b, 0).sum()) for b in batches(module, root, case))
+    return result
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(measure(sys.argv[2], Path(sys.argv[1]), line.strip())), flush=True)
