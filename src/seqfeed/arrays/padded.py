@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
 from seqfeed.arrays import offsets as offset_math
@@ -14,11 +15,12 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 
 
-class Padded:
+class Padded(NDArrayOperatorsMixin):
     """`values` is [rows, width, ...], and row i has `lengths[i]` real steps.
 
     `side` is where the padding is. Steps of varying width are padded on the right, and
-    `inner_lengths` has their lengths: [rows, width] for the third axis, and so on.
+    `inner_lengths` has their lengths: [rows, width] for the third axis, and so on. Arithmetic
+    and NumPy's ufuncs change the real steps, and leave the padding as it is.
 
     >>> Ragged.from_list([[0], [2, 3]]).pad(side="left").mask
     array([[False,  True],
@@ -129,6 +131,31 @@ class Padded:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return (np.array if copy else np.asarray)(self.values, dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or ufunc.signature or ufunc.nout > 1:
+            raise TypeError("this would count padding as values: use .values with .mask")
+        real = self._real_cells()
+        if any(isinstance(x, Padded) and not np.array_equal(x._real_cells(), real) for x in inputs):
+            raise ValueError("the rows of both operands must have the same lengths")
+        options.pop("out", None)
+        operands = (np.broadcast_to(x, self.shape)[real] if np.ndim(x) else x for x in inputs)
+        steps = ufunc(*operands, **options)
+        same_kind = (steps.dtype == object) == (self.dtype == object) and steps.dtype != bool
+        values = (
+            np.asarray(self).astype(steps.dtype) if same_kind else np.zeros(self.shape, steps.dtype)
+        )
+        values[real] = steps
+        return Padded(values, self.lengths, self.side, self.inner_lengths)
+
+    def _real_cells(self) -> NDArray[np.bool_]:
+        real = self.mask
+        for lengths in self.inner_lengths:
+            real = real[..., None] & (np.arange(self.shape[real.ndim]) < lengths[..., None])
+        return real
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def __eq__(self, other: object) -> bool:
         return (

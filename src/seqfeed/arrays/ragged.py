@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike
 
 from seqfeed import _kernel
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
     from seqfeed.arrays.padded import Padded
 
 
-class Ragged:
+class Ragged(NDArrayOperatorsMixin):
     """Rows of different lengths: row i is `values[offsets[i]:offsets[i + 1]]`.
 
     `values` is an array (with further axes if each step is a vector), `Strings`, or another
-    `Ragged` if the steps vary in width too.
+    `Ragged` if the steps vary in width too. Arithmetic and NumPy's ufuncs work value by value;
+    `==` compares whole arrays.
 
     >>> rows = Ragged.from_list([[1], [], [2, 3]])
     >>> rows.values, rows.offsets, rows.lengths
@@ -192,6 +194,23 @@ class Ragged:
         values = (np.array if copy else np.asarray)(self.values, dtype)
         return values.reshape(len(self), width, *values.shape[1:])
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        out = options.pop("out", (None,))[0]
+        if method != "__call__" or ufunc.signature or ufunc.nout > 1 or not _step_wise(inputs):
+            dense = (np.asarray(x) if isinstance(x, Ragged) else x for x in inputs)
+            if isinstance(out, np.ndarray):
+                options["out"] = out
+            return getattr(ufunc, method)(*dense, **options)
+        if any(
+            isinstance(x, Ragged) and not np.array_equal(x.offsets, self.offsets) for x in inputs
+        ):
+            raise ValueError("the rows of both operands must have the same lengths")
+        values = ufunc(*(x.values if isinstance(x, Ragged) else x for x in inputs), **options)
+        return Ragged(values, self.offsets)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Ragged) and self.to_list() == other.to_list()
 
@@ -199,3 +218,9 @@ class Ragged:
         if len(self) <= 20 and len(self.flat_values) <= 200:
             return f"Ragged({self.to_list()})"
         return f"<Ragged: {len(self)} rows, {len(self.values)} steps of {self.dtype}>"
+
+
+def _step_wise(operands: tuple[Any, ...]) -> bool:
+    """Tell whether each operand is a `Ragged`, or is no larger than one step of them."""
+    step_rank = min((x.flat_values.ndim - 1 for x in operands if isinstance(x, Ragged)), default=-1)
+    return all(isinstance(x, Ragged) or np.ndim(x) <= step_rank for x in operands)

@@ -16,7 +16,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.lazy import Deferred, Grouped, Zipped
 from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.stage import Unary
+from seqfeed.pipeline.stage import OneToOne, Stage, Unary
 
 #: How many steps before the end a batch may be split to fill the last one.
 _FORESIGHT = 16
@@ -30,6 +30,7 @@ class Distribute(Unary):
     a batch is it {"before": the source's state before that batch, "rows": rows delivered from it}.
     """
 
+    name = "distribute"
     rank: int
     world_size: int
     remainder: Literal["split", "drop"]
@@ -54,6 +55,13 @@ class Distribute(Unary):
             f"the last step cannot be filled for all {self.world_size} ranks: the {what}. Use "
             'larger batches or fewer ranks, or leave the tail out with remainder="drop".'
         )
+
+
+def final(stage: Stage) -> Distribute | None:
+    """Return the recipe's `distribute` if it leaves no trace in the later stages' states."""
+    while isinstance(stage, OneToOne):
+        stage = stage.source
+    return stage if isinstance(stage, Distribute) else None
 
 
 class _Steps:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
+from seqfeed.errors import StateError
+from seqfeed.pipeline import distributing
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.chunks import Chunk, Marks, Position, Stream
 from seqfeed.pipeline.run import Run, Seed, Session, entropy
@@ -169,8 +171,14 @@ class DatasetIterator:
         """
         identity = saved.recipe(self._stage), saved.data(self._stage)
         saved.verify(state, *identity)
+        if len(state["seeds"]) != len(drawn_seeds(self._stage)):
+            raise StateError("the recipe differs: the state has another number of drawn seeds")
         self._stop()
         progress, position = self._progress, state["position"]
+        if isinstance(position, dict) and not distributing.final(self._stage):
+            self._stage = distributing.Distribute(
+                self._stage, 0, 1, "split"
+            )  # Ranks split a batch.
         progress.epoch, progress.seeds = state["epoch"] + state["finished"], list(state["seeds"])
         if state["entropy"] is not None:
             progress.entropy = state["entropy"]

@@ -191,6 +191,8 @@ class _Sliding:
             )
         else:
             slots, end = min(self.slots, self.total), self.total
+            if not end - slots <= self.done <= end:
+                raise StateError("no pass of this shuffle reaches the position that was saved")
             order = _kernel.permute(
                 self.drain_key, slots, np.arange(self.done - end + slots, slots)
             )
@@ -268,8 +270,8 @@ def shuffled(source: Stage, slots: int | None, seed: Seed, chunks: bool, reshuff
         runs = _beneath(source, lambda base: PermuteRuns(base, seed, reshuffle), deepest=True)
         if runs is None:
             raise ValueError(
-                "chunks=True needs data that can be indexed, such as TFRecord files. Shuffle before "
-                "the stage that prevents it, or leave out chunks=True."
+                "chunks=True needs data that can be indexed, such as TFRecord files. Shuffle "
+                "before the stage that prevents it, or leave out chunks=True."
             )
         source = runs
     if slots is not None:

@@ -166,7 +166,7 @@ class OneToOne(Unary):
 
 def spans(start: int, stop: int, fanout: int = 1) -> Iterator[Ints]:
     """Yield the positions from `start` to `stop` in pieces that begin small and grow."""
-    step = 4096
+    step = min(4096, _MOST_REFERENCES)
     while start < stop:
         end = min(stop, start + max(1, step // fanout))
         yield np.arange(start, end)

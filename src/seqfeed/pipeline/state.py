@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import Any
 
 from seqfeed.errors import StateError, printable
+from seqfeed.pipeline import distributing
 from seqfeed.pipeline.stage import Stage
 
 VERSION = 1
@@ -23,9 +24,10 @@ def digest(value: Any, length: int = 16) -> str:
 
 def recipe(stage: Stage) -> list[str]:
     """Return a short text for each stage that has an effect on the elements or their order."""
-    texts, room = [], _LONGEST_RECIPE
+    # A job that is resumed in a single process may well have no `distribute` at all.
+    texts, room, unnamed = [], _LONGEST_RECIPE, distributing.final(stage)
     for each in stage.walk():
-        if each.name:
+        if each.name and each is not unnamed:
             shown = {name: repr(value) for name, value in each.arguments().items()}
             given = (
                 f"{k}={v if len(v) <= _LONGEST_ARGUMENT else '#' + digest(v, 8)}"
@@ -56,6 +58,22 @@ def sealed(fields: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**63
+
+
+def _well_formed(state: Mapping[str, Any], own_data: dict[str, Any]) -> bool:
+    return (
+        isinstance(state["recipe"], list | tuple)
+        and isinstance(state["data"], Mapping)
+        and state["data"].keys() == own_data.keys()
+        and isinstance(state["seeds"], list | tuple)
+        and all(map(_is_count, [state["epoch"], *state["seeds"]]))
+        and (state["entropy"] is None or _is_count(state["entropy"]))
+        and isinstance(state["finished"], bool)
+    )
+
+
 def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
     """Raise a `StateError` that names the first difference, if there is one."""
     if not isinstance(state, Mapping) or "version" not in state:
@@ -68,7 +86,7 @@ def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
         intact = state["check"] == digest({name: state[name] for name in FIELDS})
     except (KeyError, TypeError, ValueError, RecursionError):
         intact = False
-    if not intact:
+    if not intact or not _well_formed(state, own_data):
         raise StateError("the state is damaged or has been edited")
     for theirs, ours in zip_longest(state["recipe"], own_recipe, fillvalue="no further stage"):
         if theirs != ours:
