@@ -165,7 +165,7 @@ def take_apart(path: nest.Path, value: Any, shapes: Shapes) -> tuple[str, Any]:
         return "column", value
     if value is None:
         return "none", np.empty(0, np.uint8)
-    raise Unstorable(f"a {type(value).__name__}", path)
+    raise Unstorable(f"a value of type {type(value).__name__}", path)
 
 
 def box(element: nest.Nest, shapes: Shapes) -> bytes:

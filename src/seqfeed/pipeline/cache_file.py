@@ -13,7 +13,7 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from seqfeed.arrays import columns, flat, nest, origins
+from seqfeed.arrays import columns, convert, flat, nest, origins
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, Shapes, join_loaded
 from seqfeed.arrays.offsets import Array, Bytes, Ints
@@ -31,7 +31,7 @@ _HELD_BYTES = 4 << 20
 
 
 def is_foreign(path: Path) -> bool:
-    """Say whether something lies here that is neither one of our caches, in any state, nor empty."""
+    """Say whether what lies here is neither empty nor one of our caches, however damaged."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             return True
@@ -106,16 +106,16 @@ class CacheWriter:
 
     def _add_elements(self, block: LoadedBlock) -> None:
         run: list[list[Any]] = []  # Successive elements of one part.
-        current, shapes = None, block.shapes
+        current, size, shapes = None, 0, block.shapes
         for row, element in enumerate(block.elements()):
             try:
-                part, leaves = self._as_row(element, shapes)
+                part, leaves = self._as_row(convert.as_element(element), shapes)
             except flat.Unstorable as error:
                 raise origins.blame(error, block.origins, row) from None
-            if current and part is not current:
+            if current and (part is not current or size >= _HELD_BYTES):
                 self._append_rows(current, run)
-                run = []
-            current = part
+                run, size = [], 0
+            current, size = part, size + sum(leaf.nbytes for leaf in leaves)
             run.append(leaves)
         if current:
             self._append_rows(current, run)

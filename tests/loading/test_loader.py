@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+import torch
+from support import held_resources, through_json
+
+import seqfeed as sf
+from seqfeed.torch import Loader, PaddedTensor
+
+
+def numbers(count=20, size=3):
+    return sf.from_slices(np.arange(count)).shuffle(seed=0).batch(size)
+
+
+def lists(batches):
+    return [batch.tolist() for batch in batches]
+
+
+@pytest.fixture
+def join_group(monkeypatch):
+    def join(rank, world_size):
+        monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+        monkeypatch.setattr(torch.distributed, "get_rank", lambda: rank)
+        monkeypatch.setattr(torch.distributed, "get_world_size", lambda: world_size)
+
+    return join
+
+
+def test_tensors_share_the_arrays_memory():
+    made = []
+    rows = sf.from_slices({"x": [[1], [2, 3]], "y": [0.5, 1.5], "name": ["a", "b"]})
+    [batch] = Loader(rows.padded_batch(2).map(lambda batch: made.append(batch) or batch))
+    assert isinstance(batch["x"], PaddedTensor)
+    assert batch["x"].values.data_ptr() == made[0]["x"].values.ctypes.data
+    assert batch["y"].data_ptr() == made[0]["y"].ctypes.data
+    assert batch["name"].tolist() == [b"a", b"b"]
+    [batch] = Loader(rows.batch(2))
+    assert (batch["x"].layout, lists(batch["x"].unbind())) == (torch.jagged, [[1], [2, 3]])
+
+
+def test_batches_are_moved_to_the_device():
+    [batch] = Loader(sf.from_slices([[1], [2, 3]]).padded_batch(2), device="meta")
+    assert [part.device.type for part in batch] == ["meta"] * 3
+
+
+def test_memory_is_pinned_where_that_is_possible():
+    if torch.cuda.is_available():
+        assert next(iter(Loader(numbers(), pin_memory=True))).is_pinned()
+    else:
+        with pytest.warns(UserWarning, match="no effect"):
+            assert lists(Loader(numbers(), pin_memory=True)) == lists(numbers())
+
+
+def test_each_finished_pass_is_a_new_epoch_and_a_peek_is_not():
+    dataset = numbers()
+    loader = Loader(dataset)
+    next(iter(loader))
+    assert [lists(loader), lists(loader)] == [lists(dataset), lists(dataset)]
+    loader.set_epoch(7)
+    assert (lists(loader), loader.epoch) == (lists(dataset.iterate(epoch=7)), 8)
+
+
+def test_the_length_is_this_ranks_where_it_is_known():
+    assert (len(Loader(numbers())), len(Loader(numbers(), rank=1, world_size=2))) == (7, 4)
+    assert len(Loader(numbers(), rank=1, world_size=2, remainder="drop")) == 3
+    unknown = Loader(numbers().filter(lambda _: True))
+    with pytest.raises(TypeError, match="cannot know its length"):
+        len(unknown)
+    assert unknown and len(list(unknown)) == 7
+
+
+def test_ranks_come_from_the_process_group_even_if_it_is_made_later(join_group):
+    loader = Loader(numbers())
+    join_group(1, 3)
+    assert lists(loader) == lists(numbers().distribute(1, 3))
+    assert lists(Loader(numbers(), rank=0, world_size=1)) == lists(numbers())
+    with pytest.raises(ValueError, match="needs a seed"):
+        Loader(numbers().shuffle())
+
+
+def test_a_distributed_dataset_is_not_distributed_again(join_group):
+    join_group(1, 3)
+    share = numbers().distribute(0, 2).map(lambda batch: batch).prefetch()
+    assert lists(Loader(share)) == lists(share)
+    with pytest.raises(ValueError, match="already distributed"):
+        Loader(share, rank=0, world_size=2)
+
+
+@pytest.mark.parametrize("calls_set_epoch", [False, True])
+def test_training_goes_on_from_a_state_saved_at_any_moment(calls_set_epoch):
+    def train(loader):
+        seen, saved = [], [(0, loader.state_dict())]
+        for epoch in range(loader.epoch, 2):
+            if calls_set_epoch:
+                loader.set_epoch(epoch)
+            for batch in loader:
+                seen.append(batch.tolist())
+                saved.append((len(seen), loader.state_dict()))
+            saved.append((len(seen), loader.state_dict()))
+        return seen, saved
+
+    expected, saved = train(Loader(numbers().prefetch(4), rank=1, world_size=2))
+    for step, state in saved:
+        loader = Loader(numbers().prefetch(4), rank=1, world_size=2)
+        loader.load_state_dict(through_json(state))
+        assert state["finished"] or loader.state_dict() == state
+        assert train(loader)[0] == expected[step:]
+
+
+def test_an_unseeded_order_is_part_of_the_state():
+    first, second = (Loader(numbers().unbatch().shuffle().batch(4)) for _ in range(2))
+    second.load_state_dict(first.state_dict())
+    assert [lists(second), lists(second)] == [lists(first), lists(first)]
+
+
+def test_leaving_the_loop_ends_the_threads_and_keeps_the_position(tmp_path):
+    loader = Loader(sf.from_slices([[1], [2, 3]] * 9).padded_batch(2).prefetch())
+    for _ in loader:
+        break
+    assert held_resources(tmp_path) == []
+    assert (loader.state_dict()["position"], loader.report()["padding"]) == (2, 0.25)
+
+
+def test_mistakes_show_at_once():
+    with pytest.raises(TypeError, match="Dataset is needed, not a list"):
+        Loader([1])
+    with pytest.raises(TypeError, match="both rank and world_size"):
+        Loader(numbers(), rank=1)
+    with pytest.raises(ValueError, match="rank must be less"):
+        Loader(numbers(), rank=2, world_size=2)
+    with pytest.raises(sf.StateError, match="size=3"):
+        Loader(numbers(size=4)).load_state_dict(Loader(numbers()).state_dict())
