@@ -58,6 +58,9 @@ def from_list(items: list[Any], depth: int = 0) -> Column:
     if (packed := _kernel.pack_strings(items)) is not None:
         return Strings.unchecked(*packed)
     types = set(map(type, items))
+    if types == {np.ndarray} and _alike(items):
+        offsets = offset_math.from_lengths(np.fromiter(map(len, items), np.int64, len(items)))
+        return Ragged.unchecked(as_column(np.concatenate(items)), offsets)
     if all(issubclass(kind, _NUMBERS) for kind in types):
         return _numbers(items, types)
     if all(issubclass(kind, _LISTS) for kind in types):
@@ -68,6 +71,12 @@ def from_list(items: list[Any], depth: int = 0) -> Column:
     if Padded not in types and all(issubclass(k, _LISTS) or hasattr(k, "__array__") for k in types):
         return _from_arrays(items, depth)
     return object_array(items)
+
+
+def _alike(arrays: list[Array]) -> bool:
+    """Say whether these are sequences of one kind of numeric step, as a `map` mostly returns."""
+    (dtype, axes, _), *others = {(x.dtype, x.ndim, x.shape[1:]) for x in arrays}
+    return not others and axes > 0 and dtype.kind in "biufc"
 
 
 def _numbers(items: list[Any], types: set[type]) -> Array:
