@@ -6,8 +6,15 @@ namespace seqfeed {
 
 Divided<uint8_t> gather(const std::vector<Gathered>& parts, size_t unit) {
   size_t total = 0, count = 0, values = 0;
-  for (const auto& [data, rows] : parts)
-    for (size_t i = 0; i < rows.size(); ++i) total += rows[i].size(), ++count;
+  for (const auto& [data, rows] : parts) {
+    size_t furthest = 0;
+    for (size_t i = 0; i < rows.size(); ++i, ++count) {
+      Range row = rows[i];
+      total += row.size(), furthest = std::max(furthest, row.end);
+    }
+    // Before anything is allocated for them. Each row is checked again as it is copied.
+    require(product(furthest, unit) <= data.size(), "a row lies outside the values");
+  }
   Divided<uint8_t> out;
   out.values.room(product(total, unit));
   out.offsets.room(count + 1);

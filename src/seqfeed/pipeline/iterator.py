@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -101,7 +102,10 @@ class DatasetIterator:
             if chunk:
                 self._items, self._marks = list(loaded(chunk).elements()), chunk.marks
         except BaseException:
+            exiting = self._session.halt.is_set() and not threading.main_thread().is_alive()
             self._stop()
+            if exiting:  # A daemon thread that prints a traceback now can abort the process.
+                raise SystemExit from None
             raise
         if chunk is None:
             self._finished = True

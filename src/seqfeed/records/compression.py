@@ -19,9 +19,10 @@ from seqfeed.workers import INLINE, Workers
 
 Codec: TypeAlias = Literal["none", "gzip", "zlib"]
 
-PIECE_BYTES = 512 << 10
+PIECE_BYTES = 1 << 20
 _INPUT_BYTES = 256 << 10
 _LARGEST_WHOLE_MEMBER = 8 << 20
+_SPARE_BYTES = 64 << 20
 GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
@@ -94,6 +95,7 @@ def pieces(
 
 def _unpack(reader: Reader, codec: Codec, anchor: Anchor, workers: Workers) -> Pieces:
     succession = members.Succession(from_start=not anchor.position)
+    wasted = 0  # Stored bytes that went into members which then proved damaged.
     while anchor.position < reader.size:
         with closing(workers.ordered(_own_members(reader, anchor.position))) as inflated:
             for own, data in inflated:
@@ -114,7 +116,11 @@ def _unpack(reader: Reader, codec: Codec, anchor: Anchor, workers: Workers) -> P
         if member.cause:
             yield Break(member.cause)
             succession.forget()
-            member.end = _next_member(reader, codec, anchor.position, header)
+            wasted += member.reached - anchor.position
+            if wasted < 16 * anchor.position + _SPARE_BYTES:
+                member.end = _next_member(reader, codec, anchor.position, header)
+            else:  # Members made to overlap would take quadratic time.
+                member.end = _next_member(reader, codec, max(anchor.position, member.reached - 1))
         anchor = Anchor(member.end, anchor.offset + member.produced)
     if cause := succession.admit(None):
         yield Break(cause)
@@ -148,6 +154,7 @@ class _Member:
     def __init__(self, reader: Reader, codec: Codec, start: int) -> None:
         self._reader, self._codec, self._start = reader, codec, start
         self.end = self.produced = 0
+        self.reached = start  #: How far a damaged member was read.
         self.cause: str | None = None
 
     def inflate(self) -> Iterator[bytes]:
@@ -190,7 +197,7 @@ class _Member:
                 return
             try:
                 yield inflater.decompress(packed.data)
-                position += len(packed)
+                self.reached = position = position + len(packed)
             except zlib.error as error:
                 if step == 1:
                     reason = str(error).rpartition(": ")[2]
@@ -212,7 +219,9 @@ def _only_zeros_follow(reader: Reader, position: int) -> bool:
     return True
 
 
-def _next_member(reader: Reader, codec: Codec, start: int, header: members.Header | None) -> int:
+def _next_member(
+    reader: Reader, codec: Codec, start: int, header: members.Header | None = None
+) -> int:
     """Return where reading may go on after the damaged member at `start`."""
     if header and reader.read(start + header.size, 3).tobytes() == GZIP_MAGIC:
         return start + header.size

@@ -1,0 +1,62 @@
+"""The kernel under sanitizers, on its portable path, and under the fuzzers' checks."""
+
+import importlib
+import os
+import platform
+import random
+import subprocess
+import sys
+
+import instrumented
+import pytest
+from support import crc32c, framed
+
+
+def test_the_portable_checksum_reads_and_writes_the_same_files(python, tmp_path, monkeypatch):
+    payloads = [random.Random(size).randbytes(size) for size in [*range(20), 767, 768, 5000]]
+    (tmp_path / "given").write_bytes(framed(payloads))
+    monkeypatch.setenv("SEQFEED_PORTABLE_CRC", "1")
+    script = """
+        from seqfeed import _kernel
+        sf.write("again", sf.read_records("given"))
+        print(_kernel.crc32c_uses_hardware(), _kernel.crc32c(b"6789", _kernel.crc32c(b"12345")))
+    """
+    assert python(script) == [f"False {0xE3069283}"]
+    assert crc32c(b"123456789") == 0xE3069283
+    assert (tmp_path / "again").read_bytes() == framed(payloads)
+
+
+@pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
+@pytest.mark.parametrize("name", ["messages", "frames", "index", "state", "cache"])
+def test_each_fuzz_target_holds_for_its_seeds_and_their_neighbours(name, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(instrumented.ROOT / "fuzz")
+    monkeypatch.setenv("SEQFEED_THREADS", "1")
+    target, chance = importlib.import_module(f"targets.{name}").Target(tmp_path), random.Random(0)
+    for seed in target.seeds():
+        target.check(seed)
+        place = chance.randrange(len(seed))
+        target.check(seed[:place] + chance.randbytes(1) + seed[place + 1 :])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.system() != "Linux", reason="the runtime is loaded by LD_PRELOAD")
+def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers():
+    site = instrumented.stage(instrumented.ROOT / "build" / "sanitize")
+    environment = instrumented.environment(site, instrumented.library("g++", "libasan.so"))
+
+    def python(*arguments):
+        command = [sys.executable, *arguments]
+        options = {"cwd": instrumented.ROOT, "env": environment, "text": True}
+        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+
+    # First make sure that a fault would be caught: this reads past the end of an array.
+    overread = (
+        "import numpy as np; from seqfeed import _kernel; "
+        "_kernel.crc32c(np.lib.stride_tricks.as_strided(_kernel.empty(64), (128,)))"
+    )
+    assert "heap-buffer-overflow" in python("-c", overread).stdout
+
+    areas = ["arrays", "features", "messages", "records", "trust"]
+    # A report goes to the real stderr just before the process ends, so that must not be captured.
+    done = python("-m", "pytest", "-q", "--capture=sys", *(os.path.join("tests", a) for a in areas))
+    assert done.returncode == 0, done.stdout[-20_000:]
