@@ -73,6 +73,7 @@ CASES = {
     "statistics": lambda tf: (tf.math.reduce_std([[1.0, 2.0], [3.0, 7.0]], 0), tf.math.reduce_variance([1.0, 3.0]), tf.reduce_logsumexp([[0.0, 1000.0]], 1), tf.math.count_nonzero(matrix(tf) - 6, 1), tf.math.count_nonzero(["", "a"], dtype=tf.int32)),
     "deviation_of_integers": lambda tf: (tf.math.reduce_std([1, 2])),
     "positions": lambda tf: (tf.argmax(matrix(tf)), tf.argmin(matrix(tf), -1), tf.argmax([1, 3, 3], output_type=tf.int32), tf.argmax([False, True])),
+    "positions_beside_nan": lambda tf: (tf.argmax([1.0, np.nan, 2.0]), tf.argmin([np.nan, 1.0]), round(tf.constant(1.5)), tf.sequence_mask([1.5], 2)),
     "argmax_of_nothing": lambda tf: (tf.argmax(tf.zeros([0]))),
     "running": lambda tf: (tf.cumsum(matrix(tf), 1), tf.cumsum([1, 2, 3], exclusive=True, reverse=True), tf.math.cumprod([2.0, 3.0], exclusive=True), tf.cumsum(tf.zeros([0]), exclusive=True)),
     "sorting": lambda tf: (tf.sort(matrix(tf)), tf.sort(matrix(tf), 0, "DESCENDING"), tf.argsort([2, 1, 2, 1], stable=True), tf.argsort([2.0, 1.0, 2.0], direction="DESCENDING"), tuple(tf.math.top_k(matrix(tf), 2)), tf.math.top_k([1, 4]).indices),

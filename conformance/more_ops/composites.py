@@ -52,6 +52,7 @@ CASES = {
     "rearranging": lambda tf: (tf.expand_dims(rows(tf), 0), tf.expand_dims(rows(tf), -1), tf.squeeze(rows(tf)[:, :, None], [2]), tf.tile(rows(tf), [2, 2]), tf.reverse(rows(tf), [1]), tf.squeeze(rows(tf)[None], [0])),
     "selection": lambda tf: (tf.gather(rows(tf), [2, 0]), tf.gather(rows(tf), 0), tf.gather(["a", "b"], tf.ragged.constant([[1], [], [0, 0]])), tf.gather(rows(tf), [[0], [1]]), tf.gather(rows(tf), tf.ragged.constant([[2], [], [0, 0]]), batch_dims=1), tf.ragged.boolean_mask(rows(tf), rows(tf) > 3), tf.ragged.boolean_mask(rows(tf), [True, False, True]), tf.ragged.boolean_mask([[1, 2]], [[False, True]]), tf.where(rows(tf) > 4)),
     "ragged_functions": lambda tf: (tf.ragged.range([2, 0]), tf.ragged.range(1, [3, 0], 2), tf.ragged.range(2), tf.ragged.map_flat_values(tf.add, rows(tf), rows(tf)), tf.ragged.map_flat_values(tf.one_hot, rows(tf), depth=2), tf.ragged.row_splits_to_segment_ids([0, 2, 3]), tf.ragged.segment_ids_to_row_splits([0, 2])),
+    "flattening": lambda tf: (tf.reshape(deep(tf), [-1, 2]), tf.split(rows(tf), [1, 2]), tf.math.bincount(rows(tf)), tf.repeat(rows(tf), 2)),
     "length_of_ragged": lambda tf: (len(rows(tf))),
     "sparse_parts": lambda tf: (gaps(tf).shape.as_list(), gaps(tf).dtype.name, gaps(tf).with_values(["a", "b", "c"]), tf.sparse.from_dense([["", "a"]]), tf.sparse.from_dense([0.0, 0.0]), tf.SparseTensor(tf.zeros([0, 1], tf.int64), [], [2])),
     "sparse_with_int32_indices": lambda tf: (tf.SparseTensor(tf.constant([[0]]), [1], [1])),

@@ -37,6 +37,11 @@ def dims(value: Any) -> Dims:
     return found
 
 
+def dims_or_rank(value: Any, rank: int | None) -> Dims:
+    """Like `dims`, for an operation whose other arguments tell what the rank must be."""
+    return (None,) * rank if value._dims is None and rank is not None else dims(value)
+
+
 def is_symbolic(value: Any) -> bool:
     return isinstance(value, Value) and value._symbol is not None
 

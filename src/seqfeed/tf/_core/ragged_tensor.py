@@ -208,6 +208,8 @@ class RaggedTensor(Value):
         return self._part("row_limits", lambda s: s[1:], [self.shape[0]])
 
     def nrows(self, out_type: Any = None, name: str | None = None) -> Any:
+        if self.shape[0] is not None:
+            return tensor(self.shape[0], as_dtype(out_type or self._splits_dtype))
         return self._part("nrows", lambda s: len(s) - 1, [], out_type)
 
     def value_rowids(self, name: str | None = None) -> Any:

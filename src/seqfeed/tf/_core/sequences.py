@@ -17,7 +17,6 @@ from seqfeed.tf._core.graph import Block
 from seqfeed.tf._core.layout import (
     as_rows,
     depth,
-    interleaving,
     offsets_of,
     slice_spans,
     spans,
@@ -48,8 +47,9 @@ def _repeated(value: Any, count: int, lengths: Array, inner: Sequence[Any]) -> R
 
 def _joined(parts: list[Ragged]) -> Ragged:
     lengths = [part.lengths for part in parts]
-    values = take_rows(concat([part.values for part in parts]), interleaving(lengths))
-    return Ragged.unchecked(values, offsets_of(np.sum(lengths, 0)))
+    whole: Any = concat(parts)
+    order = np.arange(len(whole)).reshape(len(parts), -1).T.ravel()
+    return Ragged.unchecked(whole.take_rows(order).values, offsets_of(np.sum(lengths, 0)))
 
 
 def shapes(call: Call) -> Block | None:

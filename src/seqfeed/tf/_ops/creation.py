@@ -216,7 +216,8 @@ def sequence_mask(
     """
     sizes = tensor(lengths)
     require_kind("sequence_mask", sizes.dtype, "iuf")
-    if maxlen is None and sizes._dims == () and sizes.dtype.is_integer:
+    sizes = cast(sizes, dtypes.int64) if sizes.dtype.is_floating else sizes
+    if maxlen is None and sizes._dims == ():
         maxlen = maximum(sizes, 0)
     width = param(maxlen)
     if isinstance(width, list):

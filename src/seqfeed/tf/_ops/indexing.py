@@ -13,7 +13,7 @@ from seqfeed.tf._core.convert import integers, param, partial, tensor
 from seqfeed.tf._core.dtypes import bool_
 from seqfeed.tf._core.layout import slice_spans, spans
 from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.operation import compute, dense, dims, emit, is_symbolic
+from seqfeed.tf._core.operation import compute, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._core.rows import row_range, take_rows, with_lengths
 from seqfeed.tf._core.shapes import Dims
@@ -196,9 +196,10 @@ def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Any:
         return array[tuple(key)]
 
     def static() -> Dims:
+        totals = dims_or_rank(x, len(partial(sizes)))
         return tuple(
             (None if total is None or start is None else total - start) if count == -1 else count
-            for total, start, count in zip(dims(x), partial(starts), partial(sizes), strict=True)
+            for total, start, count in zip(totals, partial(starts), partial(sizes), strict=True)
         )
 
     return dense("slice", kernel, [x], x.dtype, static, batchwise, [starts, sizes])

@@ -21,7 +21,7 @@ from seqfeed.tf._core.convert import (
     tensor,
 )
 from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.operation import UnknownRank, dense, dims, emit, is_symbolic
+from seqfeed.tf._core.operation import UnknownRank, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, ragged_rank_of, ragged_spec
 from seqfeed.tf._core.shapes import Dims, TensorShape, merge, positive_axis, product, replaced
 from seqfeed.tf._core.specs import TensorSpec
@@ -148,7 +148,9 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: Any = "unst
 def split(
     value: Any, num_or_size_splits: Any, axis: Any = 0, num: int | None = None, name: Any = "split"
 ) -> list[Any]:
-    x, how, (where,) = tensor(value), param(num_or_size_splits), integers(axis)
+    x, how, (where,) = operand(value), param(num_or_size_splits), integers(axis)
+    if isinstance(x, RaggedTensor):
+        x._need_value("splits a ragged tensor")
     if is_symbolic(how) and how._dims == ():
         how = int(how)
 
@@ -171,6 +173,12 @@ def split(
         plan = (None,) * num
     if x._dims is not None:
         positive_axis(where, len(x._dims))
+
+    if isinstance(x, RaggedTensor):
+        if x.shape[where] is None:
+            raise ShapeError("cannot split along a ragged dimension")
+        ends = itertools.pairwise([0, *itertools.accumulate(sizes(x.shape[where], plan))])
+        return [x[(*[slice(None)] * (where % len(x.shape)), slice(*each))] for each in ends]
 
     def part(index: int, size: int | None) -> Any:
         def kernel(array: Array, how: Any, lead: int = 0) -> Array:
@@ -223,9 +231,10 @@ def pad(
 
     def static() -> Any:
         if not is_symbolic(widths):
-            return padded((None,) * len(widths) if x._dims is None else x._dims, widths)
-        pairs = _known_pairs(paddings, len(dims(x)))
-        return [_total([size, *pair]) for size, pair in zip(dims(x), pairs, strict=True)]
+            return padded(dims_or_rank(x, len(widths)), widths)
+        sizes = dims_or_rank(x, widths.shape[0])
+        pairs = _known_pairs(paddings, len(sizes))
+        return [_total([size, *pair]) for size, pair in zip(sizes, pairs, strict=True)]
 
     lift = sequences.padding if how == "constant" else batchwise
     return dense("pad", kernel, [x, filler], x.dtype, static, lift, [widths])
@@ -258,7 +267,7 @@ def tile(input: Any, multiples: Any, name: str | None = None) -> Any:
         return np.tile(array, counts)
 
     def static() -> Dims:
-        return tiled(dims(x), partial(times))
+        return tiled(dims_or_rank(x, len(partial(times))), partial(times))
 
     return dense("tile", kernel, [tensor(x)], x.dtype, static, batchwise, [times])
 

@@ -74,6 +74,7 @@ _SHARED = {
     "__ge__": each.greater_equal,
     "__neg__": each.negative,
     "__abs__": each.abs,
+    "__round__": lambda x: each.round(x),
     "__invert__": _by_dtype(each.logical_not, each.invert),
     "__hash__": None,
     "set_shape": reshaping.set_shape,

@@ -11,7 +11,9 @@ from seqfeed.tf._core.dtypes import as_dtype, int32, require_kind
 from seqfeed.tf._core.lifting import batchwise
 from seqfeed.tf._core.names import refuse
 from seqfeed.tf._core.operation import dense, dims, emit
+from seqfeed.tf._core.ragged_tensor import RaggedTensor
 from seqfeed.tf._core.shapes import Dims, merge, replaced
+from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.specs import TensorSpec
 from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops.elementwise import cast, clip_by_value, each_value, floor
@@ -151,6 +153,9 @@ def bincount(
     axis: int | None = None,
     binary_output: bool = False,
 ) -> Any:
+    if isinstance(arr, RaggedTensor | SparseTensor):
+        refuse("bincount of a ragged or sparse tensor", weights=weights, axis=axis or None)
+        arr = arr.values if isinstance(arr, SparseTensor) else arr.flat_values
     ids = tensor(arr, None, int32)
     require_kind("bincount", ids.dtype, "iu")
     refuse("bincount with binary_output", weights=weights if binary_output else None)

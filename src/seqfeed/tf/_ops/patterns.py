@@ -7,7 +7,10 @@ import itertools
 import re
 import sys
 import unicodedata
+from collections import deque
 from collections.abc import Callable
+
+import numpy as np
 
 from seqfeed.tf.errors import InvalidArgumentError
 
@@ -29,6 +32,8 @@ _POSIX = {
 }
 # These cover ASCII alone in RE2, although it folds the case of all letters.
 _PERL = {"d": "0-9", "s": r" \t\n\f\r", "w": "0-9A-Za-z_"}
+# How bytes that are not UTF-8 appear once decoded. Nothing matches them.
+_INVALID = r"\udc80-\udcff"
 _TOKEN = re.compile(
     r"\\[pP](?:\{[^}]*\}|.)|\\x\{[0-9a-fA-F]+\}|\\Q.*?(?:\\E|\Z)|\\.|\[:\^?[a-z]+:\]"
     r"|\(\?(?:[=!>#(]|<[=!]|P=|[imsU]+\)|<)|.",
@@ -36,11 +41,23 @@ _TOKEN = re.compile(
 )
 
 
-def _ranges(holds: Callable[[str], object]) -> str:
-    """Return the inside of a character class for all the characters of which `holds` is true."""
-    runs = itertools.groupby(range(sys.maxunicode + 1), lambda code: bool(holds(chr(code))))
-    found = [list(codes) for inside, codes in runs if inside]
-    return "".join(rf"\U{codes[0]:08x}-\U{codes[-1]:08x}" for codes in found)
+def _all_characters() -> str:
+    return np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def _range(start: int, end: int) -> str:
+    return rf"\U{start:08x}-\U{end - 1:08x}"
+
+
+@functools.cache
+def _categories() -> list[tuple[str, str]]:
+    """Return each run of characters that have one general category, with its name."""
+    found, start = [], 0
+    for name, run in itertools.groupby(map(unicodedata.category, _all_characters())):
+        end = start + len(list(run))
+        found.append((name, _range(start, end)))
+        start = end
+    return found
 
 
 @functools.cache
@@ -57,42 +74,64 @@ def _members(token: str) -> tuple[str, bool] | None:
         raise NotImplementedError(
             rf"of the classes \p{{...}}, seqfeed.tf has the general categories, but not {name!r}"
         )
-    found = _ranges(lambda character: unicodedata.category(character).startswith(name))
+    found = "".join(run for category, run in _categories() if category.startswith(name))
     return found, (token[1] == "P") != ("^" in token)
 
 
 @functools.cache
 def _others(members: str) -> str:
-    return _ranges(re.compile(f"[^{members}]").match)
+    runs = re.finditer(f"[^{_INVALID}{members}]+", _all_characters())
+    return "".join(_range(*run.span()) for run in runs)
+
+
+def _literal(token: str) -> str | None:
+    """Return the text of an escape that only RE2 has."""
+    if token.startswith(r"\x{"):
+        return re.escape(chr(int(token[3:-1], 16)))
+    return re.escape(token[2:].removesuffix(r"\E")) if token.startswith(r"\Q") else None
+
+
+def _character_class(tokens: deque[str]) -> str:
+    """Take the rest of a class, after its `[`."""
+    negated = bool(tokens) and tokens[0] == "^" and bool(tokens.popleft())
+    parts: list[str] = []
+
+    def character(token: str) -> str:
+        return _literal(token) or (token if token[0] == "\\" else re.escape(token))
+
+    while tokens:
+        token = tokens.popleft()
+        if token == "]" and parts:
+            return f"[^{_INVALID}{''.join(parts)}]" if negated else f"[{''.join(parts)}]"
+        if named := _members(token):
+            parts.append(_others(named[0]) if named[1] else named[0])
+        elif len(tokens) > 1 and tokens[0] == "-" and tokens[1] != "]":
+            parts.append(character(token) + tokens.popleft() + character(tokens.popleft()))
+        else:
+            parts.append(character(token))
+    raise re.error("a class lacks its ]")
 
 
 def _translate(pattern: str) -> str:
-    parts: list[str] = []
-    opened, lines, scopes = None, re.search(r"\(\?[isU]*m", pattern), [0]
-    for token in _TOKEN.findall(pattern):
-        inside = opened is not None
-        if named := _members(token):
-            members, negated = named
-            if inside:
-                token = _others(members) if negated else members
-            elif token[0] == "\\":
-                token = f"[{'^' * negated}{members}]"
-        elif token.startswith(r"\x{"):
-            token = re.escape(chr(int(token[3:-1], 16)))
-        elif token.startswith(r"\Q"):
-            token = re.escape(token[2:].removesuffix(r"\E"))
-        elif inside:
-            if token == "]" and parts[opened:] not in ([], ["^"]):
-                opened = None
-            elif token in "[&~|":
-                token = re.escape(token)
+    tokens, parts = deque(_TOKEN.findall(pattern)), list[str]()
+    lines, scopes = re.search(r"\(\?[isU]*m", pattern), [0]
+    while tokens:
+        token = tokens.popleft()
+        if token[0] == "\\" and (named := _members(token)):
+            token = f"[^{_INVALID}{named[0]}]" if named[1] else f"[{named[0]}]"
+        elif (literal := _literal(token)) is not None:
+            token = literal
         elif token == "[":
-            opened = len(parts) + 1
+            token = _character_class(tokens)
+        elif token == ".":
+            token = f"(?:(?![{_INVALID}]).)"
+        elif token == "{" and tokens and tokens[0] == ",":
+            token = r"\{"
         elif token == r"\z" or (token == "$" and not lines):
             token = r"\Z"
         elif token in (r"\b", r"\B"):
             token = f"(?a:{token})"
-        elif token.startswith("(?") and token.endswith(")"):
+        elif re.fullmatch(r"\(\?[imsU]+\)", token):
             # Flags hold to the end of their group; Python wants a group of their own.
             if parts:
                 token, scopes[-1] = f"{token[:-1]}:", scopes[-1] + 1

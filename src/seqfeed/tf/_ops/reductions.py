@@ -218,20 +218,23 @@ def count_nonzero(
     return each.cast(reduce_sum(present, axis, keepdims), dtype)
 
 
-def _position(label: str, function: Any) -> Callable[..., Any]:
+def _position(label: str, function: Any, worst: float) -> Callable[..., Any]:
+    def find(array: Array, axes: tuple[int, ...], _: bool) -> Any:
+        if array.dtype.kind == "f":  # NumPy would pick a NaN, which TensorFlow passes over.
+            array = np.where(np.isnan(array), worst, array)
+        return function(array, axes[0])
+
     def operation(input: Any, axis: Any = None, output_type: Any = int64, name: Any = None) -> Any:
         x, (where,) = tensor(input), integers(0 if axis is None else axis)
         require_kind(label, x.dtype, "biuf")
-        return reduce_dense(
-            label, lambda a, axes, _: function(a, axes[0]), x, where, False, as_dtype(output_type)
-        )
+        return reduce_dense(label, find, x, where, False, as_dtype(output_type))
 
     operation.__name__ = operation.__qualname__ = label
     return operation
 
 
-argmax = _position("argmax", np.argmax)
-argmin = _position("argmin", np.argmin)
+argmax = _position("argmax", np.argmax, -np.inf)
+argmin = _position("argmin", np.argmin, np.inf)
 
 
 def _running(label: str, ufunc: np.ufunc) -> Callable[..., Any]:

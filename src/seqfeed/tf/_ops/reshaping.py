@@ -12,7 +12,7 @@ from seqfeed.tf._core.convert import integers, known, param, partial, shifted, t
 from seqfeed.tf._core.dtypes import as_dtype, int32, require_kind
 from seqfeed.tf._core.graph import state
 from seqfeed.tf._core.lifting import batchwise, rowwise
-from seqfeed.tf._core.operation import dense, dims, emit, is_symbolic
+from seqfeed.tf._core.operation import dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, row_count
 from seqfeed.tf._core.rows import with_lengths
 from seqfeed.tf._core.shapes import (
@@ -111,7 +111,8 @@ def set_shape(x: Any, shape: Any) -> None:
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
-    x, sizes = _dense(tensor), param(shape)
+    x = _dense(tensor.flat_values if isinstance(tensor, RaggedTensor) else tensor)
+    sizes = param(shape)
     if isinstance(sizes, int) or (is_symbolic(sizes) and sizes._dims == ()):
         raise ShapeError("reshape: the shape must be a vector, not a scalar")
 
@@ -219,7 +220,7 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: Any = "tr
         return moved.conj() if conjugate and x.dtype.is_complex else moved
 
     def static() -> Dims:
-        sizes = (None,) * len(order) if order and x._dims is None else dims(x)
+        sizes = dims_or_rank(x, None if order is None else len(order))
         return tuple(sizes[axis] for axis in permuted(len(sizes)))
 
     return dense("transpose", kernel, [x], x.dtype, static, batchwise)
