@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqfeed.arrays import convert, foreign
+from seqfeed.arrays import convert, foreign, nest
 from seqfeed.arrays.blocks import Columns, Items, Records
 from seqfeed.arrays.padding import count
 from seqfeed.arrays.strings import Strings
@@ -21,9 +21,10 @@ from seqfeed.messages import encoding
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.records import shards as shard_names
+from seqfeed.records import urls
 from seqfeed.records.compression import codec_named
 from seqfeed.records.files import File, PathLike, StorageOptions
-from seqfeed.records.publish import Draft
+from seqfeed.records.publish import Draft, publish_drafts
 from seqfeed.records.writing import FrameWriter, codec_for
 from seqfeed.workers import Workers, default_threads
 
@@ -48,15 +49,16 @@ class Writer:
         compression: str | None = "auto",
         storage_options: StorageOptions = None,
     ) -> None:
-        self._name = os.fsdecode(path)
-        self.paths: list[str] = _paths(self._name, count("shards", shards, 1))
+        self._name = urls.shown(os.fsdecode(path))
+        self.paths: list[str] = _paths(os.fsdecode(path), count("shards", shards, 1))
         codec = codec_for(self.paths[0]) if compression == "auto" else codec_named(compression)
         self._encoder = encoding.Encoder(feature_lists)
         self._rows: list[Any] = []
         self._group = 16
         self._on_progress: Callable[[int], None] = lambda _: None
         workers, self._drafts = Workers(default_threads()), list[Draft]()
-        self._release = weakref.finalize(self, _release, self._drafts, workers, os.getpid())
+        self._process = os.getpid()
+        self._release = weakref.finalize(self, _release, self._drafts, workers, self._process)
         self._published = self._abandoned = False
         with self._or_abort():
             self._drafts.extend(Draft(File.at(name, storage_options)) for name in self.paths)
@@ -85,15 +87,13 @@ class Writer:
             return
         with self._or_abort():
             self._flush_rows()
-            for file, draft in zip(self._files, self._drafts, strict=True):
+            for file in self._files:
                 file.finish()
-                draft.finish()
             if self._encoder.dtypes:
                 for name in sorted(self._encoder.feature_lists - self._encoder.dtypes.keys()):
                     warn(f"{name!r} is in feature_lists, but in none of the rows")
-            while self._drafts:
-                self._drafts[-1].publish()
-                self._drafts.pop()
+            publish_drafts(self._drafts)
+            self._drafts.clear()
         self._published = True
         self._release()
 
@@ -114,6 +114,8 @@ class Writer:
     def _or_abort(self) -> Iterator[None]:
         if not self._release.alive:
             raise ValueError(f"the writer of {self._name} is closed, or has failed")
+        if self._process != os.getpid():
+            raise ValueError(f"the writer of {self._name} belongs to the process that made it")
         try:
             yield
         except BaseException as error:
@@ -190,27 +192,31 @@ class Writer:
 def _paths(name: str, shards: int) -> list[str]:
     if spellings := shard_names.expand(name):
         if shards not in (1, len(spellings[0])):
-            raise ValueError(f"{name} names {len(spellings[0])} shards, but shards={shards}")
+            raise ValueError(f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={shards}")
         return spellings[0]
     return [name] if shards == 1 else shard_names.names(name, shards)
 
 
 def _release(drafts: list[Draft], workers: Workers, process: int) -> None:
-    if process == os.getpid():  # A forked child must leave its parent's files alone.
+    ours = process == os.getpid()  # A forked child must leave its parent's files alone.
+    if ours:
         workers.close()
-        for draft in drafts:
-            draft.discard()
+    for draft in drafts:
+        draft.discard() if ours else draft.disown()
 
 
-def _snapshot(value: Any) -> Any:
+def _snapshot(value: Any, depth: int = 0) -> Any:
     """Copy what the caller might change before its group is encoded."""
     if isinstance(value, list):
-        nested = value and isinstance(value[0], list | np.ndarray)
-        return list(map(_snapshot, value)) if nested else value.copy()
+        if not value or not isinstance(value[0], list | np.ndarray):
+            return value.copy()
+        nest.check_depth(depth)
+        return [_snapshot(item, depth + 1) for item in value]
     if isinstance(value, int | float | bytes | str):
         return value
     if isinstance(value, dict | Mapping):
-        return {name: _snapshot(item) for name, item in value.items()}
+        nest.check_depth(depth)
+        return {name: _snapshot(item, depth + 1) for name, item in value.items()}
     if isinstance(value, _PAYLOADS):
         return bytes(value)
     if hasattr(value, "__array__") and not hasattr(value, "take_rows"):
@@ -248,7 +254,7 @@ def write(
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
         total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)
     with (
-        progress_bar(os.fsdecode(path), total, progress) as advance,
+        progress_bar(urls.shown(os.fsdecode(path)), total, progress) as advance,
         Writer(
             path,
             shards=shards,

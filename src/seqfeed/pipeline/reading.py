@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -23,7 +24,8 @@ from seqfeed.pipeline.stage import Identity, Stage, spans
 from seqfeed.records import framing, lines
 from seqfeed.records.access import Cursors, IndexedFiles, LateDamage, View
 from seqfeed.records.compression import Anchor, Codec
-from seqfeed.records.files import File
+from seqfeed.records.fetching import RANGE_BYTES
+from seqfeed.records.files import File, identify, in_turn
 from seqfeed.records.framing import Damage, Place
 from seqfeed.workers import Once
 
@@ -35,8 +37,7 @@ class FileSource(Stage):
     files: tuple[File, ...]
 
     def identities(self) -> Iterator[Identity]:
-        for file in self.files:
-            size, _, digest = file.fingerprint()
+        for size, digest in identify(self.files):
             yield Identity(size, digest)
 
 
@@ -50,9 +51,9 @@ class Lines(FileSource):
 
     def stream(self, run: Run, state: State) -> Stream:
         first, done = state or (0, 0)
-        for number in range(first, len(self.files)):
+        for number, file in enumerate(in_turn(self.files[first:]), first):
             count, unwanted = 0, done if number == first else 0
-            with closing(lines.read(self.files[number], codec=self.codec, raw=self.raw)) as blocks:
+            with closing(lines.read(file, codec=self.codec, raw=self.raw)) as blocks:
                 for block in blocks:
                     chunk = Chunk.counted(block, count).wrap(partial(labelled, number))
                     if unwanted < count + len(block):
@@ -86,8 +87,7 @@ class RecordFiles(FileSource):
     def _findings(self, run: Run, state: State) -> Generator[Chunk | Damage, None, None]:
         first, position, member_offset, offset, record = state or (0, 0, 0, 0, 0)
         place, workers = Place(Anchor(position, member_offset), offset, record), run.session.workers
-        for number in range(first, len(self.files)):
-            file = self.files[number]
+        for number, file in enumerate(in_turn(self.files[first:]), first):
             for found in framing.read(
                 file, skip=self.skip, place=place, codec=self.codec, workers=workers
             ):
@@ -109,10 +109,12 @@ class RecordFiles(FileSource):
                 if (total := total + file.size()) > most:
                     break
         left = most if total <= most else 0
-        while rest and left > 0:
-            for block in self._head(rest.pop(0), left):
-                left -= block.nbytes
-                yield block
+        with closing(in_turn(tuple(rest))) as coming, _passing_over_failures():
+            while rest and left > 0:
+                del rest[0]
+                for block in self._head(next(coming), left):
+                    left -= block.nbytes
+                    yield block
         count = min(len(rest), _MOST_SAMPLED_FILES)
         for i in range(count):
             yield from self._head(
@@ -120,13 +122,24 @@ class RecordFiles(FileSource):
             )
 
     def _head(self, file: File, most: int) -> Iterator[Records]:
+        file = replace(file, peek=most < RANGE_BYTES // 2)
         findings = framing.read(file, skip=self.skip, codec=self.codec)
-        with suppress(DataError, OSError), closing(findings):
+        with _passing_over_failures(), closing(findings):
             for found in findings:
                 if not isinstance(found, Damage):
                     yield found.records
                     if (most := most - found.records.nbytes) <= 0:
                         return
+
+
+@contextmanager
+def _passing_over_failures() -> Iterator[None]:
+    try:
+        yield
+    except (DataError, OSError) as error:
+        # The pass might not meet this one again, and ranks would then infer different schemas.
+        if isinstance(error, OSError) and error.errno == errno.EIO:
+            raise
 
 
 def _state_after(number: int, first: int, bounds: Ints, anchors: list[Anchor], count: int) -> State:

@@ -17,7 +17,7 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Items, Loaded, Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError
-from seqfeed.records import compression, framing, unpacked
+from seqfeed.records import compression, fetching, framing, unpacked
 from seqfeed.records.compression import Piece, Pieces
 from seqfeed.records.files import File
 from seqfeed.records.framing import Damage
@@ -29,6 +29,7 @@ RUN_BYTES = 2 << 20
 
 _LARGEST_SEEKABLE_MEMBER = 8 << 20
 _WORTH_A_REQUEST = 1 << 20  # A shorter gap between records is cheaper to read than to skip.
+_LONGEST_SPAN = 32 << 20
 _OPEN_CURSORS = 16
 
 
@@ -73,7 +74,8 @@ class IndexedFiles:
         """
         cuts, chained = [], []
         for number, index in enumerate(self.indexes):
-            marks = np.arange(0, index.unpacked_size, RUN_BYTES)
+            count = max(1, round(index.unpacked_size / RUN_BYTES))
+            marks = np.arange(count) * (index.unpacked_size // count)
             if number in self.compressed and number not in self.unseekable:
                 members = index.anchors[:, 1]
                 marks = members[np.searchsorted(members, marks, "right") - 1]
@@ -159,7 +161,8 @@ class View:
                 rows = rows[np.argsort(starts[rows], kind="stable")]
                 begins = starts[rows]
                 ends = begins + (offsets[rows + 1] - offsets[rows])
-                apart = np.flatnonzero(begins[1:] - ends[:-1] > _WORTH_A_REQUEST) + 1
+                far = begins[1:] - ends[:-1] > _WORTH_A_REQUEST
+                apart = np.flatnonzero(far | np.diff((begins - begins[0]) // _LONGEST_SPAN)) + 1
                 for group in np.split(np.arange(len(rows)), apart):
                     base, index = int(begins[group[0]]), self._files.indexes[number]
                     span = (kept or own).read(index, base, int(ends[group[-1]]))
@@ -187,7 +190,8 @@ class _Cursor:
 
     def __init__(self, index: FileIndex, sequential: bool) -> None:
         self._index = index
-        self._reader = index.file.open(sequential=sequential or not _seekable(index))
+        self._sequential = sequential or not _seekable(index)
+        self._reader = index.file.open(sequential=self._sequential)
         self._pieces: Pieces | None = None
         self._rest: Bytes = np.empty(0, np.uint8)
         self._offset = 0
@@ -199,8 +203,10 @@ class _Cursor:
         if index.codec == "none":
             return self._reader.read(start, end - start)
         anchor = index.anchor_before(start)
-        if self._pieces is None or not anchor.offset <= self._offset <= start:
-            self._pieces = compression.pieces(self._reader, index.codec, anchor, start)
+        at_once = not (self._sequential or index.file.is_local)
+        if at_once or self._pieces is None or not anchor.offset <= self._offset <= start:
+            reader = self._members(anchor.position, end) if at_once else self._reader
+            self._pieces = compression.pieces(reader, index.codec, anchor, start)
             self._rest, self._offset = self._rest[:0], start
         parts: list[Bytes] = []
         while self._offset < end:
@@ -214,6 +220,13 @@ class _Cursor:
                 parts.append(used[max(0, start - self._offset) :])
             self._offset += len(used)
         return parts[0] if len(parts) == 1 else _kernel.join(parts)
+
+    def _members(self, position: int, end: int) -> fetching.Excerpt:
+        """Fetch, by one request, the members from `position` up to the unpacked byte `end`."""
+        anchors = self._index.anchors
+        after = anchors[np.searchsorted(anchors[:, 1], end) :, 0]
+        stop = int(after[0]) if len(after) else self._reader.size
+        return fetching.Excerpt(self._reader.read(position, stop - position), position)
 
     def close(self) -> None:
         if self._pieces is not None:

@@ -8,20 +8,28 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.errors import DamageError
-from seqfeed.records import remote, shards
+from seqfeed.records import fetching, remote, shards, urls
+from seqfeed.workers import SMALLEST_JOB, Workers
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str]
 Files: TypeAlias = PathLike | Iterable[PathLike]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
 _PROBE_BYTES, _PROBES = 4096, 16
+_MOST_PROBED_URLS = 256
+_FILES_AHEAD = 6
 
 
 class Reader(Protocol):
@@ -67,11 +75,18 @@ class LocalReader:
 
 @dataclass(frozen=True)
 class File:
-    """`path` is the name that messages use, and `location` does not depend on the directory."""
+    """`path` is the name that messages use, and `location` does not depend on the directory.
+
+    A remote file that `find` returned stands for the `version` that was there at that time.
+    """
 
     path: str
-    location: str
-    filesystem: Any = field(default=None, compare=False)  #: From fsspec; None if local.
+    location: str = field(repr=False)  # It may hold a URL's signature.
+    store: remote.Store | None = field(default=None, compare=False, repr=False)
+    version: remote.Version | None = field(default=None, compare=False, repr=False)
+    head: Bytes | None = field(default=None, compare=False, repr=False)  #: See `with_head`.
+    #: Only the start is wanted, so a URL is read by small ranges and nothing is fetched ahead.
+    peek: bool = field(default=False, compare=False, repr=False)
 
     @staticmethod
     def at(path: PathLike, storage_options: StorageOptions = None) -> File:
@@ -79,48 +94,117 @@ class File:
         name = os.fsdecode(path)
         if name.startswith("file://"):
             return File(name, os.path.abspath(name.removeprefix("file://")))
-        if remote.is_url(name):
-            filesystem, location = remote.resolve(name, storage_options)
-            return File(name, location, filesystem)
+        if urls.is_url(name):
+            store, location = remote.resolve(name, storage_options)
+            return File(urls.shown(name), location, store)
         return File(name, os.path.abspath(os.path.expanduser(name)))
 
     @property
     def is_local(self) -> bool:
-        return self.filesystem is None
+        return self.store is None
+
+    @property
+    def filesystem(self) -> Any:
+        """The fsspec filesystem, made for this process; None if the file is local."""
+        return self.store and self.store.filesystem
+
+    def beside(self, name: str) -> File:
+        """Return the file of this name in the same folder."""
+        location = os.path.join(os.path.dirname(self.location), name)
+        return File(_shown(self, location), location, self.store)
+
+    def pinned(self) -> File:
+        """Return a file that stands for one version of a remote object."""
+        if self.store is None or self.version:
+            return self
+        return replace(self, version=self.store.version(self.location, self.path))
+
+    def with_head(self) -> File:
+        """Return the file with its first range fetched, which its readers then do not ask for."""
+        if self.is_local or self.head is not None:
+            return self
+        file = self.pinned()
+        with closing(file.open(sequential=False)) as reader:
+            return replace(file, head=reader.read(0, fetching.RANGE_BYTES))
 
     def open(self, *, sequential: bool = True) -> Reader:
         """Open for reading. A `sequential` reader of a URL fetches ahead."""
-        if self.is_local:
+        if self.store is None:
             return LocalReader(self)
-        return remote.RemoteReader(self.filesystem, self.location, self.path, sequential)
+        version = self.version or self.store.version(self.location, self.path)
+        reader = fetching.RemoteReader(self.store, self.location, self.path, version)
+        return fetching.ReadAhead(reader, self.head, self.peek) if sequential else reader
 
     def size(self) -> int:
-        if self.is_local:
+        if self.store is None:
             return os.stat(self.location).st_size
-        return int(self.filesystem.size(self.location))
+        return (self.version or self.store.version(self.location, self.path)).size
 
     def fingerprint(self) -> tuple[int, str, str]:
         """Return the size, the stamp, and a digest of the content: all of it up to 64 KB, or
-        else 16 evenly spaced pieces. Only the digest's ends are fetched from a URL.
+        else 16 evenly spaced pieces. Only the digest's ends are fetched from a URL, and only once.
         """
-        reader = self.open(sequential=False)
-        try:
-            if reader.size <= _PROBE_BYTES * _PROBES:
-                whole = reader.read(0, reader.size)
-                probes = [whole[start:][:_PROBE_BYTES] for start in _probe_starts(reader.size)]
-            else:
-                starts = _probe_starts(reader.size)
-                starts = starts if self.is_local else [starts[0], starts[-1]]
-                probes = [reader.read(start, _PROBE_BYTES) for start in starts]
-        finally:
-            reader.close()
-        digest = hashlib.sha256(_kernel.join(probes).data).hexdigest()[:16]
-        return reader.size, reader.stamp, digest
+        file = self.pinned()
+        with closing(file.open(sequential=False)) as reader:
+            if not (file.store and file.version):
+                return reader.size, reader.stamp, _digest(reader, ends_only=False)
+            known, key = file.store.digests, (file.location, file.version)
+            if key not in known or not reader.stamp:
+                known[key] = _digest(reader, ends_only=True)
+            return reader.size, reader.stamp, known[key]
+
+
+def _digest(reader: Reader, ends_only: bool) -> str:
+    starts = _probe_starts(reader.size)
+    if reader.size <= _PROBE_BYTES * _PROBES:
+        whole = reader.read(0, reader.size)
+        probes = [whole[start:][:_PROBE_BYTES] for start in starts]
+    else:
+        starts = [starts[0], starts[-1]] if ends_only else starts
+        probes = [reader.read(start, _PROBE_BYTES) for start in starts]
+    return hashlib.sha256(_kernel.join(probes).data).hexdigest()[:16]
 
 
 def _probe_starts(size: int) -> list[int]:
     count = min(_PROBES, -(-size // _PROBE_BYTES))
     return [max(0, size - _PROBE_BYTES) * i // max(1, count - 1) for i in range(count)]
+
+
+def each(call: Callable[[T], R], items: Sequence[T], files: Sequence[File]) -> list[R]:
+    """Return `call` of each item, making many calls at once if any of the files is remote."""
+    if all(file.is_local for file in files):
+        return list(map(call, items))
+    with closing(Workers(remote.REQUESTS)) as workers:
+        return list(workers.ordered((partial(call, item), SMALLEST_JOB) for item in items))
+
+
+def identify(files: Sequence[File]) -> list[tuple[int, str]]:
+    """Return each file's size and digest. Of very many URLs, only an even sample gets a digest."""
+    numbers = [number for number, file in enumerate(files) if not file.is_local]
+    spared = set(numbers) - set(numbers[:: max(1, -(-len(numbers) // _MOST_PROBED_URLS))])
+
+    def probe(number: int) -> tuple[int, str]:
+        size, _, digest = files[number].fingerprint()
+        return size, digest
+
+    chosen = [number for number in range(len(files)) if number not in spared]
+    probed = dict(zip(chosen, each(probe, chosen, files), strict=True))
+    return [probed.get(number) or (file.size(), "") for number, file in enumerate(files)]
+
+
+def in_turn(files: Sequence[File]) -> Generator[File, None, None]:
+    """Yield files to be read from start to end, fetching the first range of the next few."""
+    yield from files[:1]  # Alone, so that a look at the first records costs no more than that.
+    if all(file.is_local for file in files):
+        yield from files[1:]
+        return
+
+    def weight(file: File) -> int:  # Trebled, so that at most three whole ranges wait.
+        size = file.version.size if file.version else fetching.RANGE_BYTES
+        return 0 if file.is_local else max(SMALLEST_JOB, 3 * min(size, fetching.RANGE_BYTES))
+
+    with closing(Workers(_FILES_AHEAD)) as workers:
+        yield from workers.ordered((file.with_head, weight(file)) for file in files[1:])
 
 
 def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
@@ -129,46 +213,91 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     The matches of each are sorted, and a list keeps its own order. Directories and globs leave out
     hidden files; directories also markers such as `_SUCCESS`, and are not searched recursively.
     """
-    patterns = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
-    if not patterns:
+    names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
+    if not names:
         raise FileNotFoundError("the list of files is empty")
-    return [file for each in patterns for file in _expand(File.at(each, storage_options))]
+    patterns = [File.at(name, storage_options) for name in names]
+    found = [file for matches in each(_expand, patterns, patterns) for file in matches]
+    for marker in shards.markers(file.location for file in found if file.is_local):
+        if os.path.exists(marker):
+            cause = (
+                "a writer is replacing these shards, or was killed while it did, so they may be "
+                "incomplete or mixed with older ones. Write them again, or delete this marker."
+            )
+            raise DamageError(cause, path=marker)
+    return found
 
 
 def _expand(pattern: File) -> list[File]:
-    system = _Local if pattern.is_local else remote.Listing(pattern.filesystem)
-    if system.is_file(pattern.location):
-        return [pattern]
-    if system.is_directory(pattern.location):
+    system = _Local(pattern) if pattern.store is None else _Remote(pattern, pattern.store)
+    if system.is_file:
+        return [replace(pattern, version=system.versions.get(pattern.location))]
+    if system.is_directory:
         found = [p for p in system.files_in(pattern.location) if os.path.basename(p)[0] not in "._"]
     elif spellings := shards.expand(pattern.location):
         there = set(system.files_in(os.path.dirname(pattern.location)))
         found = max(spellings, key=lambda names: len(there.intersection(names)))
         if missing := [name for name in found if name not in there]:
             message = f"{len(missing)} of the {len(found)} shards of {pattern.path} are missing"
-            raise FileNotFoundError(errno.ENOENT, message, missing[0])
+            raise FileNotFoundError(errno.ENOENT, message, _shown(pattern, missing[0]))
     elif re.search(r"[*?[]", pattern.path):
-        found = system.glob(pattern)
+        found = system.glob()
     else:
         found = []
     if not found:
         raise FileNotFoundError(errno.ENOENT, "no file matches", pattern.path)
-    return [File(_shown(pattern, name), name, pattern.filesystem) for name in sorted(found)]
+    return [
+        File(_shown(pattern, name), name, pattern.store, system.versions.get(name))
+        for name in sorted(found)
+    ]
+
+
+def files_beside(file: File) -> list[str]:
+    """Return the names of the files in the same folder, which need not exist."""
+    folder = os.path.dirname(file.location)
+    if file.store:
+        return [os.path.basename(name) for name in file.store.list(folder, file.path)]
+    return list(map(os.path.basename, _Local.files_in(folder))) if os.path.isdir(folder) else []
 
 
 def _shown(pattern: File, location: str) -> str:
-    if not pattern.is_local:
-        return str(pattern.filesystem.unstrip_protocol(location))
-    relative = not pattern.path.startswith(("/", "~", "file://"))
-    return os.path.relpath(location) if relative else location
+    if pattern.is_local:
+        relative = not pattern.path.startswith(("/", "~", "file://"))
+        return os.path.relpath(location) if relative else location
+    # What stands around the location in the URL, such as a host or an archive, stays around it.
+    url, link, rest = pattern.path.partition("::")
+    own, url = pattern.location.strip("/"), url.rstrip("/")
+    if own and url.endswith(own) and "://" in (start := url.removesuffix(own)):
+        return start + location.lstrip("/") + link + rest
+    return urls.shown(str(pattern.filesystem.unstrip_protocol(location)))
+
+
+class _Remote:
+    def __init__(self, pattern: File, store: remote.Store) -> None:
+        self._pattern, self._store = pattern, store
+        entry = store.entry(pattern.location, pattern.path)
+        self.is_directory = entry is not None and entry["type"] == "directory"
+        self.is_file = entry is not None and not self.is_directory
+        self.versions = {pattern.location: remote.Version.of(entry) if entry else None}
+
+    def files_in(self, location: str) -> list[str]:
+        self.versions = self._store.list(location, self._pattern.path)
+        return list(self.versions)
+
+    def glob(self) -> list[str]:
+        location = self._pattern.location
+        self.versions = self._store.list(location, self._pattern.path, glob=True)
+        # As on a disk, a wildcard matches neither a hidden file nor a hidden folder.
+        hidden = location.count("/.")
+        return [name for name in self.versions if name.count("/.") <= hidden]
 
 
 class _Local:
-    is_directory = staticmethod(os.path.isdir)
-
-    @staticmethod
-    def is_file(location: str) -> bool:
-        return os.path.exists(location) and not os.path.isdir(location)
+    def __init__(self, pattern: File) -> None:
+        self._pattern = pattern
+        self.is_directory = os.path.isdir(pattern.location)
+        self.is_file = not self.is_directory and os.path.exists(pattern.location)
+        self.versions: dict[str, remote.Version | None] = {}
 
     @staticmethod
     def files_in(location: str) -> list[str]:
@@ -176,8 +305,7 @@ class _Local:
         with os.scandir(location) as entries:
             return [entry.path for entry in entries if not entry.is_dir()]
 
-    @staticmethod
-    def glob(pattern: File) -> list[str]:
-        given = os.path.expanduser(pattern.path.removeprefix("file://"))
+    def glob(self) -> list[str]:
+        given = os.path.expanduser(self._pattern.path.removeprefix("file://"))
         matches = glob.glob(given, recursive=True)
         return list({os.path.abspath(match) for match in matches if not os.path.isdir(match)})

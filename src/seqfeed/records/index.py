@@ -16,12 +16,13 @@ import numpy as np
 from seqfeed import _kernel, limits
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError, warn
-from seqfeed.records import compression, framing, store
+from seqfeed.records import compression, framing, store, urls
 from seqfeed.records.compression import Anchor, Codec
 from seqfeed.records.files import File
 from seqfeed.records.framing import Damage
 
 MAGIC, VERSION = b"SFINDEX\n", 1
+_MOST_INFLATION = 4096  # Deflate reaches 1,032, and recovery may inflate some bytes again.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +51,21 @@ class FileIndex:
 
 def cache_path(file: File, suffix: str = ".index") -> Path:
     """Return where something that is derived from this file is kept."""
-    name = hashlib.sha256(os.fsencode(_source(file))).hexdigest()[:32]
+    source = _source(file)
+    if file.store:  # Its path leaves out an HTTP query, and does not say which server has it.
+        source += f" {urls.without_logins(file.location)} {file.store.place}"
+    name = hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
     return store.cache_folder() / f"{name}{suffix}"
 
 
 def _source(file: File) -> str:
-    if file.is_local:
-        return os.path.realpath(file.location)
-    return str(file.filesystem.unstrip_protocol(file.location))
+    return os.path.realpath(file.location) if file.is_local else file.path
+
+
+def _fingerprint(file: File) -> list[Any]:
+    if file.version and file.version.tag:  # The listing has said enough, so nothing is fetched.
+        return [file.version.size, file.version.tag, ""]
+    return list(file.fingerprint())
 
 
 def open_index(file: File, *, skip: bool) -> FileIndex:
@@ -65,7 +73,8 @@ def open_index(file: File, *, skip: bool) -> FileIndex:
 
     Unless `skip`, damage in the file is raised.
     """
-    path, fingerprint = cache_path(file), list(file.fingerprint())
+    file = file.pinned()
+    path, fingerprint = cache_path(file), _fingerprint(file)
 
     def build(stream: BinaryIO) -> None:
         _build(file, fingerprint, skip, stream)
@@ -76,7 +85,7 @@ def open_index(file: File, *, skip: bool) -> FileIndex:
         )
     except OSError as error:
         unusable = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EPERM)
-        if error.errno not in unusable or error.filename == file.location:
+        if error.errno not in unusable or error.filename in (file.location, file.path):
             raise
         buffer = io.BytesIO()
         build(buffer)
@@ -93,7 +102,8 @@ def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> 
     writer = store.ContainerWriter(stream, MAGIC)
     count = end = content = 0
     anchors, gaps = {Anchor()}, []
-    with closing(file.open(sequential=False)) as reader:
+    file = file.with_head()
+    with closing(file.open()) as reader:
         codec = compression.detect(reader)
     for found in framing.read(file, skip=skip, codec=codec):
         if isinstance(found, Damage):
@@ -134,16 +144,27 @@ def parse(data: Bytes | None, file: File, fingerprint: list[Any]) -> FileIndex |
             return None  # A record that was skipped for its size might now be read.
         numbers, count = body[len(MAGIC) :].view(np.int64), footer["records"]
         bounds, anchors = numbers[: count + 1], numbers[count + 1 :].reshape(-1, 2)
-        if count < 0 or not len(anchors) or anchors.min() < 0:
+        codec = compression.codec_named(footer["codec"])
+        extent = fingerprint[0] * (1 if codec == "none" else _MOST_INFLATION)
+        if count < 0 or not _rising(bounds, extent):
+            return None
+        if not _rising(anchors[:, 0], fingerprint[0]) or not _rising(anchors[:, 1], extent):
+            return None
+        if anchors[0].any():
             return None
         ends = bounds[1:].copy() if footer["gaps"] else bounds[1:]
         damage = []
         for number, (before, start, end, cause) in enumerate(footer["gaps"]):
             damage.append(Damage(file.path, before + number, int(start), int(end), str(cause)))
+            if not 0 <= before <= count:
+                return None
             if before:
-                ends[before - 1] = min(ends[before - 1], start)
-        codec = compression.codec_named(footer["codec"])
-        content = int(footer["content"])
+                ends[before - 1] = min(ends[before - 1], max(bounds[before - 1], int(start)))
+        content = int(footer["content"]) % 2**32
     except (LookupError, TypeError, ValueError, OverflowError):
         return None
     return FileIndex(file, codec, fingerprint[0], content, bounds[:-1], ends, anchors, damage)
+
+
+def _rising(numbers: Ints, most: int) -> bool:
+    return bool(numbers[0] >= 0 and numbers[-1] <= most and (numbers[:-1] <= numbers[1:]).all())

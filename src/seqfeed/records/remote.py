@@ -1,119 +1,232 @@
-"""Files behind fsspec URLs, read by large ranges that are fetched ahead and retried."""
+"""An fsspec filesystem, asked with bounded retries, in any process, with errors that keep secrets."""
 
 from __future__ import annotations
 
-import re
+import copy
+import errno
+import os
+import random
+import threading
 import time
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
+from seqfeed.errors import DataError
+from seqfeed.records import urls
 
-from seqfeed import _kernel
-from seqfeed.arrays.offsets import Bytes
-from seqfeed.workers import Task, Workers
+T = TypeVar("T")
 
-RANGE_BYTES = 8 << 20
-RANGES_AHEAD = 2
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.1
+#: No new attempt starts after failures for this long, as a client's own retries would multiply ours.
+PATIENCE_SECONDS = 60.0
+#: How many requests for names and sizes are made at once.
+REQUESTS = 16
+
+_FINAL = {
+    FileNotFoundError: errno.ENOENT,
+    PermissionError: errno.EACCES,
+    FileExistsError: errno.EEXIST,
+    IsADirectoryError: errno.EISDIR,
+    NotADirectoryError: errno.ENOTDIR,
+    NotImplementedError: errno.ENOTSUP,
+}
+# These have one connection or one open file, which threads cannot share.
+_ONE_AT_A_TIME = {"ftp", "sftp", "zip", "tar", "libarchive", "blockcache", "filecache"}
+_ONE_AT_A_TIME |= {"simplecache"}
+_PLACE_OPTIONS = ("host", "port", "endpoint_url", "account_name", "base_url", "fo")
+_jitter = random.SystemRandom()  # Ranks that fail together must not come back together.
+_stores: weakref.WeakValueDictionary[int, Store] = weakref.WeakValueDictionary()
 
 
-def is_url(path: str) -> bool:
-    return re.match(r"[A-Za-z][\w+.-]*(://|::)", path) is not None and "://" in path
+class Version(NamedTuple):
+    """One state of an object. `tag` and `time` are empty where the store does not tell them."""
+
+    size: int
+    tag: str  #: Changes with the content, as an ETag does.
+    time: str
+
+    @staticmethod
+    def of(entry: Mapping[str, Any]) -> Version | None:
+        """Return what an entry of `ls` or `info` says, or None if it lacks even the size."""
+        if entry.get("size") is None:
+            return None
+        tag = _first(entry, "ETag", "etag", "generation", "sha256", "blob_id")
+        when = _first(entry, "mtime", "LastModified", "last_modified", "updated", "created")
+        when = when.timestamp() if isinstance(when, datetime) else when
+        return Version(int(entry["size"]), str(tag).strip('"'), str(when))
+
+    def agrees(self, other: Version) -> bool:
+        if self.tag and other.tag:
+            return (self.size, self.tag) == (other.size, other.tag)
+        return self.size == other.size and (
+            self.time == other.time or "" in (self.time, other.time)
+        )
 
 
-def resolve(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:
-    """Return the filesystem of a URL, and the path within it."""
+def _first(entry: Mapping[str, Any], *keys: str) -> Any:
+    return next(filter(None, map(entry.get, keys)), "")
+
+
+def resolve(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Store, str]:
+    """Return the store of a URL, and the path within it."""
     from fsspec.core import url_to_fs
 
-    filesystem, location = url_to_fs(url, **(storage_options or {}))
-    return filesystem, location
+    try:
+        filesystem, location = url_to_fs(url, **(storage_options or {}))
+    except Exception as error:
+        message = f"{urls.shown(url)}: {urls.scrubbed(str(error), url, storage_options)}"
+        kinds = (ImportError, TypeError, ValueError, *_FINAL)
+        raise next((k for k in kinds if isinstance(error, k)), OSError)(message) from None
+    return _store_of(filesystem), location
 
 
-class Listing:
+def _store_of(filesystem: Any) -> Store:
+    return _stores.setdefault(id(filesystem), Store(filesystem))
+
+
+class Store:
+    """Each method takes an object's `location` within the store, and its `path` for messages."""
+
     def __init__(self, filesystem: Any) -> None:
-        self._system = filesystem
-        filesystem.invalidate_cache()
+        self._original = filesystem
+        # A client is never used after a fork, nor dropped there: its sockets are the parent's too.
+        self._clients = {os.getpid(): (filesystem, threading.RLock())}
+        protocol = filesystem.protocol
+        self._serial = not _ONE_AT_A_TIME.isdisjoint(
+            [protocol] if isinstance(protocol, str) else protocol
+        )
+        self.is_s3 = hasattr(filesystem, "call_s3") and not self._serial
+        self.digests: dict[tuple[str, Version], str] = {}  #: For `File.fingerprint`.
 
-    def is_file(self, location: str) -> bool:
-        try:  # Not `isfile`, which takes a refused login for a missing file.
-            return bool(self._system.info(location)["type"] == "file")
-        except FileNotFoundError:
-            return False
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _store_of, (self._original,)
 
-    def is_directory(self, location: str) -> bool:
-        return bool(self._system.isdir(location))
+    def _client(self) -> tuple[Any, Any]:
+        if os.getpid() not in self._clients:
+            self._clients.setdefault(os.getpid(), (copy.copy(self._original), threading.RLock()))
+        return self._clients[os.getpid()]
 
-    def files_in(self, location: str) -> list[str]:
-        return _files(self._system.ls(location, detail=True))
+    @property
+    def filesystem(self) -> Any:
+        return self._client()[0]
 
-    def glob(self, pattern: Any) -> list[str]:
-        names = _files(self._system.glob(pattern.location, detail=True).values())
-        return [name for name in names if not name.rpartition("/")[2].startswith(".")]
+    @property
+    def place(self) -> str:
+        """What tells this store from others of its kind, which may have the same paths."""
+        options = dict(self._original.storage_options)
+        for inner in ("client_kwargs", "target_options"):
+            options = {**(options.get(inner) or {}), **options}
+        values = (options.get(name) for name in _PLACE_OPTIONS)
+        return urls.without_logins(" ".join(str(v) for v in values if isinstance(v, str | int)))
 
+    def _turn(self) -> AbstractContextManager[Any]:
+        return self._client()[1] if self._serial else nullcontext()
 
-def _files(entries: Any) -> list[str]:
-    return [e["name"] for e in entries if e["type"] == "file" and not e["name"].endswith("/")]
+    @contextmanager
+    def explaining(self, location: str, path: str, doing: str) -> Iterator[Any]:
+        """Give the filesystem for one attempt, and turn whatever it raises into an OSError."""
+        try:
+            with self._turn():
+                yield self.filesystem
+        except Exception as error:
+            raise self._explained(error, location, path, f"{doing} failed") from None
 
-
-class RemoteReader:
-    def __init__(self, filesystem: Any, location: str, path: str, sequential: bool) -> None:
-        self._system, self._location, self._path = filesystem, location, path
-        info = filesystem.info(location)
-        self.size = int(info["size"])
-        stamps = (info.get(key) for key in ("ETag", "etag", "mtime", "LastModified", "created"))
-        self.stamp = str(next(filter(None, stamps), ""))
-        self._workers = Workers(RANGES_AHEAD + 1) if sequential else None
-        self._coming: dict[int, Task[Bytes]] = {}
-        self._arrived: dict[int, Bytes] = {}
-
-    def read(self, start: int, count: int) -> Bytes:
-        stop = min(start + count, self.size)
-        if self._workers is None or start >= stop:
-            return self._fetch(start, stop)
-        firsts = range(start - start % RANGE_BYTES, stop, RANGE_BYTES)
-        parts = [self._range(first)[max(0, start - first) : stop - first] for first in firsts]
-        return parts[0] if len(parts) == 1 else _kernel.join(parts)
-
-    def _range(self, first: int) -> Bytes:
-        assert self._workers is not None
-        if first not in self._arrived:
-            # Fetching ahead starts with the second range, so that a peek costs one request.
-            ahead = RANGES_AHEAD if self._arrived else 0
-            starts = range(first, min(self.size, first + (ahead + 1) * RANGE_BYTES), RANGE_BYTES)
-            self._coming = {
-                start: self._coming.get(start)
-                or self._workers.submit(partial(self._fetch, start, start + RANGE_BYTES))
-                for start in starts
-            }
-            data = self._coming.pop(first).result()
-            self._arrived = {k: v for k, v in self._arrived.items() if k == first - RANGE_BYTES}
-            self._arrived[first] = data
-        return self._arrived[first]
-
-    def _fetch(self, start: int, stop: int) -> Bytes:
-        stop, data, failures = min(stop, self.size), b"", 0
-        while start + len(data) < stop:
+    def retrying(
+        self,
+        call: Callable[[Any], T],
+        location: str,
+        path: str,
+        doing: str,
+        halt: threading.Event | None = None,
+    ) -> T:
+        """Return `call(filesystem)`, trying again after anything that may pass."""
+        failures, deadline = 0, None
+        while True:
             try:
-                part = self._system.cat_file(self._location, start=start + len(data), end=stop)
-                if not 0 < len(part) <= stop - start - len(data):
-                    raise OSError(
-                        f"{len(part)} bytes came for a range of {stop - start - len(data)}"
-                    )
-                data += part
-            except (FileNotFoundError, PermissionError):
+                with self._turn():
+                    return call(self.filesystem)
+            except DataError:
                 raise
             except Exception as error:  # Each filesystem has its own classes for a lost connection.
-                failures += 1
-                if failures == ATTEMPTS:
-                    place = f"{self._path} (byte {start + len(data)})"
-                    raise OSError(f"{place}: reading failed {ATTEMPTS} times: {error}") from error
-                time.sleep(FIRST_PAUSE_SECONDS * 2 ** (failures - 1))
-        return np.frombuffer(data, np.uint8)
+                failures, deadline = failures + 1, deadline or time.monotonic() + PATIENCE_SECONDS
+                pause = FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * _jitter.uniform(0.5, 1.5)
+                spent = failures == ATTEMPTS or time.monotonic() > deadline
+                if spent or _code_of(error) or (halt or threading.Event()).wait(pause):
+                    what = f"{doing} failed" + f" {failures} times" * (failures > 1)
+                    raise self._explained(error, location, path, what) from None
 
-    def close(self) -> None:
-        if self._workers is not None:
-            self._workers.close()
-        self._coming, self._arrived = {}, {}
+    def _explained(self, error: Exception, location: str, path: str, what: str) -> OSError:
+        cause = f"{type(error).__name__}: {error}"
+        cause = urls.scrubbed(cause, location, f"://{location}", self._original.storage_options)
+        code = _code_of(error) or (errno.ENOSPC if _errno(error) == errno.ENOSPC else errno.EIO)
+        return OSError(code, f"{what} ({cause})", path)
+
+    def entry(self, location: str, path: str) -> Mapping[str, Any] | None:
+        """Return what is at this location now, or None. A refused login is an error."""
+
+        def look(filesystem: Any) -> Any:
+            filesystem.invalidate_cache(location)
+            return filesystem.info(location)
+
+        try:
+            found: Mapping[str, Any] = self.retrying(look, location, path, "looking it up")
+        except FileNotFoundError:
+            return None
+        return found
+
+    def version(self, location: str, path: str) -> Version:
+        entry = self.entry(location, path)
+        if entry is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        if entry["type"] == "directory":
+            raise IsADirectoryError(errno.EISDIR, "only regular files can be read", path)
+        if (version := Version.of(entry)) is None:
+            raise OSError(
+                errno.ESPIPE, "the server does not tell the size; download it first", path
+            )
+        return version
+
+    def list(self, location: str, path: str, *, glob: bool = False) -> dict[str, Version | None]:
+        """Return the files in a folder, which need not exist, or those that match a pattern."""
+
+        def look(filesystem: Any) -> Iterable[Mapping[str, Any]]:
+            filesystem.invalidate_cache(None)
+            if glob:
+                return [{**e, "name": n} for n, e in filesystem.glob(location, detail=True).items()]
+            return [*filesystem.ls(location, detail=True)]
+
+        try:
+            entries = self.retrying(look, location, path, "listing")
+        except FileNotFoundError:
+            return {}
+        finally:  # Else s3fs answers `info` by a search through the whole listing.
+            self.filesystem.invalidate_cache(None)
+        files = (e for e in entries if e["type"] != "directory" and not e["name"].endswith("/"))
+        # A link's entry describes the link, so its target is looked up when it is opened.
+        return {e["name"]: Version.of(e) if e["type"] == "file" else None for e in files}
+
+
+def _errno(error: Exception) -> int | None:
+    return error.errno if isinstance(error, OSError) else None
+
+
+def _code_of(error: Exception) -> int | None:
+    """Return the errno of a failure that trying again cannot mend, and None for others."""
+    # The HTTP filesystem reports every failure as a missing file, with the real one as its cause.
+    if isinstance(error, FileNotFoundError) and _is_from_http(error.__cause__):
+        assert isinstance(error.__cause__, Exception)
+        error = error.__cause__
+    if _is_from_http(error):
+        statuses = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
+        return statuses.get(getattr(error, "status", 0))
+    if type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError"):
+        return errno.EACCES
+    return next((code for kind, code in _FINAL.items() if isinstance(error, kind)), None)
+
+
+def _is_from_http(error: BaseException | None) -> bool:
+    return type(error).__module__.startswith("aiohttp")

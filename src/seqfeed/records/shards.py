@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
+import zlib
+from collections.abc import Iterable
 
 _PATTERN = re.compile(r"(.*)@([1-9]\d{0,5})((?:\.[^/]*)?)", re.DOTALL)
+_INDEX = re.compile(r"-\d{5,}(?=-of-\d{5,}[^/]*$)")
 _SUFFIX = re.compile(r"(?<=[^/])(\.[A-Za-z]\w*)?(\.(gz|gzip|z|zz|zlib))?$")
 
 
@@ -30,6 +34,29 @@ def expand(pattern: str) -> list[list[str]]:
     stem, count, suffix = match[1], int(match[2]), match[3]
     literal = _numbered(stem, count, suffix)
     return [literal] if suffix else [names(stem, count), literal]
+
+
+def is_shard(name: str, path: str) -> bool:
+    """Tell whether `name` is among the shards of `path` for any count.
+
+    >>> is_shard("a-00001-of-00002.tfrecord", "a.tfrecord"), is_shard("a-00001-of-00002", "b")
+    (True, False)
+    """
+    stem, _, suffix = names(path, 1)[0].rpartition("-00000-of-00001")
+    return bool(re.fullmatch(rf"{re.escape(stem)}-\d{{5,}}-of-\d{{5,}}{re.escape(suffix)}", name))
+
+
+def markers(paths: Iterable[str]) -> set[str]:
+    """Return, for each set of shards among these, the file that exists while it is replaced.
+
+    >>> markers(["d/a-00000-of-00002", "d/a-00001-of-00002", "d/b"])
+    {'d/.a-of-00002.....unfinished'}
+    """
+    sets = {os.path.split(_INDEX.sub("", path)) for path in paths if _INDEX.search(path)}
+    return {
+        os.path.join(folder, f".{name[:48]}.{zlib.crc32(os.fsencode(name)):08x}.unfinished")
+        for folder, name in sets
+    }
 
 
 def _numbered(stem: str, count: int, suffix: str) -> list[str]:
