@@ -75,10 +75,13 @@ def test_a_large_table_stays_in_its_pieces_and_still_shuffles(monkeypatch):
     rows = sf.from_arrow(pa.Table.from_batches(table.to_batches(64)))
     assert columns(rows) == table.to_pydict()
     assert columns(rows.shuffle(seed=1)) == columns(sf.from_slices(table).shuffle(seed=1))
-    with pytest.raises(sf.StateError, match="content"):
-        iter(sf.from_arrow(pa.Table.from_batches(table[::-1].to_batches(64)))).load_state_dict(
-            iter(rows).state_dict()
-        )
+    edited = table.set_column(0, "n", pa.array([-1, *range(1, 1000)]))
+    other = sf.from_arrow(pa.Table.from_batches(edited.to_batches(64)))
+    for compared in (2**32, 0):
+        monkeypatch.setattr("seqfeed.io.tables.memory._COMPARED_BYTES", compared)
+        rows, other = pickle.loads(pickle.dumps((rows, other)))
+        with pytest.raises(sf.StateError, match="content"):
+            iter(other).load_state_dict(iter(rows).state_dict())
 
 
 def test_a_dataset_goes_out_as_rows_whether_batched_or_not():

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import arrow, origins
+from seqfeed.arrays import arrow, nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Block, Columns, Loaded, join_loaded
+from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import SchemaError
 from seqfeed.io.tables.base import Batch, require_columns
@@ -19,12 +19,15 @@ from seqfeed.io.tables.options import Options
 from seqfeed.io.tables.parquet import locate_row
 from seqfeed.io.tables.rows import check_names, converted
 from seqfeed.io.tables.typed import Gaps, leaf_names, to_columns
+from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.lazy import Refs
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.sources import Shelf, Slices
 from seqfeed.pipeline.stage import Identity, Stage, by_position
+from seqfeed.workers import Once
 
+_COMPARED_BYTES = 4 << 30  # A larger table is told from another by a sample of its rows.
 _JOINED_BYTES = 64 << 20  # Up to here, one copy is cheaper than gathering from many pieces.
 
 
@@ -78,6 +81,12 @@ class _Shelves:
 class Pieces(Stage):
     name = "from_arrow"
     shelves: _Shelves
+    _digest: Once[str] = field(default_factory=Once, init=False)
+
+    def arguments(self) -> dict[str, Any]:
+        return {
+            "columns": [(path, str(c.dtype)) for path, c in nest.walk(self.shelves.blocks[0].tree)]
+        }
 
     def stream(self, run: Run, state: State) -> Stream:
         return by_position(self, run, state)
@@ -93,9 +102,15 @@ class Pieces(Stage):
         return Refs(self.shelves, positions)
 
     def identities(self) -> Iterator[Identity]:
-        probes = np.linspace(0, self.shelves.size - 1, 1024).astype(np.int64)
-        for identity in Slices(Shelf(self.shelves.load(probes).block)).identities():
-            yield identity._replace(size=self.shelves.size)
+        def digest() -> str:
+            shelves = self.shelves
+            blocks: Sequence[LoadedBlock] = shelves.blocks
+            if shelves.element_bytes * shelves.size > _COMPARED_BYTES:
+                probes = np.linspace(0, shelves.size - 1, 1024).astype(np.int64)
+                blocks = [shelves.load(probes).block]
+            return saved.digest([list(Slices(Shelf(block)).identities()) for block in blocks])
+
+        yield Identity(self.shelves.size, self._digest.get(digest), is_file=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +120,9 @@ class Streamed(Stage):
     name = "from_arrow"
     function: Callable[[], Any]
     options: Options
+
+    def arguments(self) -> dict[str, Any]:
+        return self.options.chosen()
 
     def stream(self, run: Run, state: State) -> Stream:
         count, unwanted = 0, state or 0
