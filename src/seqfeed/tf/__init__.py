@@ -10,6 +10,7 @@ from seqfeed.tf import (
     bitwise,
     compat,
     contrib,
+    data,
     debugging,
     dtypes,
     errors,
@@ -26,6 +27,7 @@ from seqfeed.tf import (
     signal,
     sparse,
     strings,
+    train,
 )
 from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._core.names import namespace as _namespace
@@ -188,6 +190,7 @@ from seqfeed.tf._ops.selection import (
 )
 from seqfeed.tf._ops.strings import as_string
 from seqfeed.tf._ops.tensor_array import TensorArray
+from seqfeed.tf._tokenizer import Tokenizer
 from seqfeed.tf.dtypes import (
     DType,
     as_dtype,

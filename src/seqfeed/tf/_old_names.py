@@ -1,10 +1,22 @@
 """Names that TensorFlow 2 moved or removed. They are kept at the top, as well as in `compat.v1`."""
 
 # ruff: noqa: F401
+from seqfeed.tf import gfile, python_io
 from seqfeed.tf import math as _math
 from seqfeed.tf import random as _random
 from seqfeed.tf import sparse as _sparse
 from seqfeed.tf import strings as _strings
+from seqfeed.tf._data.iterators import SparseTensorValue
+from seqfeed.tf._io.features import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    SparseFeature,
+    VarLenFeature,
+)
+from seqfeed.tf._io.files import matching_files, read_file, write_file
+from seqfeed.tf._io.parsing import parse_single_sequence_example
+from seqfeed.tf._io.parsing import v1_parse_example as parse_example
+from seqfeed.tf._io.parsing import v1_parse_single_example as parse_single_example
 from seqfeed.tf._ops.checks import (
     assert_greater_equal,
     assert_less_equal,

@@ -2,6 +2,9 @@
 
 from seqfeed.tf._core.names import inheriting as _inheriting
 from seqfeed.tf._core.names import variant as _variant
+from seqfeed.tf._data import transformations as _transformations
+from seqfeed.tf._io import parsing as _parsing
+from seqfeed.tf._io import writer as _writer
 from seqfeed.tf._ops import creation as _creation
 from seqfeed.tf._ops import reductions as _reductions
 from seqfeed.tf._ops import removed as _removed
@@ -45,6 +48,21 @@ squeeze = _respelled(_reshaping.squeeze, "input axis name squeeze_dims", squeeze
 where, where_v2 = _removed.where, _selection.where
 zeros_like = _respelled(_creation.zeros_like, "input dtype name", tensor="input")
 
+data = _variant(
+    "tf.compat.v1.data",
+    "seqfeed.tf.data",
+    get_output_shapes=_transformations.get_output_shapes,
+    get_output_types=_transformations.get_output_types,
+    make_one_shot_iterator=_transformations.make_one_shot_iterator,
+)
+io = _variant(
+    "tf.compat.v1.io",
+    "seqfeed.tf.io",
+    TFRecordCompressionType=_writer.TFRecordCompressionType,
+    parse_example=_parsing.v1_parse_example,
+    parse_single_example=_parsing.v1_parse_single_example,
+    tf_record_iterator=_writer.tf_record_iterator,
+)
 strings = _variant(
     "tf.compat.v1.strings",
     "seqfeed.tf.strings",

@@ -2,6 +2,6 @@
 
 # ruff: noqa: F401
 from seqfeed.tf._core.names import lacking as _lacking
-from seqfeed.tf.contrib import lookup
+from seqfeed.tf.contrib import data, lookup
 
 __getattr__ = _lacking("tf.contrib")

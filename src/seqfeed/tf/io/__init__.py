@@ -2,6 +2,21 @@
 
 # ruff: noqa: F401
 from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._io.features import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    RaggedFeature,
+    SparseFeature,
+    VarLenFeature,
+)
+from seqfeed.tf._io.files import matching_files, read_file, write_file
+from seqfeed.tf._io.parsing import (
+    parse_example,
+    parse_sequence_example,
+    parse_single_example,
+    parse_single_sequence_example,
+)
+from seqfeed.tf._io.writer import TFRecordOptions, TFRecordWriter
 from seqfeed.tf._ops.codecs import (
     decode_base64,
     decode_csv,
@@ -10,5 +25,6 @@ from seqfeed.tf._ops.codecs import (
     parse_tensor,
     serialize_tensor,
 )
+from seqfeed.tf.io import gfile
 
 __getattr__ = _lacking("tf.io")

@@ -1,0 +1,1 @@
+"""What `tf.data` is made of: specs and a few stages around the native pipeline."""

@@ -1,0 +1,137 @@
+"""Between native datasets and `tf` ones. Both run the same stages, so no value is copied."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays import Padded, Ragged, Strings
+from seqfeed.arrays import nest as native_nest
+from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
+from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.lazy import Deferred, whole_blocks
+from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.settle import loaded, settle
+from seqfeed.pipeline.stage import OneToOne
+from seqfeed.tf import nest
+from seqfeed.tf._core.layout import depth, stored
+from seqfeed.tf._core.ragged_tensor import RaggedTensor
+from seqfeed.tf._core.sparse_tensor import SparseTensor
+from seqfeed.tf._core.specs import RaggedTensorSpec, TensorSpec
+from seqfeed.tf._core.tensor import Tensor
+from seqfeed.tf._data.blocks import Values, columns_of, each_leaf, elements_of
+from seqfeed.tf._data.passes import Turns
+from seqfeed.tf._data.plan import INFINITE, UNKNOWN, DatasetSpec, Plan, UnseenSpec
+
+
+def _row_spec(column: Any) -> Any:
+    """Return the spec of one row of a native column."""
+    sizes: list[int | None] = []
+    column = column.to_ragged() if isinstance(column, Padded) else column
+    while isinstance(column, Ragged):
+        sizes, column = [*sizes, None], column.values
+    if column.dtype == object and not isinstance(column, Strings):
+        raise TypeError("only numbers and strings can become tensors")
+    shape = [*sizes, *column.shape[1:]]
+    if len(sizes) > 1:
+        return RaggedTensorSpec(shape, column.dtype, len(sizes) - 1)
+    return TensorSpec(shape, column.dtype)
+
+
+def _batch_spec(column: Any) -> Any:
+    if isinstance(column, Padded):
+        open_sizes = 2 + len(column.inner_lengths)
+        return TensorSpec([None] * open_sizes + [*column.values.shape[open_sizes:]], column.dtype)
+    if not getattr(column, "ndim", 0):
+        return TensorSpec([], "string" if isinstance(column, bytes) else np.asarray(column).dtype)
+    spec = _row_spec(column if isinstance(column, Ragged) else stored(column))
+    if isinstance(column, Ragged) and isinstance(spec, TensorSpec):
+        spec = RaggedTensorSpec(spec.shape, spec.dtype, 0)
+    return spec._batch(None)
+
+
+@dataclass(frozen=True, eq=False)
+class _FromNative(OneToOne):
+    spec: Any
+    turns: Turns = field(default_factory=Turns)
+
+    def stream(self, run: Run, state: State) -> Stream:
+        return super().stream(self.turns.next(run), state)
+
+    def apply(self, run: Run, block: Block) -> Block:
+        return Deferred(block, self._convert)
+
+    def _convert(self, block: LoadedBlock) -> Loaded:
+        if isinstance(block, Columns):
+            tree = native_nest.map_leaves(
+                lambda column: column.to_ragged() if isinstance(column, Padded) else column,
+                block.tree,
+            )
+            if native_nest.map_leaves(_row_spec, tree) == self.spec:
+                return Loaded(Columns(tree, len(block)))
+        elif not isinstance(block, Items) and self.spec == TensorSpec([], "string"):
+            return Loaded(block)
+        return whole_blocks(
+            lambda part: Values(columns_of(Items(part.elements()), self.spec), len(part)), block
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _ToNative(OneToOne):
+    plan: Plan
+
+    def apply(self, run: Run, block: Block) -> Block:
+        return Deferred(block, self._convert)
+
+    def _convert(self, block: LoadedBlock) -> Loaded:
+        def convert(part: LoadedBlock) -> LoadedBlock:
+            elements = elements_of(part, self.plan.spec)
+            return Items([native_nest.map_leaves(_native_value, each) for each in elements])
+
+        return whole_blocks(convert, block)
+
+
+def _native_value(value: Any, inner: bool = False) -> Any:
+    if isinstance(value, SparseTensor):
+        if not value._packed:
+            raise TypeError("a native dataset has no sparse tensors with gaps; make them dense")
+        value = value._rows
+    if isinstance(value, RaggedTensor):
+        return Ragged.unchecked(_native_value(value._values, True), value._splits.astype(np.int64))
+    if not isinstance(value, Tensor):
+        return value
+    return stored(value._value) if inner else value._value if value._dims else value.numpy()
+
+
+def to_native(plan: Plan) -> Dataset:
+    if isinstance(plan.stage, _FromNative):
+        return Dataset(plan.stage.source)
+    leaves = nest.flatten(plan.spec)
+    if any(isinstance(spec, DatasetSpec) for spec in leaves):
+        raise TypeError("a native dataset cannot hold datasets; flatten them with flat_map first")
+    if plan.stage.batched or None in map(depth, leaves):
+        return Dataset(_ToNative(plan.stage, plan))
+    return Dataset(plan.stage)
+
+
+def from_native(native: Any, element_spec: Any) -> Plan:
+    if not isinstance(native, Dataset):
+        raise TypeError(f"a seqfeed.Dataset is needed, not {type(native).__name__}")
+    stage = native._stage
+    if isinstance(stage, _ToNative) and element_spec is None:
+        return stage.plan
+    with native._run(threads=1) as run:
+        size = INFINITE if stage.endless else stage.size(run)
+        spec = _first_spec(native, run) if element_spec is None else element_spec
+    return Plan(_FromNative(stage, spec), spec, UNKNOWN if size is None else size)
+
+
+def _first_spec(native: Dataset, run: Run) -> Any:
+    if (chunk := next(settle(run.pull(native._stage, None), run), None)) is None:
+        return UnseenSpec()
+    if native._stage.batched:
+        return each_leaf(_batch_spec, loaded(chunk).elements()[0])
+    return each_leaf(_row_spec, loaded(chunk).columns())

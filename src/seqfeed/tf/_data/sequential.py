@@ -1,0 +1,318 @@
+"""Transformations that carry something from one element to the next, and so go one by one."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays.blocks import Block
+from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.settle import Pace, loaded
+from seqfeed.pipeline.stage import Unary
+from seqfeed.tf import nest
+from seqfeed.tf._core.columns import batched
+from seqfeed.tf._core.dtypes import bool_, int64
+from seqfeed.tf._core.sparse_tensor import SparseTensor
+from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec, spec_of
+from seqfeed.tf._core.tensor import Tensor
+from seqfeed.tf._core.tracing import Traced
+from seqfeed.tf._data import batches, functions, sources
+from seqfeed.tf._data.blocks import block_of, each_leaf
+from seqfeed.tf._data.functions import arguments
+from seqfeed.tf._data.passes import Eager, iterate, replayed
+from seqfeed.tf._data.plan import (
+    UNKNOWN,
+    DatasetSpec,
+    Plan,
+    UnseenSpec,
+    common_spec,
+    dataset,
+    tracing,
+    whole,
+)
+from seqfeed.tf.errors import DataLossError, InvalidArgumentError
+
+
+class Machine:
+    """The state of one pass. `push` returns what an element gives rise to."""
+
+    done = False
+
+    def push(self, element: Any) -> Iterable[Any]:
+        raise NotImplementedError
+
+    def finish(self) -> Iterable[Any]:
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Sequential(Unary):
+    name = "sequential"
+    changes_elements = True
+    label: str
+    start: Callable[[], Machine]
+    spec: Any
+
+    def arguments(self) -> dict[str, Any]:
+        return {"kind": self.label}
+
+    def stream(self, run: Run, state: State) -> Stream:
+        return replayed(self._results(run.but(defer=False)), run, state)
+
+    def _results(self, run: Run) -> Iterator[Block | Exception]:
+        machine, pace = self.start(), Pace()
+        for chunk in run.pull(self.source, None):
+            if chunk.error:
+                yield chunk.error
+            elements, start = loaded(chunk).elements(), 0
+            while start < len(elements):
+                results: list[Any] = []
+                first, started, failure = start, time.perf_counter(), None
+                while start < min(len(elements), first + pace.size) and not machine.done:
+                    start += 1
+                    try:
+                        results += machine.push(elements[start - 1])
+                    except Exception as error:
+                        failure = error
+                        break
+                pace.timed(start - first, started)
+                if results:
+                    yield block_of(results, self.spec)
+                if failure:
+                    yield failure
+                if machine.done:
+                    return
+                run.check_halt()
+        if results := list(machine.finish()):
+            yield block_of(results, self.spec)
+
+
+def _then(plan: Plan, label: str, start: Callable[[], Machine], spec: Any, **changes: Any) -> Plan:
+    stage = Sequential(Eager(plan.stage, plan.spec), label, start, spec)
+    return plan.then(stage, **{"spec": spec, "size": UNKNOWN, **changes})
+
+
+class _Windows(Machine):
+    def __init__(self, spec: Any, size: int, shift: int, stride: int, drop: bool) -> None:
+        self._spec, self._shift, self._stride, self._drop = spec, shift, stride, drop
+        self._span, self._unwanted = (size - 1) * stride + 1, 0
+        self._held: list[Any] = []
+
+    def push(self, element: Any) -> Iterable[Any]:
+        if self._unwanted:
+            self._unwanted -= 1
+            return ()
+        self._held.append(element)
+        return [self._next()] if len(self._held) == self._span else ()
+
+    def finish(self) -> Iterable[Any]:
+        while self._held and not self._drop:
+            yield self._next()
+
+    def _next(self) -> Any:
+        def part(spec: Any, *values: Any) -> Any:
+            return dataset(sources.of_elements(list(values), spec))
+
+        window = each_leaf(part, self._spec, *self._held[:: self._stride])
+        self._unwanted = max(0, self._shift - len(self._held))
+        del self._held[: self._shift]
+        return window
+
+
+def window(plan: Plan, size: Any, shift: Any, stride: Any, drop_remainder: Any) -> Plan:
+    size, stride = whole("size", size, 1), whole("stride", stride, 1)
+    shift, drop, count = (
+        whole("shift", size if shift is None else shift, 1),
+        bool(drop_remainder),
+        plan.size,
+    )
+    if count >= 0:
+        count = len(range(0, count - (size - 1) * stride if drop else count, shift))
+    start = partial(_Windows, plan.spec, size, shift, stride, drop)
+    label = f"window({size}, {shift}, {stride}, {drop})"
+    return _then(plan, label, start, nest.map_structure(DatasetSpec, plan.spec), size=count)
+
+
+class _Groups(Machine):
+    def __init__(self, spec: Any, key: Traced, size: Traced) -> None:
+        self._spec, self._key, self._size = spec, key, size
+        self._groups: dict[int, tuple[Any, int, list[Any]]] = {}
+
+    def push(self, element: Any) -> Iterable[Any]:
+        key = self._key.run_one(arguments(element))
+        if (number := int(key)) not in self._groups:
+            if (size := int(self._size.run_one((key,)))) <= 0:
+                raise InvalidArgumentError(f"the size of a window must be positive, not {size}")
+            self._groups[number] = key, size, []
+        _, size, members = self._groups[number]
+        members.append(element)
+        return [self._close(number)] if len(members) == size else ()
+
+    def finish(self) -> Iterable[Any]:
+        return map(self._close, sorted(self._groups))
+
+    def _close(self, number: int) -> Any:
+        key, _, members = self._groups.pop(number)
+        return key, dataset(sources.of_elements(members, self._spec))
+
+
+def group_by_window(plan: Plan, key_func: Any, reduce_func: Any, size: Any, size_func: Any) -> Plan:
+    if (size is None) == (size_func is None):
+        raise ValueError("give either window_size or window_size_func")
+    key_spec = TensorSpec([], int64)
+    key = functions.scalar_runner(plan, key_func, int64, "key_func").traced
+    sizes = functions.scalar_function(size_func or (lambda _: size), int64, "window_size_func")
+    start = partial(_Groups, plan.spec, key, functions.trace(sizes, (key_spec,)))
+    groups = _then(plan, "group_by_window", start, (key_spec, DatasetSpec(plan.spec)))
+    return functions.interleaved(groups, reduce_func, 1, 1, "group_by_window")
+
+
+class _While(Machine):
+    def __init__(self, predicate: Traced) -> None:
+        self._predicate = predicate
+
+    def push(self, element: Any) -> Iterable[Any]:
+        self.done = not self._predicate.run_one(arguments(element))
+        return () if self.done else [element]
+
+
+def take_while(plan: Plan, predicate: Any) -> Plan:
+    traced = functions.scalar_runner(plan, predicate, bool_, "the predicate").traced
+    return _then(plan, "take_while", partial(_While, traced), plan.spec)
+
+
+class _Unique(Machine):
+    def __init__(self) -> None:
+        self._seen: set[Any] = set()
+
+    def push(self, element: Any) -> Iterable[Any]:
+        before = len(self._seen)
+        self._seen.add((element._dims, *element._array.ravel().tolist()))
+        return [element] if len(self._seen) > before else ()
+
+
+def unique(plan: Plan) -> Plan:
+    if not isinstance(plan.spec, TensorSpec) or plan.spec.dtype not in ("int32", "int64", "string"):
+        raise TypeError(f"unique takes single tensors of int32, int64 or string, not {plan.spec}")
+    return _then(plan, "unique", _Unique, plan.spec)
+
+
+def _with_state(plan: Plan, initial: Any, function: Any, pick: Callable[[Any], Any]) -> Traced:
+    """Trace a function of a state and an element, with a spec that covers every state."""
+    spec = nest.map_structure(spec_of, initial)
+    while True:
+        traced = functions.trace(function, (spec, plan.spec))
+        if traced.specs is None:
+            return traced
+        wider = common_spec([spec, pick(traced.specs)])
+        if wider == spec:
+            return traced
+        spec = wider
+
+
+def _new_state(result: Any) -> Any:
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise TypeError("scan_func must return a pair of the new state and an element")
+    return result[0]
+
+
+class _Scan(Machine):
+    def __init__(self, traced: Traced, initial: Any) -> None:
+        self._traced, self._state = traced, initial
+
+    def push(self, element: Any) -> Iterable[Any]:
+        self._state, result = self._traced.run_one((self._state, element))
+        return [result]
+
+
+def scan(plan: Plan, initial_state: Any, function: Any) -> Plan:
+    initial = sources.element_of(initial_state)
+    traced = _with_state(plan, initial, function, _new_state)
+    found = functions.result_spec(traced, plan, lambda element: (initial, element))
+    spec = found if isinstance(found, UnseenSpec) else found[1]
+    return _then(plan, "scan", partial(_Scan, traced, initial), spec, size=plan.size)
+
+
+def reduce(plan: Plan, initial_state: Any, function: Any) -> Any:
+    value = sources.element_of(initial_state)
+    traced = _with_state(plan, value, function, lambda result: result)
+    if tracing():
+        return functions.stand_ins(traced.specs)
+    with iterate(plan.stage, plan.spec) as elements:
+        for element in elements:
+            value = traced.run_one((value, element))
+    return value
+
+
+class _Sized(Machine):
+    """Gathers elements into groups whose sizes follow a cycle, and makes a batch of each."""
+
+    def __init__(self, sizes: list[int], drop: bool, make: Callable[[list[Any]], Any]) -> None:
+        self._sizes, self._drop, self._make = itertools.cycle(sizes), drop, make
+        self._size = next(self._sizes)
+        self._held: list[Any] = []
+
+    def push(self, element: Any) -> Iterable[Any]:
+        self._held.append(element)
+        if len(self._held) < self._size:
+            return ()
+        group, self._held, self._size = self._held, [], next(self._sizes)
+        return [self._make(group)]
+
+    def finish(self) -> Iterable[Any]:
+        return [self._make(self._held)] if self._held and not self._drop else ()
+
+
+def rebatch(plan: Plan, batch_size: Any, drop_remainder: Any) -> Plan:
+    sizes = [whole("batch_size", size, 1) for size in np.atleast_1d(batch_size)]
+    rows = batches.unbatch(plan)._replace(size=UNKNOWN)
+    if len(set(sizes)) == 1:
+        given = {leaf.shape[0] for leaf in nest.flatten(plan.spec) if getattr(leaf, "shape", None)}
+        even = any(size is not None and size % sizes[0] == 0 for size in given)
+        return batches.batch(rows, sizes[0], drop_remainder or even)
+
+    def make(group: list[Any]) -> Any:
+        columns = block_of(group, rows.spec).columns()
+        return each_leaf(lambda spec, column: batched(column, spec), rows.spec, columns)
+
+    start = partial(_Sized, sizes, bool(drop_remainder), make)
+    return _then(rows, f"rebatch({sizes})", start, batches.batch_spec_of(rows.spec, None))
+
+
+def sparse_batch(plan: Plan, batch_size: Any, row_shape: Any) -> Plan:
+    if not isinstance(plan.spec, TensorSpec):
+        raise TypeError(f"sparse_batch takes single dense tensors, not {plan.spec}")
+    count = whole("batch_size", batch_size, 1)
+    sizes = [None if size is None or int(size) == -1 else int(size) for size in row_shape]
+
+    def make(group: list[Any]) -> Any:
+        if misfits := [
+            row.shape
+            for row in group
+            if row.ndim != len(sizes)
+            or any(
+                size is not None and own > size for own, size in zip(row._dims, sizes, strict=True)
+            )
+        ]:
+            kind = DataLossError if misfits[0].rank == len(sizes) else InvalidArgumentError
+            raise kind(f"an element of shape {misfits[0]} does not fit the row shape {sizes}")
+        largest = np.max([row._dims for row in group], 0).tolist()
+        shape = [most if size is None else size for size, most in zip(sizes, largest, strict=True)]
+        indices = [np.argwhere(np.ones((1, *row._dims), bool)) for row in group]
+        for number, own in enumerate(indices):
+            own[:, 0] = number
+        values = Tensor(np.concatenate([row._array.ravel() for row in group]), plan.spec.dtype)
+        return SparseTensor._of(np.concatenate(indices), values, [len(group), *shape])
+
+    spec = SparseTensorSpec([None, *sizes], plan.spec.dtype)
+    size = plan.size if plan.size < 0 else -(-plan.size // count)
+    return _then(
+        plan, f"sparse_batch({count})", partial(_Sized, [count], False, make), spec, size=size
+    )

@@ -1,0 +1,1 @@
+"""What `tf.io` is made of: parsing, the record writer and files."""
