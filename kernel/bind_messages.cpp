@@ -45,7 +45,7 @@ nb::list features_of(const Survey& self) {
       if (const Observed& seen = self.observed(key, part); seen.records)
         features.append(nb::make_tuple(to_bytes(self.keys()[key]), part == kLists, int(seen.kind),
                                        seen.records, seen.with_kind,
-                                       std::min(seen.fewest, seen.most), seen.most));
+                                       seen.fewest, seen.most));
   return features;
 }
 
@@ -76,7 +76,7 @@ void bind_messages(nb::module_& module) {
   nb::class_<Survey>(module, "Survey")
       .def(nb::init<size_t>())
       .def("add", [](Survey& self, ByteArray data, IntArray starts, IntArray ends) {
-        return self.add(texts(data, starts, ends));  // Keeps the GIL, which guards `self`.
+        return unlocked(data.size(), [&] { return self.add(texts(data, starts, ends)); });
       })
       .def("features", &features_of)
       .def_ro("records", &Survey::records)

@@ -66,6 +66,11 @@ void bind_records(nb::module_& module) {
   module.def("write_frames", [](ByteArray data, IntArray starts, IntArray ends) {
     return to_numpy(unlocked(data.size(), [&] { return write_frames(texts(data, starts, ends)); }));
   });
+  module.def("read_small_files", [](const std::vector<nb::bytes>& given, size_t each, size_t total) {
+    std::vector<std::string> paths;
+    for (const nb::bytes& path : given) paths.push_back(string_of(path));
+    return to_numpy(unlocked(SIZE_MAX, [&] { return read_small_files(paths, each, total); }));
+  });
   module.def("map_file", &map_file);
 
   using Frames = std::tuple<IntArray, IntArray, size_t>;

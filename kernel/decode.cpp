@@ -77,6 +77,15 @@ class Decoder::Pass {
   // Appends a Feature's values. Returns their count, and kNoKind if the Feature has none.
   template <Kind kind>
   [[gnu::always_inline]] Count append(const Value& feature, Column& column, int64_t step) const {
+    Bytes run = sole_run(feature, kind);
+    if (run.empty()) return append_any<kind>(feature, column, step);
+    size_t before = value_count<kind>(column);
+    append_run<kind>(run, column);
+    return {kind, value_count<kind>(column) - before};
+  }
+
+  template <Kind kind>
+  [[gnu::noinline, gnu::flatten]] Count append_any(const Value& feature, Column& column, int64_t step) const {
     size_t bytes = column.data.size(), before = value_count<kind>(column);
     auto restart = [&] { column.data.truncate(bytes), column.strings.truncate(before + 1); };
     Kind last = each_list(feature, restart, [&](Kind found, Bytes list) {
@@ -114,7 +123,7 @@ class Decoder::Pass {
   template <Kind kind>
   size_t append_steps(const Value& list, const Request& request, Column& column) const {
     size_t step = 0;
-    list.each_step([&](const Value& feature) {
+    list.each_step([&](const Value& feature) __attribute__((always_inline)) {
       size_t values = append<kind>(feature, column, step).values;
       if (request.layout == Layout::kVaryingSteps)
         column.steps.push(column.steps[column.steps.size() - 1] +

@@ -33,7 +33,9 @@ struct Value {
   // Calls `visit` with each Feature of a FeatureList.
   template <class Visit>
   void each_step(Visit&& visit) const {
-    each_piece([&](Bytes list) { each_field(list, 1, [&](Bytes step) { visit(Value{step}); }); });
+    each_piece([&](Bytes list) {
+      each_field(list, 1, [&](Bytes step) __attribute__((always_inline)) { visit(Value{step}); });
+    });
   }
 };
 
@@ -136,6 +138,17 @@ template <class Visit>
   }
 }
 
+// The values of a Feature that is laid out as every writer does it: one short run in one list.
+// Anything else gives an empty run, and is for `each_list` and `each_run`.
+[[gnu::always_inline]] inline Bytes sole_run(const Value& feature, Kind kind) {
+  Bytes data = feature.data;
+  if (feature.scattered || data.size() - 5 > 124) return {};
+  uint32_t size = data.size();
+  uint32_t head = tag(kind, kDelimited) | (size - 2) << 8 | tag(1, kDelimited) << 16 | (size - 4) << 24;
+  bool whole = kind == kFloat ? size % 4 == 0 : kind != kInt64 || data.back() < 0x80;
+  return load<uint32_t>(data.data()) == head && whole ? data.subspan(4) : Bytes{};
+}
+
 struct Count {
   Kind kind;
   size_t values;
@@ -143,13 +156,16 @@ struct Count {
 
 inline Count count_values(const Value& feature) {
   size_t values = 0;
+  auto count = [&](Kind kind, Bytes run) {
+    if (kind != kInt64)
+      values += kind == kFloat ? run.size() / 4 : 1;
+    else
+      for (uint8_t byte : run) values += byte < 0x80;
+  };
+  if (Kind kind = Kind(feature.data.empty() ? 0 : feature.data[0] >> 3); kind - 1 < kInt64)
+    if (Bytes run = sole_run(feature, kind); !run.empty()) return count(kind, run), Count{kind, values};
   Kind last = each_list(feature, [&] { values = 0; }, [&](Kind kind, Bytes list) {
-    each_run(kind, list, [&](Bytes run) {
-      if (kind != kInt64)
-        values += kind == kFloat ? run.size() / 4 : 1;
-      else
-        for (uint8_t byte : run) values += byte < 0x80;
-    });
+    each_run(kind, list, [&](Bytes run) { count(kind, run); });
   });
   return {last, values};
 }

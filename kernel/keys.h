@@ -17,8 +17,13 @@ class Keys {
 
   [[gnu::always_inline]] int find(Bytes name) const { return slots_[slot_of(name, Print(name))].id; }
 
-  int add(Bytes name) {
-    if (int id = find(name); id != kAbsent) return id;
+  [[gnu::always_inline]] int add(Bytes name) {
+    int id = find(name);
+    return id == kAbsent ? add_new(name) : id;
+  }
+
+ private:
+  int add_new(Bytes name) {
     names_.emplace_back(text(name));
     bool crowded = 8 * size() > slots_.size();  // Sparse, so that most misses take one probe.
     if (crowded) slots_.assign(4 * slots_.size(), {});
@@ -29,7 +34,6 @@ class Keys {
     return size() - 1;
   }
 
- private:
   // Up to 16 bytes, a name's size and its two ends are the name.
   struct Print {
     uint64_t head = 0, tail = 0;

@@ -102,4 +102,20 @@ ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints st
   return {};
 }
 
+Divided<uint8_t> read_small_files(const std::vector<std::string>& paths, size_t each, size_t total) {
+  Divided<uint8_t> out;
+  out.offsets.push(0);
+  for (const std::string& path : paths) {
+    Descriptor descriptor{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    struct stat status;
+    if (descriptor.number < 0 || fstat(descriptor.number, &status) || !S_ISREG(status.st_mode)) break;
+    size_t size = status.st_size;
+    if (size > each || !read_fully(descriptor.number, 0, {out.values.room(size), size})) break;
+    out.values.commit(size);
+    out.offsets.push(out.values.size());
+    if (out.values.size() >= total) break;
+  }
+  return out;
+}
+
 }  // namespace seqfeed

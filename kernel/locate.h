@@ -1,4 +1,4 @@
-// Random access to the frames of indexed files.
+// Reading that takes a system call for every few records: indexed frames, and small files.
 #pragma once
 
 #include <string>
@@ -38,5 +38,9 @@ struct ReadFailure {
 // Fills row i of `out` from `starts[i]` of `local[files[i]]`. No file stays open afterwards.
 ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints starts,
                         const Rows& rows, std::span<uint8_t> out);
+
+// The contents of the leading files, up to the first that cannot be read or is larger than `each`,
+// and no further than it takes to pass `total` bytes.
+Divided<uint8_t> read_small_files(const std::vector<std::string>& paths, size_t each, size_t total);
 
 }  // namespace seqfeed

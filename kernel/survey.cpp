@@ -21,16 +21,16 @@ Kind observe(Observed& observed, const Value& feature) {
 void Survey::add_record(Bytes record) {
   seen_.next_record();
   present_.clear();
-  // Names are taken only from records that are whole, so that other messages invent none.
-  Outline outline = each_entry(record, true, [](Part, const Entry&) {});
-  if (outline.foreign()) throw Malformed{};
-  each_entry(record, true, [&](Part part, const Entry& entry) {
+  Outline outline = each_entry(record, true, [&](Part part, const Entry& entry) {
     int id = keys_.add(entry.key);
-    seen_.resize(keys_.size());
-    observed_.resize(2 * keys_.size());
-    if (keys_.size() > max_features_) throw TooManyFeatures{};
+    if (2 * keys_.size() > observed_.size()) {
+      seen_.resize(keys_.size());
+      observed_.resize(2 * keys_.size());
+      if (keys_.size() > max_features_) throw TooManyFeatures{};
+    }
     if (seen_.note(id, part, entry.value)) present_.emplace_back(id, part);
   });
+  if (outline.foreign()) throw Malformed{};
   for (auto [id, part] : present_) {
     Observed& observed = observed_[2 * id + part];
     const Value& value = *seen_.find(id, part);

@@ -24,7 +24,10 @@ inline uint64_t squeeze(uint64_t word) {
   constexpr size_t kWindow = 56;
   const uint8_t *at = run.data(), *end = at + run.size();
   int64_t* first = out;
-  if (run.size() == 1) return *out = *at, 1;
+  if (run.size() - 1 < 8 && limit - at >= 8) {  // Scalars and steps hold a single value.
+    uint64_t all = ~uint64_t(0) >> (64 - 8 * run.size()), word = load<uint64_t>(at) & all;
+    if ((word & kHigh) == (kHigh & all >> 8)) return *out = squeeze(word), 1;
+  }
   while (at < end && size_t(limit - at) >= kWindow + 8) {
     size_t size = std::min<size_t>(end - at, kWindow);
     uint64_t inside = (uint64_t(1) << size) - 1, continued = 0;

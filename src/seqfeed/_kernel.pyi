@@ -44,6 +44,9 @@ def check_frames(data: _Data, offsets: _Ints, /) -> _Scan: ...
 def scan_lines(data: _Data, /) -> _Scan: ...
 def find_header(data: _Data, max_length: int, /) -> int: ...
 def write_frames(data: _Data, starts: _Ints, ends: _Ints, /) -> tuple[_Bytes, _Ints]: ...
+def read_small_files(paths: Sequence[bytes], each: int, total: int, /) -> tuple[_Bytes, _Ints]:
+    """Return the contents of the leading files that are small, and offsets by file."""
+
 def map_file(descriptor: int, size: int, /) -> _Bytes: ...
 
 class Locator:
@@ -70,6 +73,8 @@ class Decoder:
         """The tuples follow Decoded in decode.h."""
 
 class Survey:
+    """For use by one thread at a time."""
+
     records: int
     unreadable: int
     with_lists: int

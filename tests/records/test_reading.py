@@ -4,7 +4,7 @@ import random
 import zlib
 
 import pytest
-from support import crc32c, flip, framed, header, until_error, values
+from support import crc32c, flip, framed, header, resumed, until_error, values
 
 import seqfeed as sf
 from seqfeed import _kernel
@@ -190,3 +190,19 @@ def test_a_cut_gzip_text_delivers_no_half_line(tmp_path):
     path = saved(tmp_path, gzip.compress(b"one\ntwo\nthree\n", 0)[:-11])
     seen, error = until_error(sf.read_lines(path), sf.DamageError)
     assert (seen, error.path, error.record) == ([b"one", b"two"], path, 2)
+
+
+def test_small_files_read_together_as_they_do_alone(tmp_path):
+    contents = [[b"%d.%d" % (n, i) for i in range(n % 3)] for n in range(60)]
+    for n, payloads in enumerate(contents):
+        saved(tmp_path, (gzip.compress if n == 20 else bytes)(framed(payloads)), f"{n:02d}")
+    records = [payload for payloads in contents for payload in payloads]
+    iterator = iter(sf.read_records(tmp_path))
+    for done in range(1, len(records) + 1):
+        assert next(iterator) == records[done - 1]
+        assert list(resumed(sf.read_records(tmp_path), iterator.state_dict())) == records[done:]
+    # Two halves of one frame must not pass for a record.
+    whole = framed([b"good", b"halved"])
+    path, _ = saved(tmp_path, whole[:30], "40"), saved(tmp_path, whole[30:], "41")
+    seen, error = until_error(sf.read_records(tmp_path), sf.DamageError)
+    assert (seen, error.path, error.record) == ([*records[:39], b"good"], path, 1)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from seqfeed import _kernel, limits
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import LimitError
 from seqfeed.messages.schema import DTYPES, Feature, Fixed, Schema, Seq, key_of, key_text
+from seqfeed.workers import INLINE, Workers
 
 #: Data up to this size is looked at in full.
 SAMPLE_BYTES = 64 << 20
@@ -23,24 +25,45 @@ class Observed(NamedTuple):
     dtype: str | None
     records: int  #: That have the key.
     with_kind: int  #: Of those, the ones in which it is more than a bare name.
-    fewest: int  #: Values in a record or, for a feature list, in a step.
+    fewest: int  #: Values in a record or a step; above `most` for feature lists without steps.
     most: int
+
+    def after(self, earlier: Observed) -> Observed:
+        """Return what both saw. The type is that of the first values or, without any, empty list."""
+        dtype = earlier.dtype if earlier.most or (earlier.dtype and not self.most) else self.dtype
+        counts = self.records + earlier.records, self.with_kind + earlier.with_kind
+        sizes = min(self.fewest, earlier.fewest), max(self.most, earlier.most)
+        return Observed(self.key, self.is_list, dtype, *counts, *sizes)
+
+
+def _survey(block: Records) -> tuple[_kernel.Survey, bool]:
+    survey = _kernel.Survey(limits.inferred_features)
+    return survey, survey.add(block.data, block.starts, block.ends)
 
 
 class Survey:
     """The keys in a sample. Records that are not Examples are counted and otherwise left out."""
 
-    def __init__(self, sample: Iterable[Records]) -> None:
-        survey = _kernel.Survey(limits.inferred_features)
-        self.complete = all(survey.add(block.data, block.starts, block.ends) for block in sample)
-        self.records, self.unreadable = survey.records, survey.unreadable
-        self.has_feature_lists = survey.with_lists > 0
-        self.features = sorted(
-            Observed(key_text(key), is_list, DTYPES[kind], *counts)
-            for key, is_list, kind, *counts in survey.features()
-        )
+    def __init__(self, sample: Iterable[Records], workers: Workers = INLINE) -> None:
+        found: dict[tuple[str, bool], Observed] = {}
+        self.records = self.unreadable = only_unknown = 0
+        self.complete, self.has_feature_lists = True, False
+        jobs = ((partial(_survey, block), len(block.data)) for block in sample)
+        for part, complete in workers.ordered(jobs):
+            self.records += part.records
+            self.unreadable += part.unreadable
+            self.has_feature_lists |= part.with_lists > 0
+            only_unknown += part.only_unknown
+            for key, is_list, kind, *counts in part.features():
+                seen = Observed(key_text(key), is_list, DTYPES[kind], *counts)
+                found[seen[:2]] = seen.after(found[seen[:2]]) if seen[:2] in found else seen
+            if not complete or len(found) > 2 * limits.inferred_features:
+                self.complete = False
+                break
+        self.complete &= len({key for key, _ in found}) <= limits.inferred_features
+        self.features = [found[key] for key in sorted(found)]
         #: Whether the records are other messages, which protobuf takes for empty Examples.
-        self.foreign = not self.features and survey.only_unknown > 0
+        self.foreign = not self.features and only_unknown > 0
 
     def schema(self) -> dict[str, Feature]:
         """Return a schema that reads every record of the sample, if any can."""

@@ -99,7 +99,7 @@ class Parse(OneToOne):
     def _make_decoder(self, run: Run) -> tuple[Schema, Function]:
         if self.given is not None:
             return self.given, Decoder(self.given)
-        survey = Survey(self._sample())
+        survey = Survey(self._sample(), run.session.workers)
         schema = survey.schema()
         return schema, _refuse if survey.foreign else Decoder(schema, inferred=True)
 

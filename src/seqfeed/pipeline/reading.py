@@ -21,7 +21,7 @@ from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import labelled
 from seqfeed.pipeline.settle import JOB_BYTES, Skippable
 from seqfeed.pipeline.stage import Identity, Stage, spans
-from seqfeed.records import framing, lines
+from seqfeed.records import framing, lines, small
 from seqfeed.records.access import Cursors, IndexedFiles, LateDamage, View
 from seqfeed.records.compression import Anchor, Codec
 from seqfeed.records.fetching import RANGE_BYTES
@@ -29,7 +29,7 @@ from seqfeed.records.files import File, identify, in_turn
 from seqfeed.records.framing import Damage, Place
 from seqfeed.workers import Once
 
-_MOST_SAMPLED_FILES = 64
+_MOST_SAMPLED_FILES, _MOST_BUNDLED_FILES = 64, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,13 +87,27 @@ class RecordFiles(FileSource):
     def _findings(self, run: Run, state: State) -> Generator[Chunk | Damage, None, None]:
         first, position, member_offset, offset, record = state or (0, 0, 0, 0, 0)
         place, workers = Place(Anchor(position, member_offset), offset, record), run.session.workers
+        # Small files are read together once the one before has proved small. Twice as many are
+        # tried each time, so that little is read in vain.
+        trying = unread = 0
         for number, file in enumerate(in_turn(self.files[first:]), first):
+            if trying and number >= unread and self.codec in (None, "none"):
+                bundle = small.read(self.files[number : number + trying])
+                unread, trying = number + bundle.files, min(2 * bundle.files, _MOST_BUNDLED_FILES)
+                if size := len(bundle.records):
+                    at = partial(_state_in_bundle, number, bundle.after)
+                    yield Chunk(bundle.records, Marks.of(size, at))
+            if number < unread:
+                continue
+            trying = 8
             for found in framing.read(
                 file, skip=self.skip, place=place, codec=self.codec, workers=workers
             ):
                 if isinstance(found, Damage):
                     yield found
                 else:
+                    if found.bounds[-1] > JOB_BYTES // 8 or not file.is_local:
+                        trying = 0
                     at = partial(_state_after, number, found.first, found.bounds, found.anchors)
                     yield Chunk(found.records, Marks.of(len(found.records), at))
             place = Place()
@@ -145,6 +159,11 @@ def _passing_over_failures() -> Iterator[None]:
 def _state_after(number: int, first: int, bounds: Ints, anchors: list[Anchor], count: int) -> State:
     anchor, offset, record = framing.place_after(count, first, bounds, anchors)
     return [number, *anchor, offset, record]
+
+
+def _state_in_bundle(first: int, after: Ints, count: int) -> State:
+    file, offset, record = after[count - 1].tolist()
+    return [first + file, *Anchor(), offset, record]
 
 
 def _bundled(

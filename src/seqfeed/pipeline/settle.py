@@ -13,9 +13,9 @@ from seqfeed.pipeline.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.run import Run
 from seqfeed.records.framing import Damage
 
-#: A job is large enough to hide Python's share of it, and small enough to stay in the cache.
-JOB_BYTES = 512 << 10
-JOB_OUTPUT_BYTES = 8 << 20
+#: A job is large enough to hide Python's share of it, and small enough that several fit in memory.
+JOB_BYTES = 1 << 20
+JOB_OUTPUT_BYTES = 10 << 20
 
 _Outcome = tuple[Chunk, Loaded | None]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -15,8 +15,8 @@ from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError, LimitError
 from seqfeed.records import compression
-from seqfeed.records.compression import Anchor, Break, Codec, Pieces
-from seqfeed.records.files import File
+from seqfeed.records.compression import Anchor, Break, Codec, Piece
+from seqfeed.records.files import File, Reader
 from seqfeed.workers import INLINE, Workers
 
 HEADER_BYTES, FRAME_BYTES = 12, 16
@@ -97,7 +97,10 @@ def read(
         codec = codec or compression.detect(reader)
         pieces = compression.pieces(reader, codec, place.anchor, place.offset, workers)
         with closing(pieces):
-            window = _Window(pieces, place, reader.size if codec == "none" else None)
+            size = reader.size if codec == "none" else None
+            window = _Window(pieces, place, size)
+            if size and file.is_local:
+                window = _PlainWindow(reader, place)
             framer = _Framer(file.path, window, place.record, skip)
             try:
                 yield from framer.run()
@@ -110,7 +113,7 @@ def read(
 class _Window:
     """The unpacked bytes from `offset` on, as far as they have been read."""
 
-    def __init__(self, pieces: Pieces, place: Place, size: int | None) -> None:
+    def __init__(self, pieces: Iterator[Piece | Break], place: Place, size: int | None) -> None:
         self._pieces, self.size = pieces, size
         self.data: Bytes = np.empty(0, np.uint8)
         self.offset, self.anchors = place.offset, [place.anchor]
@@ -141,6 +144,23 @@ class _Window:
         passed = sum(anchor.offset <= self.offset for anchor in anchors)
         self.anchors = anchors[max(0, passed - 1) :]
         return anchors
+
+
+class _PlainWindow(_Window):
+    """Reads an unfinished frame again, which is cheaper than joining it to the next piece."""
+
+    def __init__(self, reader: Reader, place: Place) -> None:
+        super().__init__(iter(()), place, reader.size)
+        self._reader = reader
+
+    def fill(self, count: int) -> bool:
+        left = self._reader.size - self.offset
+        if len(self.data) < min(count, left) and (count <= left or len(self.data) < HEADER_BYTES):
+            self.data = self._reader.read(self.offset, max(count, compression.PIECE_BYTES))
+            while len(self.data) < min(count, left):  # It is being cut, which this read reports.
+                more = self._reader.read(self.offset + len(self.data), count)
+                self.data = _kernel.join([self.data, more])
+        return len(self.data) >= count
 
 
 class _Framer:
