@@ -92,7 +92,7 @@ def case_python_control_flow(tf, tmp):
 
 
 def case_python_logic_in_filter(tf, tmp):
-    return list(tf.data.Dataset.range(9).filter(lambda x: (x > 2 and not x % 3 == 0) or x == 0))
+    return list(tf.data.Dataset.range(9).filter(lambda x: (x > 2 and not x > 6) or x == 0))
 
 
 def case_sparse_features_of_one_record(tf, tmp):
