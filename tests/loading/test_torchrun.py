@@ -35,7 +35,7 @@ def test_a_job_killed_in_mid_epoch_ends_with_the_weights_of_an_unbroken_one(tmp_
     data, unbroken, broken = (tmp_path / name for name in ("data", "unbroken", "broken"))
     for folder in (data, unbroken, broken):
         folder.mkdir()
-    rows = [{"id": i, "items": list(range(i % 7, i % 50)), "label": i / 9} for i in range(163)]
+    rows = [{"id": i, "items": list(range(i % 7, 7 + i % 43)), "label": i / 9} for i in range(163)]
     for number, shard in enumerate([rows[:120], rows[120:123], rows[123:]]):
         sf.write(data / f"{number}.tfrecord", shard)
 

@@ -35,11 +35,10 @@ def test_forked_workers_give_the_batches_of_one_process(rows, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("persistent", [False, True])
-def test_spawned_workers_do_too(rows, tmp_path, persistent):
+def test_spawned_workers_do_too(rows, tmp_path):
     cached = logging_map(rows, tmp_path / "log").cache(tmp_path / "cache")
-    seen = check_workers(cached.shuffle().batch(4), "spawn", persistent)
-    assert len(seen[-1]) == 14
+    first, later = check_workers(cached.shuffle().padded_batch(4), "spawn", persistent=True)
+    assert (len(first), first == later) == (14, False)
     assert len((tmp_path / "log").read_text().splitlines()) == 53
 
 

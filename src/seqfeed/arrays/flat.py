@@ -129,7 +129,8 @@ class Cursor:
         if dtype.kind not in NUMBERS or min(shape) < 0:
             raise ValueError(f"no array has the dtype {dtype} and the shape {shape}")
         self._at = start + math.prod(shape) * dtype.itemsize
-        return self._data[start : self._at].view(dtype).reshape(shape)
+        array: Array = self._data[start : self._at].view(dtype)
+        return array.reshape(shape)
 
     def column(self, layout: Layout, rows: int) -> Any:
         match layout:

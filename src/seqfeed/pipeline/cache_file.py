@@ -6,6 +6,7 @@ import json
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, Shapes, j
 from seqfeed.arrays.offsets import Array, Bytes, Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError
 from seqfeed.records import store
 
 MAGIC, VERSION = b"SEQFCACH", 1
@@ -94,15 +96,16 @@ class CacheWriter:
         self._owners, self._places = _Buffer(), _Buffer()
 
     def add(self, block: LoadedBlock) -> None:
-        if not isinstance(block, Items):
-            tree = block.columns()
-            try:
+        tree, part = None, None
+        # Elements that make no columns, or columns of objects, may still be storable one by one.
+        with suppress(SchemaError):
+            if not isinstance(block, Items) or _uniform(block):
+                tree = block.columns()
                 part = self._part(flat.structure(tree, flat.layout_of))
-            except flat.Unstorable:  # A column of objects, which may be storable one by one.
-                part = None
-            if part:
-                return self._append(part, nest.leaves(tree), len(block))
-        return self._add_elements(block)
+        if part:
+            self._append(part, nest.leaves(tree), len(block))
+        else:
+            self._add_elements(block)
 
     def _add_elements(self, block: LoadedBlock) -> None:
         run: list[list[Any]] = []  # Successive elements of one part.
@@ -174,6 +177,19 @@ class CacheWriter:
                 writer.append(np.frombuffer(piece, np.uint8))
         parts = [{"rows": part.rows, "layout": part.layout} for part in self._parts.values()]
         writer.finish({**footer, "version": VERSION, "parts": parts, **_SIGNATURE})
+
+
+def _uniform(block: Items) -> bool:
+    """Say whether making columns of these elements changes the type and shape of no value."""
+    fixed = set(block.shapes.values())
+
+    def kind(value: Any) -> Any:
+        if type(value) is np.ndarray and value.ndim and value.dtype.kind in flat.NUMBERS:
+            return value.dtype, value.shape[1:], value.shape in fixed and value.shape
+        return value.dtype if isinstance(value, np.generic) else type(value)
+
+    kinds, *others = {tuple((p, kind(v)) for p, v in nest.walk(x)) for x in block.items}
+    return not others and all(k is bytes or not isinstance(k, type) for _, k in kinds)
 
 
 class CacheFile:

@@ -163,7 +163,7 @@ def _has_accelerator() -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Turns(Shard):
-    """One worker's batches. It reads, decodes and maps no others, unless their values are needed."""
+    """One worker's batches. It decodes and maps no others, unless their values are needed."""
 
     def stream(self, run: Run, state: State) -> Stream:
         # A record that only one worker found damaged would put that worker out of step.
