@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import seqfeed as sf
+
 ROOT = Path(__file__).parents[1]
 PAGES = pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
@@ -35,3 +37,9 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    names = [*sf.__all__, *dir(sf.Dataset), *dir(sf.DatasetIterator)]
+    quoted = " ".join(re.findall(r"`[^`]+`", (ROOT / "docs" / "api.md").read_text()))
+    assert [n for n in names if n[0] != "_" and not re.search(rf"\b{n}\b", quoted)] == []
