@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,6 +20,8 @@ from seqfeed.tf._core.tensor import Tensor, Value
 MOST_PATHS = 16
 MOST_BRANCHES = 64
 
+_DENSE = frozenset([Tensor])
+
 
 def as_element(result: Any, specs: Any = None, bare: bool = False) -> Any:
     """Return what a function gave as dicts and tuples of tensors, by tf.data's rules.
@@ -28,17 +29,24 @@ def as_element(result: Any, specs: Any = None, bare: bool = False) -> Any:
     A list at the top is a tuple, and any other is a tensor. Python values take the dtypes of
     `specs`, where those are given. With `bare`, Python numbers stay as they are.
     """
-    return _converted(tuple(result) if isinstance(result, list) else result, specs, bare)
+    # The usual results need no converting, and this runs for each element of an untraced function.
+    parts: list[Any] = []
+    for part in result if type(result) is tuple else (result,):
+        if type(part) is dict and _DENSE.issuperset(map(type, part.values())):
+            parts.append(part.copy())
+        elif type(part) is Tensor:
+            parts.append(part)
+        else:
+            return _converted(tuple(result) if isinstance(result, list) else result, specs, bare)
+    return tuple(parts) if type(result) is tuple else parts[0]
 
 
 def _converted(item: Any, spec: Any, bare: bool) -> Any:
     if isinstance(item, Value):
         return item
-    if type(item) is dict and set(map(type, item.values())) == {Tensor}:
-        return item.copy()
     if isinstance(item, tuple):
         inner = spec if isinstance(spec, tuple) and len(spec) == len(item) else [None] * len(item)
-        return nest._like(item, list(map(_converted, item, inner, itertools.repeat(bare))))
+        return nest._like(item, [_converted(v, s, bare) for v, s in zip(item, inner, strict=True)])
     if isinstance(item, Mapping):
         known = spec if isinstance(spec, Mapping) else {}
         return nest._like(item, {k: _converted(v, known.get(k), bare) for k, v in item.items()})
