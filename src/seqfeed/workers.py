@@ -7,8 +7,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -39,23 +39,47 @@ def default_threads() -> int:
     return max(1, cores // max(1, int(neighbours) if neighbours.isdecimal() else 1))
 
 
+class Cancelled(BaseException):
+    """Unwinds a thread whose consumer has gone."""
+
+
+_current = threading.local()
+
+
+def check_wanted() -> None:
+    """Raise `Cancelled` if this thread's task has been abandoned. Long tasks call it often."""
+    if getattr(_current, "unwanted", None):
+        raise Cancelled
+
+
+def _run(call: Callable[[], T], unwanted: list[bool]) -> T:
+    _current.unwanted = unwanted
+    return call()
+
+
 class Task(Generic[T]):
     """A call that a thread may have started.
 
     If none has, whoever needs the result runs it, so tasks can wait for tasks without deadlock.
     """
 
-    def __init__(self, call: Callable[[], T], future: Future[T] | None = None) -> None:
-        self._call, self._future, self._process = call, future, os.getpid()
+    def __init__(self, call: Callable[[], T], pool: ThreadPoolExecutor | None = None) -> None:
+        self._call, self._process, self._unwanted = call, os.getpid(), list[bool]()
+        self._future = pool.submit(_run, call, self._unwanted) if pool else None
 
     def result(self) -> T:
         if self._future is None or self._future.cancel():
             return self._call()
-        return self._future.result()
+        try:
+            return self._future.result()
+        except KeyboardInterrupt:
+            self._unwanted.append(True)
+            raise
 
     def abandon(self) -> None:
         """Make sure that the call is not running, and never will."""
         if self._future and self._process == os.getpid() and not self._future.cancel():
+            self._unwanted.append(True)
             self._future.exception()
 
 
@@ -69,7 +93,7 @@ class Workers:
     def submit(self, call: Callable[[], T]) -> Task[T]:
         if self._pool is not None:
             with suppress(RuntimeError):  # After close(), or while Python exits.
-                return Task(call, self._pool.submit(call))
+                return Task(call, self._pool)
         return Task(call)
 
     def ordered(self, jobs: Iterable[tuple[Callable[[], T], int]]) -> Generator[T, None, None]:
@@ -116,13 +140,16 @@ class Workers:
             return None
 
         task = Task(advance)
-        with closing(items):
-            try:
-                while found := task.result():
-                    task = self.submit(advance)
-                    yield found[0]
-            finally:
-                task.abandon()
+        try:
+            while found := task.result():
+                task = self.submit(advance)
+                yield found[0]
+        finally:
+            task.abandon()
+            # Ctrl-C within `submit` leaves a running task that is unknown here. It then holds the
+            # last reference to the items, which closes them.
+            with suppress(ValueError):
+                items.close()
 
     def close(self) -> None:
         if self._pool is not None:

@@ -9,7 +9,7 @@ import pytest
 from support import held_resources, until_error
 
 import seqfeed as sf
-from seqfeed.workers import default_threads
+from seqfeed.workers import Workers, check_wanted, default_threads
 
 RECIPES = [
     lambda path: sf.read(path).padded_batch(16),
@@ -99,3 +99,16 @@ def test_importing_loads_nothing_heavy():
     code = "import sys, seqfeed; print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"torch", "tensorflow", "pyarrow", "fsspec", "rich", "typer", "tokenizers"}
+
+
+def test_a_long_job_that_nobody_waits_for_any_more_stops():
+    def endless():
+        started.set()
+        while True:
+            check_wanted()
+
+    started, workers = threading.Event(), Workers(2)
+    results = workers.ordered([(started.wait, 1 << 20), (endless, 1 << 20)])
+    assert next(results) is True
+    results.close()
+    workers.close()

@@ -17,7 +17,7 @@ from seqfeed.arrays.nest import Path
 from seqfeed.errors import DamageError, warn
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.records.framing import Damage
-from seqfeed.workers import THREAD_PREFIX, Workers
+from seqfeed.workers import THREAD_PREFIX, Cancelled, Workers
 
 if TYPE_CHECKING:
     from seqfeed.pipeline.stage import Stage
@@ -50,10 +50,6 @@ class Seed:
 
     def __repr__(self) -> str:
         return str(self.value) if self.given else "None"
-
-
-class Cancelled(BaseException):
-    """Unwinds a thread whose consumer has gone."""
 
 
 class Session:

@@ -15,7 +15,7 @@ from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.records import members
 from seqfeed.records.files import Reader
-from seqfeed.workers import INLINE, Workers
+from seqfeed.workers import INLINE, Workers, check_wanted
 
 Codec: TypeAlias = Literal["none", "gzip", "zlib"]
 
@@ -77,12 +77,14 @@ def pieces(
     """Yield the unpacked bytes from `offset` on, which must not lie before `anchor`."""
     if codec == "none":
         while len(data := reader.read(offset, PIECE_BYTES)):
+            check_wanted()
             yield Piece(data, anchor)
             offset += len(data)
         return
     unwanted = offset - anchor.offset
     with closing(_unpack(reader, codec, anchor, workers)) as stream:
         for piece in stream:
+            check_wanted()
             if not unwanted:
                 yield piece
             elif isinstance(piece, Piece):

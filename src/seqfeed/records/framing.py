@@ -17,7 +17,7 @@ from seqfeed.errors import DamageError, LimitError
 from seqfeed.records import compression
 from seqfeed.records.compression import Anchor, Break, Codec, Piece
 from seqfeed.records.files import File, Reader
-from seqfeed.workers import INLINE, Workers
+from seqfeed.workers import INLINE, Workers, check_wanted
 
 HEADER_BYTES, FRAME_BYTES = 12, 16
 WHOLE, INCOMPLETE, BAD_LENGTH, BAD_PAYLOAD, TOO_LONG = range(5)  # As in kernel/frames.h.
@@ -174,6 +174,7 @@ class _Framer:
         window = self._window
         window.fill(HEADER_BYTES)
         while True:
+            check_wanted()
             starts, ends, stop, status, length = _kernel.scan_frames(
                 window.data, limits.record_bytes
             )
@@ -231,6 +232,7 @@ class _Framer:
         window = self._window
         window.drop(start)
         while True:
+            check_wanted()
             window.drop(_kernel.find_header(window.data, limits.record_bytes))
             if len(window.data) >= HEADER_BYTES or not window.fill(HEADER_BYTES):
                 return
