@@ -74,7 +74,7 @@ class Strings(NDArrayOperatorsMixin):
         return int(self.offsets[-1] - self.offsets[0]) + self.offsets.nbytes
 
     def reshape(self, *shape: Any) -> Strings:
-        sizes = np.broadcast_to(False, self.size).reshape(*shape).shape
+        sizes = np.empty(self.size, "V0").reshape(*shape).shape  # Items of no bytes cost nothing.
         return Strings.unchecked(self.data, self.offsets, sizes)
 
     def tolist(self) -> list[Any]:

@@ -33,7 +33,7 @@ class Pace:
     A slow function gets few, so that results flow; a fast one gets many, to share the overhead.
     """
 
-    SECONDS, MOST = 0.005, 2048
+    SECONDS, MOST = 0.02, 2048  # Well above the 5 ms for which another thread may hold the GIL.
 
     def __init__(self) -> None:
         self.size = 1
@@ -41,6 +41,7 @@ class Pace:
     def timed(self, count: int, started: float) -> None:
         spent = time.perf_counter() - started
         fitting = int(count * self.SECONDS / spent) if spent > 0 else self.MOST
+        fitting = max(fitting, count // 4)  # One pause of the machine says little.
         self.size = max(1, min(2 * max(count, self.size // 2), fitting, self.MOST))
 
 

@@ -124,7 +124,7 @@ class Generated(Stage):
                 try:
                     for value in islice(values, wanted):
                         items.append(self.convert(value))
-                        if time.perf_counter() - started > 4 * pace.SECONDS:
+                        if time.perf_counter() - started > pace.SECONDS:
                             wanted = len(items)
                             break
                 except Exception as error:
