@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 _PATTERN = re.compile(r"(.*)@([1-9]\d{0,5})((?:\.[^/]*)?)", re.DOTALL)
 _INDEX = re.compile(r"-\d{5,}(?=-of-\d{5,}[^/]*$)")
-_SUFFIX = re.compile(r"(?<=[^/])(\.[A-Za-z]\w*)?(\.(gz|gzip|z|zz|zlib))?$")
+_SUFFIX = re.compile(r"(?<=[^/])(\.[A-Za-z]\w*)?(\.(gz|gzip|z|zz|zlib|bz2|xz|zst|zstd))?$")
 
 
 def names(path: str, count: int) -> list[str]:

@@ -1,0 +1,1 @@
+"""The `seqfeed` command."""

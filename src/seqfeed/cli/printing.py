@@ -1,0 +1,90 @@
+"""Results as people read them."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from seqfeed.cli.console import draw, say, say_json
+from seqfeed.io.describing import page
+from seqfeed.io.describing.wording import counted, size
+from seqfeed.records import store, urls
+
+if TYPE_CHECKING:
+    from seqfeed.io.checking import Report
+    from seqfeed.io.converting.convert import Conversion
+    from seqfeed.io.describing.description import Description
+    from seqfeed.io.kept import CacheEntry, Indexed
+
+
+def goes_to_file() -> bool:
+    with suppress(OSError, ValueError):
+        return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    return False
+
+
+def is_our_page(path: str) -> bool:
+    """Whether a file is an earlier page of ours, which may be replaced without asking."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as stream:
+            return stream.read(len(page.OPENING)) == page.OPENING.encode()
+    return False
+
+
+def description(found: Description, style: Any) -> None:
+    from seqfeed.io.describing import terminal
+
+    draw(lambda console: terminal.show(found, console, style))
+
+
+def _damage(report: Report) -> str:
+    """Print each range, and return their sum in words."""
+    ranges = report.damage
+    for each in ranges:
+        say(f"{each.path}: bytes {each.start} to {each.end}, record {each.record}: {each.cause}")
+    return f"{counted(len(ranges), 'damaged range')} ({size(sum(e.end - e.start for e in ranges))})"
+
+
+def verification(report: Report) -> None:
+    files = counted(len(report.files), "file")
+    if report.ok:
+        return say(f"OK: {counted(report.records, 'record')} in {files}")
+    damaged = sum(bool(file.damage) for file in report.files)
+    found = f"DAMAGED: {_damage(report)} in {damaged:,} of {files}"
+    return say(f"{found}; `seqfeed repair` keeps the {counted(report.records, 'whole record')}")
+
+
+def repair(report: Report, target: str) -> None:
+    rest = "there was no damage" if report.ok else f"left out {_damage(report)}"
+    say(f"Wrote {counted(report.records, 'record')} to {urls.shown(target)}; {rest}")
+
+
+def conversion(done: Conversion) -> None:
+    what = counted(done.records, "record" if done.format == "tfrecord" else "row")
+    first, *others = map(urls.shown, done.paths)
+    say(f"Wrote {what} to {first}" + f" and {counted(len(others), 'more shard')}" * bool(others))
+
+
+def indexes(built: Sequence[Indexed]) -> None:
+    records = counted(sum(each.records for each in built), "record")
+    say(f"Indexed {records} in {counted(len(built), 'file')}; kept in {store.cache_folder()}")
+
+
+def cache(entries: Sequence[CacheEntry], *, removed: bool, as_json: bool) -> None:
+    folder, total = store.cache_folder(), sum(entry.size for entry in entries)
+    if as_json:
+        return say_json(
+            {"folder": str(folder), "size": total, "entries": list(map(asdict, entries))}
+        )
+    files = f"{counted(len(entries), 'file')} ({size(total)})"
+    if removed:
+        return say(f"Removed {files} from {folder}")
+    for entry in entries:
+        source = entry.source or os.path.basename(entry.path)
+        say(f"{size(entry.size):>9}  {entry.kind:<10}  {source}")
+    return say(f"{files} in {folder}")

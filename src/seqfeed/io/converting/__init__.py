@@ -1,0 +1,1 @@
+"""Conversion among TFRecord, Parquet, JSON Lines and CSV."""

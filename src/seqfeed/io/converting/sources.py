@@ -1,0 +1,168 @@
+"""Table files as a source for conversion. Unlike `read_table`, it keeps a missing value missing."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from seqfeed.arrays import arrow
+from seqfeed.arrays.arrow import pa, pc
+from seqfeed.arrays.blocks import Columns
+from seqfeed.errors import SchemaError
+from seqfeed.io.converting import shapes, untagging
+from seqfeed.io.tables import cells, rows
+from seqfeed.io.tables.base import Batch, Budget, naming
+from seqfeed.io.tables.options import MISSING, TEXT, Options, type_of
+from seqfeed.io.tables.parquet import ParquetReader
+from seqfeed.io.watching import watching
+from seqfeed.records.files import File
+
+_READERS: dict[str, Any] = {
+    "csv": untagging.Cells,
+    "jsonl": untagging.JsonLines,
+    "parquet": ParquetReader,
+}
+
+
+class TableSource:
+    """Building one scans the files, which gives every table the same schema."""
+
+    def __init__(
+        self,
+        files: Sequence[File],
+        kind: str,
+        read_options: Mapping[str, Any] | None,
+        columns: Sequence[str] | None,
+        scan_bytes: int | None,
+        progress: bool,
+    ) -> None:
+        self._files, self._progress = files, progress
+        self._options = _options(dict(read_options or {}), kind, columns)
+        kind = "csv" if kind == "tsv" else kind
+        self._options.check_format(kind)
+        self._warn = rows._warner()
+        # With a fill, the scan lets a column of integers with gaps stay one of integers.
+        options = replace(self._options, fill=0)
+        with watching("Scanning", files, progress) as watched:
+            self._reader: Any = _READERS[kind](watched, options, Budget(scan_bytes), self._warn)
+        if self._reader.columns:
+            rows.check_names(self._options, self._reader.names)
+
+    def tables(self, label: str) -> Generator[Any, None, None]:
+        """Yield at least one table."""
+        table = None
+        with watching(label, self._files, self._progress) as files:
+            for file in files:
+                with contextlib.closing(self._reader.batches(file, self._warn)) as batches:
+                    for batch in batches:
+                        with naming(file):
+                            table = self._typed(batch)
+                        yield table
+        if table is None:
+            schema = getattr(self._reader, "_schema", None)
+            yield arrow.empty_table(
+                schema or pa.schema([(n, pa.string()) for n in self._reader.columns])
+            )
+
+    def blocks(self) -> Generator[Columns, None, None]:
+        """Yield each column without its nulls, which a description then counts as missing."""
+
+        def read(name: str, values: Any) -> Any:
+            exact = pa.types.is_integer(values.type) or pa.types.is_boolean(values.type)
+            gaps = exact and values.null_count  # Within a list.
+            return arrow.read_values(
+                name, values.cast(pa.float64(), safe=False) if gaps else values
+            )
+
+        for table in self.tables("Reading"):
+            tree = {
+                name: arrow.from_arrow(pa.table({name: array.drop_null()}), read)[name]
+                for field, column in zip(table.schema, table.columns, strict=True)
+                for name, array in shapes.without_structs(field.name, column)
+            }
+            yield Columns(tree, table.num_rows)
+
+    def _typed(self, batch: Batch) -> Any:
+        table, arrays = batch.table, []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            array = shapes.plain(column)
+            try:
+                arrays.append(self._column(name, array, batch))
+            except SchemaError as error:
+                if error.record is None or shapes.is_list(array.type):
+                    raise SchemaError(error.cause) from None
+                raise batch.locate(error.record, error.cause) from None
+            except (pa.ArrowException, TypeError, OverflowError) as error:
+                raise SchemaError(f"{name!r} cannot take that type or fill: {error}") from None
+        return shapes.table_of(list(table.schema), arrays, table.num_rows)
+
+    def _column(self, name: str, array: Any, batch: Batch) -> Any:
+        reader, options = self._reader, self._options
+        binary = getattr(reader, "binary", ())
+        if isinstance(reader, untagging.Cells):
+            array = reader.text(name, array)
+
+        def settled(name: str, values: Any) -> Any:
+            dtype: np.dtype[Any] | None = options.types.get(name, reader.types.get(name))
+            if name in binary:
+                values = untagging.decoded(name, values)
+            elif dtype == TEXT:
+                values = values if arrow.is_text(values.type) else values.cast(pa.string())
+            elif dtype is not None:
+                if arrow.is_text(values.type):
+                    style, inferred = (
+                        batch.styles.get(name, cells.Style()),
+                        name not in options.types,
+                    )
+                    values = cells.parse(
+                        name, values, dtype, style, missing=options.missing, inferred=inferred
+                    )
+                values = values.cast(pa.from_numpy_dtype(dtype), safe=dtype.kind != "f")
+            return _filled(values, options.fill_for(name, text=arrow.is_text(values.type)))
+
+        if not shapes.is_list(array.type) and not pa.types.is_struct(array.type):
+            return settled(name, array)
+        changes = binary or options.types or reader.types or options.fill is not None
+        return shapes.map_values(settled, name, array) if changes else array
+
+
+def _filled(values: Any, fill: Any) -> Any:
+    if fill is None:
+        return values
+    if pa.types.is_null(values.type):
+        return pa.repeat(fill, len(values))
+    if arrow.is_text(values.type):
+        values = pc.if_else(
+            pc.equal(pc.binary_length(values), 0), pa.scalar(None, values.type), values
+        )
+    return values.fill_null(pa.scalar(fill).cast(values.type))
+
+
+def _options(given: dict[str, Any], kind: str, columns: Sequence[str] | None) -> Options:
+    known = [each.name for each in fields(Options)]
+    if unknown := [name for name in given if name not in known]:
+        raise ValueError(
+            f"{unknown[0]!r} is not an option for reading. Those are {', '.join(known)}"
+        )
+    if columns is not None:
+        given["columns"] = columns
+    for name in ("columns", "names", "missing"):
+        if given.get(name) is not None:
+            value = given[name]
+            many = isinstance(value, Iterable) and not isinstance(value, str)
+            given[name] = tuple(map(str, value if many else [value]))
+    if not isinstance(types := given.get("types", {}), Mapping):
+        raise ValueError(f"types should map columns to types, not be {types!r}")
+    skipped = given.get("skip_rows", 0)
+    given["skip_rows"] = (
+        range(1, skipped + 1) if isinstance(skipped, int) else tuple(sorted(skipped))
+    ) or ()
+    given["types"] = {name: type_of(name, value) for name, value in types.items()}
+    given["missing"] = (*MISSING, *(given.get("missing") or ()))
+    if kind == "tsv":
+        given.setdefault("delimiter", "\t")
+    return Options(**given)
