@@ -2,11 +2,15 @@
 
 import os
 import signal
+import threading
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import seqfeed as sf
+from seqfeed.pipeline.run import Cancelled, Session
+from seqfeed.workers import Workers
 
 COUNT = 40_000
 
@@ -211,3 +215,32 @@ def test_a_pass_goes_on_exactly_after_ctrl_c(python, pipelines):
             print(seen == ids(dataset.iterate(epoch=0)), interruptions >= 2)
     """
     assert python(pipelines, script) == ["True True"] * 3
+
+
+def test_ctrl_c_while_work_is_handed_to_a_thread_stays_a_keyboard_interrupt():
+    running, released = threading.Event(), threading.Event()
+
+    def items():
+        yield 1
+        running.set()
+        released.wait()
+
+    class Interrupted(Workers):
+        def submit(self, call):
+            super().submit(call)
+            running.wait()
+            raise KeyboardInterrupt
+
+    with closing(Interrupted(2)) as workers:
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                next(workers.ahead(items()))
+        finally:
+            released.set()
+
+
+def test_a_thread_that_outlives_its_pass_opens_nothing():
+    session = Session(threads=2)
+    session.close()
+    with pytest.raises(Cancelled):
+        session.resource("threads", lambda: Workers(2))

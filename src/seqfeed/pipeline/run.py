@@ -72,6 +72,8 @@ class Session:
     def resource(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return something with a `close` method that lasts until the end of the pass."""
         with self._lock:
+            if self.halt.is_set():  # A thread that outlived the pass; nobody would close this.
+                raise Cancelled
             if key not in self._resources:
                 self._resources[key] = make()
             found: T = self._resources[key]
