@@ -28,13 +28,7 @@ ENVIRONMENT = {
 
 
 def options_for(port):
-    """The client's own retries are off, so that ours are what is tested."""
-    return {
-        "endpoint_url": f"http://127.0.0.1:{port}",
-        "key": KEY,
-        "secret": SECRET,
-        "config_kwargs": {"retries": {"total_max_attempts": 1}},
-    }
+    return {"endpoint_url": f"http://127.0.0.1:{port}", "key": KEY, "secret": SECRET}
 
 
 def _free_ports(count):
@@ -78,6 +72,7 @@ def running_server(folder):
         client, deadline = s3fs.S3FileSystem(**options_for(ports[0])), time.monotonic() + 120
         while True:
             try:
+                socket.create_connection(("127.0.0.1", ports[0])).close()
                 with contextlib.suppress(FileExistsError):
                     client.call_s3("create_bucket", Bucket="tests")
                 client.pipe_file("tests/ready", bytes(100_000))
@@ -107,7 +102,9 @@ class Proxy(http.server.ThreadingHTTPServer):
     def __init__(self, upstream):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream, self.log, self.fault = upstream, [], None
-        self.options = options_for(self.server_port)
+        # The client's own retries are off, so that ours are what is tested.
+        once = {"config_kwargs": {"retries": {"total_max_attempts": 1}}}
+        self.options = options_for(self.server_port) | once
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -141,13 +138,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             text = f"<Error><Code>{code}</Code><Message>injected</Message></Error>".encode()
             self.answer(amount, [("Content-Length", len(text))], text * (self.command != "HEAD"))
         else:
-            with contextlib.closing(
-                http.client.HTTPConnection("127.0.0.1", self.server.upstream)
-            ) as link:
-                headers = {name: text for name, text in self.headers.items() if name != "Expect"}
-                link.request(self.command, self.path, body, headers)
-                response = link.getresponse()
-                data = response.read()
+            response, data = self.ask_server(body)
             dropped = ("connection", "transfer-encoding")
             headers = [pair for pair in response.getheaders() if pair[0].lower() not in dropped]
             if response.getheader("Content-Length") is None and response.status != 204:
@@ -156,6 +147,18 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             if kind == "cut":
                 time.sleep(0.2)  # A client that sees the end at once drops what it has buffered.
                 self.close_connection = True
+
+    def ask_server(self, body):
+        headers = {name: text for name, text in self.headers.items() if name != "Expect"}
+        for _ in range(5):  # The only faults are to be those that a test asks for.
+            link = http.client.HTTPConnection("127.0.0.1", self.server.upstream)
+            with contextlib.closing(link):
+                link.request(self.command, self.path, body, headers)
+                response = link.getresponse()
+                data = response.read()
+            if response.status < 500:
+                break
+        return response, data
 
     def answer(self, status, headers, data):
         self.send_response_only(status)

@@ -198,7 +198,7 @@ def test_an_object_that_is_replaced_never_mixes_two_versions(store, small_ranges
             store.objects["b/a"] = store.objects["b/new"]
 
     store.fault, seen = fault, []
-    with pytest.raises(sf.DamageError, match="flaky://b/a.*the object was replaced"):
+    with pytest.raises(sf.DamageError, match=r"flaky://b/a.*the object was replaced"):
         seen.extend(dataset)
     assert set(seen) < set(old)
 

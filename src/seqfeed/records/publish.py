@@ -87,7 +87,7 @@ def publishing(file: File) -> Iterator[BinaryIO]:
 
 
 def hidden(file: File, purpose: str) -> File:
-    """Return a new name beside a file, which no glob takes for data if a killed writer leaves it."""
+    """Return a new name beside a file, which no glob takes for data if it is left behind."""
     return file.beside(f".{os.path.basename(file.location)[:48]}.{secrets.token_hex(6)}.{purpose}")
 
 

@@ -54,7 +54,7 @@ class Range:
         return Records(data, starts, ends, where)
 
     def _by_index(self, reader: Reader, start: int, stop: int) -> Records:
-        """Move each guess up to a true cut. If the file is damaged instead, the index says where."""
+        """Move each guess up to a true cut. If the file is damaged, the index says where."""
         index = open_index(self.file, skip=False)
         cuts = np.append(index.starts, index.size)
         true_start, true_stop = cuts[np.searchsorted(cuts, [start, stop])].tolist()

@@ -1,4 +1,4 @@
-"""An fsspec filesystem, asked with bounded retries, in any process, with errors that keep secrets."""
+"""An fsspec filesystem with bounded retries, for any process, whose errors keep secrets."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.1
-#: No new attempt starts after failures for this long, as a client's own retries would multiply ours.
+#: No new attempt starts after failures for this long, as the client's retries multiply ours.
 PATIENCE_SECONDS = 60.0
 #: How many requests for names and sizes are made at once.
 REQUESTS = 16

@@ -20,7 +20,7 @@ def is_url(path: str) -> bool:
 def without_logins(text: str) -> str:
     """Leave out each `user:password@`, and an HTTP URL's `token@`.
 
-    A lone name before the @ is kept elsewhere: it is a user, a container or a part of a file's name.
+    A lone name before the @ is kept elsewhere: it is a user, a container or part of a file name.
     """
     return _LOGIN.sub(lambda login: "" if _secret_of(login) is not None else login[0], text)
 

@@ -118,7 +118,7 @@ def _padded(key: str, column: PaddedTensor | NestedPaddedTensor, device: torch.d
             f"{mask.dtype} and shape {list(mask.shape)}"
         )
     present = None
-    if isinstance(column, NestedPaddedTensor):
+    if isinstance(column, NestedPaddedTensor) and column.inner_lengths:
         # Lengths are zero within padding, so the innermost ones decide.
         inner = column.inner_lengths[-1].to(device)
         inside = torch.arange(values.shape[inner.dim()], device=device) < inner.unsqueeze(-1)

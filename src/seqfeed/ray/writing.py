@@ -1,0 +1,162 @@
+"""A Ray datasink for TFRecord files.
+
+Every attempt of every task writes a file of its own in a hidden folder. Only those that Ray counts
+are given their names, at the end, so a task that dies or runs twice leaves no trace.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import secrets
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from seqfeed.errors import DataError, SchemaError
+from seqfeed.io.writing import Writer
+from seqfeed.ray import _ray
+from seqfeed.ray.batches import columns_to_write
+from seqfeed.records import publish, shards, urls
+from seqfeed.records.compression import codec_named
+from seqfeed.records.files import File, PathLike, StorageOptions, files_beside
+from seqfeed.records.writing import codec_for
+
+
+def write(
+    path: PathLike,
+    data: Any,
+    *,
+    feature_lists: Collection[str] = (),
+    compression: str | None = "auto",
+    overwrite: bool = False,
+    min_rows_per_file: int | None = None,
+    storage_options: StorageOptions = None,
+    **options: Any,
+) -> list[str]:
+    """Write a `ray.data.Dataset` as shards `name-00000-of-00008.ext`, and return their paths.
+
+    Each task that has rows makes one shard. The shards appear when all tasks have succeeded.
+
+    Args:
+        path: A name such as "out/clicks.tfrecord.gz", which every node must be able to write
+            beside. For a folder, it is "part.tfrecord" in that folder.
+        data: Its rows become records, as with `seqfeed.write`. A null is left out of its record.
+        feature_lists: Naming columns here makes the records SequenceExamples.
+        compression: "none", "gzip" or "zlib"; "auto" goes by the suffix.
+        overwrite: Whether to replace all earlier shards of this name, however many they are.
+        min_rows_per_file: Ray gives a task blocks until it has this many rows.
+        storage_options: For fsspec, with URLs.
+        options: For `write_datasink`, such as `concurrency` and `ray_remote_args`.
+    """
+    if not isinstance(data, _ray.data.Dataset):
+        raise TypeError(f"write(path, data) needs a ray.data.Dataset, not a {type(data).__name__}")
+    name = os.fsdecode(path)
+    if name.endswith("/") or _is_folder(File.at(name, storage_options)):
+        name = f"{name.removesuffix('/')}/part.tfrecord"
+    if shards.expand(name):
+        raise ValueError(
+            f"{urls.shown(name)} names a number of shards, but that follows from the dataset's "
+            "blocks. Leave it out, and call repartition first."
+        )
+    codec = codec_for(name) if compression == "auto" else codec_named(compression)
+    writing = {"feature_lists": feature_lists, "compression": codec}
+    sink = TFRecordDatasink(name, writing, storage_options, overwrite, min_rows_per_file)
+    try:
+        data.write_datasink(sink, **options)
+    finally:  # Not `on_write_failed`, which an interrupt does not reach.
+        with suppress(OSError):
+            publish.remove_folder(sink.staging)
+    return sink.paths
+
+
+def _is_folder(file: File) -> bool:
+    if file.store is None:
+        return os.path.isdir(file.location)
+    entry = file.store.entry(file.location, file.path)
+    return entry is not None and entry["type"] == "directory"
+
+
+class _Written(NamedTuple):
+    task: int
+    name: str
+    rows: int
+    dtypes: dict[str, str | None]
+
+
+class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
+    def __init__(
+        self,
+        name: str,
+        writing: dict[str, Any],
+        storage_options: StorageOptions,
+        overwrite: bool,
+        min_rows: int | None,
+    ) -> None:
+        self._name, self._overwrite, self._min_rows = name, overwrite, min_rows
+        self._writing = {**writing, "storage_options": storage_options}
+        self._target = File.at(name, storage_options)
+        self.staging = publish.hidden(self._target, "partial")
+        # The workers have other working directories, and need a URL with its login.
+        folder = os.path.dirname(self._target.location if self._target.is_local else name)
+        self._folder = os.path.join(folder, os.path.basename(self.staging.location))
+        self.paths: list[str] = []
+        self._earlier_shards()
+
+    def get_name(self) -> str:
+        return "Seqfeed"
+
+    @property
+    def min_rows_per_write(self) -> int | None:
+        return self._min_rows
+
+    def _earlier_shards(self) -> list[str]:
+        own = os.path.basename(self._target.location)
+        names = sorted(name for name in files_beside(self._target) if shards.is_shard(name, own))
+        if names and not self._overwrite:
+            message = "there are shards of this name; pass overwrite=True to replace them all"
+            raise FileExistsError(errno.EEXIST, message, self._target.beside(names[0]).path)
+        return names
+
+    def write(self, blocks: Iterable[Any], context: Any) -> _Written:
+        name, rows = f"{context.task_idx}-{secrets.token_hex(6)}", 0
+        with Writer(f"{self._folder}/{name}", **self._writing) as writer:
+            for block in blocks:
+                table = _ray.BlockAccessor.for_block(block).to_arrow()
+                try:
+                    for columns in columns_to_write(table):
+                        writer.write_columns(columns)
+                except DataError as error:
+                    if error.path == writer._name:  # A name, and a count, that no user knows.
+                        error.path, error.record = self._target.path, None
+                    raise
+                rows += table.num_rows
+        return _Written(context.task_idx, name, rows, writer._encoder.dtypes)
+
+    def on_write_complete(self, result: Any) -> None:
+        written = sorted(each for each in result.write_returns if each.rows)
+        self._require_agreement(written)
+        staged = [each.name for each in written]
+        if not staged:  # An empty data set is one empty file, as on one machine.
+            Writer(f"{self._folder}/empty", **self._writing).close()
+            staged = ["empty"]
+        names = shards.names(os.path.basename(self._target.location), len(staged))
+        stale = map(self._target.beside, sorted(set(self._earlier_shards()) - set(names)))
+        sources = [self._target.beside(f"{os.path.basename(self._folder)}/{n}") for n in staged]
+        if self._target.is_local and not all(os.path.exists(file.location) for file in sources):
+            message = "what other nodes wrote is not here; write to a shared folder or to a URL"
+            raise FileNotFoundError(errno.ENOENT, message, self._target.path)
+        targets = zip(sources, map(self._target.beside, names), strict=True)
+        publish.together(
+            [(target, partial(publish.move, source, target)) for source, target in targets]
+            + [(file, partial(publish.remove, file)) for file in stale]
+        )
+        self.paths = shards.names(self._name, len(staged))
+
+    def _require_agreement(self, written: list[_Written]) -> None:
+        seen: dict[str, str] = {}
+        for name, dtype in (pair for each in written for pair in each.dtypes.items()):
+            if dtype and seen.setdefault(name, dtype) != dtype:
+                cause = f"{name!r} holds {seen[name]} in one block, but {dtype} in another"
+                raise SchemaError(cause, path=self._target.path)
