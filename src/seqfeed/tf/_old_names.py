@@ -6,7 +6,6 @@ from seqfeed.tf import math as _math
 from seqfeed.tf import random as _random
 from seqfeed.tf import sparse as _sparse
 from seqfeed.tf import strings as _strings
-from seqfeed.tf._data.iterators import SparseTensorValue
 from seqfeed.tf._io.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,14 @@ from seqfeed.pipeline.run import Run
 from seqfeed.tf import nest
 from seqfeed.tf._core.columns import column_of, unbatched
 from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import as_dtype, int64
+from seqfeed.tf._core.dtypes import as_dtype
 from seqfeed.tf._core.operation import is_symbolic
 from seqfeed.tf._core.rows import deepened
 from seqfeed.tf._core.shapes import TensorShape
 from seqfeed.tf._core.specs import RaggedTensorSpec, ShapedSpec, TensorSpec
 from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data.blocks import Values, columns_of, each_leaf
+from seqfeed.tf._data.functions import Map
 from seqfeed.tf._data.grouping import grouped, padded
 from seqfeed.tf._data.passes import Eager
 from seqfeed.tf._data.plan import UNKNOWN, DatasetSpec, Plan, UnseenSpec, whole
@@ -93,6 +94,8 @@ def batch_spec_of(spec: Any, size: int | None) -> Any:
 
 def batch(plan: Plan, batch_size: Any, drop_remainder: Any) -> Plan:
     spec = batch_spec_of(plan.spec, _static_size(batch_size, drop_remainder))
+    if isinstance(plan.stage, Map) and plan.stage.fusible:
+        plan = plan.then(replace(plan.stage, fused=True))
     return _batched(plan, batch_size, drop_remainder, stacking(plan.spec, spec), spec)
 
 
@@ -126,9 +129,8 @@ def _up_to(spec: Any, given: Any, what: str, spread: bool = False) -> Any:
     if isinstance(spec, dict):
         if not isinstance(given, dict):
             raise TypeError(f"{what} must be a dict where the elements are, not {given!r}")
-        # As in TensorFlow, there may be entries for keys that the elements no longer have.
-        if missing := [key for key in spec if key not in given]:
-            raise ValueError(f"{what} has no entry for {missing[0]!r}")
+        if given.keys() != spec.keys():
+            raise ValueError(f"{what} has the keys {list(given)}, but the elements {list(spec)}")
         return {key: _up_to(inner, given[key], what) for key, inner in spec.items()}
     if isinstance(spec, tuple):
         if not isinstance(given, tuple):
@@ -140,13 +142,11 @@ def _up_to(spec: Any, given: Any, what: str, spread: bool = False) -> Any:
 
 
 def _padded_shape(spec: Any, given: Any) -> TensorShape:
-    if given is None:
-        if spec.shape.rank is None:
-            raise ValueError("padded_shapes is needed, since the rank of a component is unknown")
-        return TensorShape(spec.shape)
+    if given is None or (isinstance(given, TensorShape) and given.rank is None):
+        raise ValueError(f"a padded shape of known rank is needed for the component {spec}")
     if isinstance(given, Tensor):
-        if given.dtype is not int64:
-            raise TypeError(f"a padded shape must be a tensor of int64, not {given.dtype.name}")
+        if not given.dtype.is_integer:
+            raise TypeError(f"a padded shape must be a tensor of integers, not {given.dtype.name}")
         given = given.numpy().tolist()
     sizes = list(given) if isinstance(given, list | tuple | TensorShape | np.ndarray) else [given]
     shape = TensorShape([None if size is None or int(size) == -1 else size for size in sizes])
@@ -181,7 +181,9 @@ def shapes_and_fills(spec: Any, shapes: Any, values: Any) -> tuple[Any, Any]:
     for leaf in nest.flatten(spec):
         if not isinstance(leaf, TensorSpec):
             raise TypeError(f"only dense tensors can be padded, but the elements hold {leaf}")
-    shapes = _up_to(spec, shapes, "padded_shapes", spread=shapes is None)
+    if shapes is None:
+        shapes = each_leaf(lambda leaf: leaf.shape, spec)
+    shapes = _up_to(spec, shapes, "padded_shapes")
     values = _up_to(spec, values, "padding_values", spread=True)
     return each_leaf(_padded_shape, spec, shapes), each_leaf(_fill, spec, values)
 

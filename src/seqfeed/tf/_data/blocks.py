@@ -11,7 +11,7 @@ import numpy as np
 
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays import nest as native_nest
-from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock
+from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, Records
 from seqfeed.pipeline.lazy import Function, whole_blocks
 from seqfeed.pipeline.mapping import Apply
 from seqfeed.pipeline.run import Run
@@ -24,6 +24,7 @@ from seqfeed.tf._core.ragged_tensor import RaggedTensor
 from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.specs import RaggedTensorSpec, ShapedSpec, SparseTensorSpec
 from seqfeed.tf._core.tensor import Tensor, Value
+from seqfeed.tf._data.unmoved import Unmoved
 
 
 class Values(Columns):
@@ -56,7 +57,7 @@ def from_native(value: Any, spec: Any) -> Any:
         inner = inner._rows if isinstance(inner, SparseTensor) else inner
         found: Any = RaggedTensor(inner, value.offsets.astype(splits, copy=False))
     elif isinstance(value, Strings) or (
-        type(value) is np.ndarray and value.dtype == spec.dtype.numpy != object
+        type(value) is np.ndarray and spec.dtype.kind != "O" and value.dtype == spec.dtype.numpy
     ):
         found = Tensor(value)
     else:
@@ -66,6 +67,8 @@ def from_native(value: Any, spec: Any) -> Any:
 
 def columns_of(block: LoadedBlock, spec: Any) -> Any:
     """Return a block's columns. Native stages make a list where they join unlike blocks."""
+    if isinstance(block, Records):
+        return Unmoved(block)
     if not isinstance(block, Items):
         return block.columns()
     return join_elements([_eager(item, spec) for item in block.items], spec)

@@ -25,7 +25,11 @@ from seqfeed.tf._data.functions import Runner, noted, scalar_runner
 from seqfeed.tf._data.passes import replayed
 from seqfeed.tf._data.plan import UNKNOWN, Plan, UnseenSpec, whole
 from seqfeed.tf.dtypes import cast
-from seqfeed.tf.errors import InvalidArgumentError
+from seqfeed.tf.errors import InternalError, InvalidArgumentError
+
+
+class _BeyondBoundaries(InvalidArgumentError, InternalError):  # type: ignore[misc, valid-type]
+    """TensorFlow reports this wrong argument as an internal error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +90,7 @@ class Buckets(Unary):
                     if start < stop:
                         yield block.slice(start, stop), keys[start:stop]
                     if stop < len(keys):
-                        yield InvalidArgumentError(
+                        yield _BeyondBoundaries(
                             "with pad_to_bucket_boundary, every length must be less than the "
                             f"last boundary, {self.boundaries[-1]}, but one is {lengths[stop]}"
                         )

@@ -153,8 +153,8 @@ class Dataset(Described):
         name: Name = None,
     ) -> Dataset:
         """Trace the function once and replay it on blocks, or else call it for each element."""
-        check_parallelism("num_parallel_calls", num_parallel_calls)
-        return Dataset(functions.mapped(self._plan, map_func))
+        parallel = check_parallelism("num_parallel_calls", num_parallel_calls) is not None
+        return Dataset(functions.mapped(self._plan, map_func, parallel))
 
     def filter(self, predicate: Callable[..., Any], name: Name = None) -> Dataset:
         return Dataset(functions.filtered(self._plan, predicate))

@@ -75,13 +75,13 @@ class _Lines(_FileByFile, Lines):
     pass
 
 
-def _codec(compression_type: Any) -> Codec | None:
-    """Return None where no compression is stated, to have it detected."""
+def _codec(compression_type: Any, strict: bool = True) -> Codec | None:
+    """Return None where no compression is stated, or unless `strict` none that is known."""
     name = b"" if compression_type is None else tensor(compression_type, string).numpy()
     codecs: dict[bytes, Codec | None] = {b"": None, b"GZIP": "gzip", b"ZLIB": "zlib"}
-    if name.upper() not in codecs and name.upper() not in (b"NONE", b"AUTO"):
+    if strict and name not in codecs:
         raise ShapeError(f'compression_type must be "", "GZIP" or "ZLIB", not {name.decode()!r}')
-    return codecs.get(name.upper())
+    return codecs.get(name)
 
 
 def _names(filenames: Any) -> Tensor:
@@ -119,7 +119,8 @@ def _read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...
 
 
 def record_files(filenames: Any, compression_type: Any, parallel_reads: Any) -> Plan:
-    return _read(filenames, parallel_reads, partial(_Records, codec=_codec(compression_type)))
+    codec = _codec(compression_type, strict=False)
+    return _read(filenames, parallel_reads, partial(_Records, codec=codec))
 
 
 def text_files(filenames: Any, compression_type: Any, parallel_reads: Any) -> Plan:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,12 +15,12 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Loaded, LoadedBlock
 from seqfeed.errors import DataError
 from seqfeed.pipeline import mapping
-from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.interleaving import Interleave
 from seqfeed.pipeline.lazy import Function, whole_blocks
 from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import settle
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.settle import Pace, settle
+from seqfeed.pipeline.stage import OneToOne, Stage
 from seqfeed.tf import nest
 from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import bool_
@@ -149,6 +150,10 @@ class Runner:
 class Map(mapping.Apply):
     name = "map"
     runner: Runner
+    #: TensorFlow would run it as one operation with a `batch` that follows, and whether one does.
+    #: An element's error then costs its whole batch, not only the rows before it.
+    fusible: bool = False
+    fused: bool = False
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         # A pure function stays lazy, to run in one job with the decoding and padding around it.
@@ -156,14 +161,43 @@ class Map(mapping.Apply):
         return self.runner, None if traced.repeatable and not traced.random else 1
 
     def stream(self, run: Run, state: State) -> Stream:
+        if run.defer or (self.fused and forgives(run)):
+            return OneToOne.stream(self, run, state)
+        if self.function(run)[1] is not None:
+            return self._in_order(run, state)
         chunks = super().stream(run, state)
         return settle(chunks, run) if forgives(run) else chunks
 
+    def _in_order(self, run: Run, state: State) -> Stream:
+        pace = _Pace()
+        for chunk in settle(run.pull(self.source, state), run):
+            if chunk.error:
+                yield chunk
+            start = 0
+            while start < chunk.size:
+                part = chunk.slice(start, min(chunk.size, start + pace.size))
+                started = time.perf_counter()
+                done, error = self.apply(run, part.block).load()
+                pace.timed(len(done), started)
+                if len(done):
+                    yield Chunk(done, part.marks.slice(0, len(done)))
+                if error:
+                    yield run.failure(error)
+                start += len(done) + (error is not None)
 
-def mapped(plan: Plan, function: Callable[..., Any], name: str = "map") -> Plan:
+
+class _Pace(Pace):
+    """Going from columns to tensors and back costs much for each block, so blocks are larger."""
+
+    SECONDS, MOST = 0.04, 512
+
+
+def mapped(plan: Plan, function: Callable[..., Any], parallel: bool) -> Plan:
     traced = trace(function, arguments(plan.spec))
-    spec, notes = result_spec(traced, plan), noted(plan, name, function, traced)
-    return plan.then(Map(plan.stage, Runner(traced, plan.spec)), spec=spec, notes=notes)
+    spec, notes = result_spec(traced, plan), noted(plan, "map", function, traced)
+    stateless = traced.reason is not None or (traced.repeatable and not traced.random)
+    stage = Map(plan.stage, Runner(traced, plan.spec), parallel or stateless)
+    return plan.then(stage, spec=spec, notes=notes)
 
 
 def scalar_function(function: Callable[..., Any], dtype: Any, what: str) -> Callable[..., Any]:
@@ -229,12 +263,9 @@ def cycle_for(cycle_length: Any, parallel_calls: Any) -> int:
 
 
 def interleaved(plan: Plan, function: Any, cycle: int, block: int, name: str) -> Plan:
-    inner_notes: list[str] = []
-
     def make(*values: Any) -> Any:
         result = function(*values)
-        if not inner_notes:
-            inner_notes.extend(f"  {note}" for note in plan_of(result).notes)
+        plan_of(result)
         return result
 
     if not callable(function):
@@ -245,5 +276,5 @@ def interleaved(plan: Plan, function: Any, cycle: int, block: int, name: str) ->
     if tried:  # Other elements may give datasets with other sizes.
         spec = nest.map_structure(_loose, spec)
     stage = Interleave(Eager(plan.stage, plan.spec), _Opener(traced, spec), cycle, block)
-    notes = *noted(plan, name, function, traced), *inner_notes
+    notes = noted(plan, name, function, traced)
     return plan.then(stage, spec=spec, size=UNKNOWN, notes=notes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from seqfeed.tf import nest
 from seqfeed.tf._core.convert import tensor
@@ -14,6 +14,7 @@ from seqfeed.tf._core.tracing import as_element
 from seqfeed.tf._data.passes import iterate
 from seqfeed.tf._data.plan import Plan, UnseenSpec
 from seqfeed.tf._io.failures import leave_trace
+from seqfeed.tf._ops.sparse import to_dense
 from seqfeed.tf.errors import InvalidArgumentError, OutOfRangeError
 
 
@@ -92,17 +93,9 @@ class Iterator(Described):
             return Optional.empty(self._spec)
 
 
-class SparseTensorValue(NamedTuple):
-    indices: Any
-    values: Any
-    dense_shape: Any
-
-
 def _to_numpy(value: Any) -> Any:
     if isinstance(value, SparseTensor):
-        return SparseTensorValue(
-            *(x.numpy() for x in (value.indices, value.values, value.dense_shape))
-        )
+        value = to_dense(value, validate_indices=False)
     return None if value is None else value.numpy()
 
 

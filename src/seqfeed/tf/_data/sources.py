@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,14 +18,14 @@ from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import Function
 from seqfeed.pipeline.mapping import Apply
 from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.settle import Pace
 from seqfeed.pipeline.sources import Generated, Shelf, Slices
 from seqfeed.pipeline.stage import Stage, by_position
 from seqfeed.tf import nest
 from seqfeed.tf._core.columns import column_of, unbatched
 from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import as_dtype, int64
-from seqfeed.tf._core.ragged_tensor import RaggedTensor
-from seqfeed.tf._core.specs import RaggedTensorSpec, TensorSpec, TypeSpec, is_dense, spec_of
+from seqfeed.tf._core.specs import TensorSpec, TypeSpec, is_dense, spec_of
 from seqfeed.tf._core.tensor import Tensor, Value
 from seqfeed.tf._core.tracing import as_element
 from seqfeed.tf._data.blocks import Values, block_of, each_leaf, packed
@@ -182,7 +183,7 @@ class _Pack(Apply):
     spec: Any
 
     def function(self, run: Run) -> tuple[Function, int | None]:
-        return self._pack, 1
+        return self._pack, Pace.MOST
 
     def _pack(self, block: LoadedBlock) -> Loaded:
         items = block.elements()
@@ -191,36 +192,27 @@ class _Pack(Apply):
         return Loaded(done, error or (items[len(good)] if len(good) < len(items) else None))
 
 
-def _fitted(spec: Any, value: Any) -> Any:
+def _fitted(spec: Any, value: Any, by_numpy: bool) -> Any:
     """Return what a generator yielded as eager values of this spec."""
     if isinstance(spec, dict):
         if not isinstance(value, Mapping) or value.keys() != spec.keys():
-            raise TypeError(f"expected a dict of {list(spec)}, not {value!r}")
-        return {key: _fitted(inner, value[key]) for key, inner in spec.items()}
+            raise TypeError(f"expected a dict of {list(spec)}, not {reprlib.repr(value)}")
+        return {key: _fitted(inner, value[key], by_numpy) for key, inner in spec.items()}
     if isinstance(spec, tuple):
         if not isinstance(value, tuple) or len(value) != len(spec):
-            raise TypeError(f"expected a tuple of {len(spec)}, not {value!r}")
-        return tuple(map(_fitted, spec, value))
-    if is_dense(spec) and not isinstance(value, Value):
-        if spec.dtype.kind == "O":
-            value = tensor(value, spec.dtype)
+            raise TypeError(f"expected a tuple of {len(spec)}, not {reprlib.repr(value)}")
+        return tuple(_fitted(s, v, by_numpy) for s, v in zip(spec, value, strict=True))
+    if is_dense(spec):
+        if by_numpy and spec.dtype.kind != "O":
+            value = Tensor(np.array(value, spec.dtype.numpy), spec.dtype)
         else:
-            value = _numbers(value, spec.dtype)
+            value = tensor(value, spec.dtype)
         sizes = spec.shape._dims
         if sizes == value._value.shape or (sizes == (None,) and value._value.ndim == 1):
             return value
-    elif isinstance(spec, RaggedTensorSpec) and spec.ragged_rank and isinstance(value, Tensor):
-        value = RaggedTensor.from_tensor(value, ragged_rank=spec.ragged_rank)  # type: ignore[attr-defined]
     if not spec.is_compatible_with(value):
         raise TypeError(f"the generator should yield {spec}, but yielded {spec_of(value)}")
     return value
-
-
-def _numbers(value: Any, dtype: Any) -> Tensor:
-    array = np.array(value)
-    if isinstance(value, np.ndarray | np.generic) or np.can_cast(array.dtype, dtype.numpy):
-        return Tensor(array.astype(dtype.numpy, copy=False), dtype)
-    return tensor(value, dtype)
 
 
 def from_generator(
@@ -243,13 +235,16 @@ def from_generator(
     if tracing():
         return Plan(Unbuilt(), spec)
     given = [tensor(argument) for argument in (() if args is None else args)]
-    fit = _fitted if signature is not None else _coerced
+    # With only dense tensors, TensorFlow lets NumPy convert in any way that it can, 1.5 to 1 too.
+    # A lone tensor of unknown rank is its one exception.
+    by_numpy = all(isinstance(leaf, TensorSpec) for leaf in nest.flatten(spec))
+    by_numpy = by_numpy and bool(getattr(spec, "shape", True))
 
     def elements() -> Iterator[Any]:
         try:
             for value in generator(*(argument.numpy() for argument in given)):
                 try:
-                    element = fit(spec, value)
+                    element = _fitted(spec, value, by_numpy)
                 except Exception as error:
                     element = InvalidArgumentError(f"{type(error).__name__}: {error}")
                 yield element
@@ -260,11 +255,3 @@ def from_generator(
             yield reported
 
     return Plan(_Pack(_Generator(elements), spec), spec)
-
-
-def _coerced(spec: Any, value: Any) -> Any:
-    """With `output_types`, TensorFlow lets NumPy convert numbers in any way that it can."""
-    if isinstance(spec, dict | tuple):
-        alike = isinstance(value, Mapping if isinstance(spec, dict) else tuple)
-        return each_leaf(_coerced, spec, value) if alike else _fitted(spec, value)
-    return _fitted(spec, value if spec.dtype.kind == "O" else np.asarray(value, spec.dtype.numpy))

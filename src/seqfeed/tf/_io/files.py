@@ -163,7 +163,7 @@ def stat(path: Any) -> FileStatistics:
 
 
 class GFile:
-    """A file that is opened on first use. Text is UTF-8, and line ends are left as they are."""
+    """A file that is opened on first use. Text is UTF-8; its lines lose carriage returns."""
 
     def __init__(self, name: Any, mode: str = "r") -> None:
         if mode.replace("b", "") not in ("r", "w", "a", "r+", "w+", "a+"):
@@ -187,7 +187,8 @@ class GFile:
         return self._decoded(self._open(False).read(n))
 
     def readline(self) -> Any:
-        return self._decoded(self._open(False).readline())
+        line = self._decoded(self._open(False).readline())
+        return line if "b" in self.mode else line.replace("\r", "")
 
     def readlines(self) -> list[Any]:
         return list(self)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays import Strings
-from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Feature, Fixed, Seq
@@ -21,6 +20,7 @@ from seqfeed.tf._core.shapes import TensorShape
 from seqfeed.tf._core.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec
 from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data.grouping import grouped, padded
+from seqfeed.tf._data.unmoved import as_records
 from seqfeed.tf._io.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -77,7 +77,9 @@ def field_for(key: str, feature: Any, in_lists: bool) -> Field:
         )
     steps, given = tuple(shape), feature.default_value
     if isinstance(feature, FixedLenFeature):
-        default = None if given is None else _default(key, given, dtype, steps)
+        if isinstance(given, Tensor) and given._array.size and given._dims != steps:
+            raise ShapeError(f"the default of {key!r} has the shape {given.shape}, not {shape}")
+        default = None if given is None or 0 in steps else _default(key, given, dtype, steps)
         return Field(Fixed(dtype.name, steps, default, key=key), TensorSpec(steps, dtype))
     if in_lists and given is not None:
         raise ValueError(f"the feature list {key!r} cannot have a default_value")
@@ -110,8 +112,7 @@ class Parser:
         self._decoder = Decoder(schema, as_tensorflow=True)
 
     def columns(self, records: Strings) -> list[Any]:
-        offsets = records.offsets
-        block, error = self._decoder(Records(records.data, offsets[:-1], offsets[1:]))
+        block, error = self._decoder(as_records(records))
         if error:
             cause = str(error).partition(_INTERNAL_ADVICE)[0].partition(" To get its bytes")[0]
             place = f" (record {len(block)} of those given)" if records.size > 1 else ""

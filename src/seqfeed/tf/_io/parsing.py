@@ -40,7 +40,9 @@ class _Plan:
 
     def __init__(self, context: Any, lists: Any, lengths: bool) -> None:
         self._fields: list[Field] = []
-        self._parts = [self._part(context, False), self._part(lists, True)]
+        if lists is not None and FixedLenSequenceFeature in map(type, context.values()):
+            raise ValueError("a FixedLenSequenceFeature describes a feature list, not the context")
+        self._parts = [self._part(context, False), self._part(lists or {}, True)]
         if lengths:
             self._parts.append({})
             for name, source in self._parts[1].items():
@@ -138,14 +140,14 @@ def _plan(context: Any, lists: Any = None, lengths: bool = False) -> _Plan:
     if not context and not lists:
         raise ValueError("there are no features to parse")
     try:
-        key = _key(context) if context else (), _key(lists) if lists else (), lengths
+        key = _key(context) if context else (), None if lists is None else _key(lists), lengths
         found = _plans.get(key)
     except TypeError:  # Something in a description cannot be hashed.
-        return _Plan(context or {}, lists or {}, lengths)
+        return _Plan(context or {}, lists, lengths)
     if found is None:
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()
-        found = _plans[key] = _Plan(context or {}, lists or {}, lengths)
+        found = _plans[key] = _Plan(context or {}, lists, lengths)
     return found
 
 
@@ -157,7 +159,7 @@ def _scalar(serialized: Any) -> Tensor:
         return tensor(reshape(record, []))
     if record._dims:
         raise ShapeError(
-            f"expected one record, but got the shape {record.shape}; a batch is for parse_example"
+            f"expected one record, not the shape {record.shape}; see parse_example for batches"
         )
     return record
 
@@ -189,8 +191,8 @@ def parse_single_sequence_example(
     name: str | None = None,
 ) -> tuple[dict[str, Any], ...]:
     """Return the context and the feature lists of one SequenceExample."""
-    plan = _plan(context_features, sequence_features)
-    return tuple(plan.parse("parse_single_sequence_example", tensor(serialized, string)))
+    plan = _plan(context_features, sequence_features or {})
+    return tuple(plan.parse("parse_single_sequence_example", _scalar(serialized)))
 
 
 def parse_sequence_example(
@@ -201,7 +203,7 @@ def parse_sequence_example(
     name: str | None = None,
 ) -> tuple[dict[str, Any], ...]:
     """Return the context, the feature lists, and the lengths of those lists that are padded."""
-    plan = _plan(context_features, sequence_features, lengths=True)
+    plan = _plan(context_features, sequence_features or {}, lengths=True)
     return tuple(plan.parse("parse_sequence_example", tensor(serialized, string)))
 
 

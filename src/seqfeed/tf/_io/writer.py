@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from seqfeed.arrays import Strings
-from seqfeed.arrays.blocks import Records
 from seqfeed.records.compression import Codec
 from seqfeed.records.writing import FrameWriter
 from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data.files import record_files
 from seqfeed.tf._data.iterators import NumpyIterator
+from seqfeed.tf._data.unmoved import as_records
 from seqfeed.tf._io.failures import translating
 from seqfeed.tf._io.files import open_binary
 from seqfeed.tf.errors import FailedPreconditionError
@@ -70,7 +70,7 @@ class _Output:
     def pass_on(self) -> None:
         if self.held:
             records, self.held, self.held_bytes = Strings.from_list(self.held), [], 0
-            self.frames.write(Records(records.data, records.offsets[:-1], records.offsets[1:]))
+            self.frames.write(as_records(records))
 
     def finish(self) -> None:
         if self.process == os.getpid():  # A forked child must not write its parent's records.
