@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ from seqfeed.records.writing import FrameWriter, codec_for
 from seqfeed.workers import Workers, default_threads
 
 _GROUP_BYTES = 512 << 10  # Rows are encoded in groups of about this size.
+_OTHER_FORMATS = re.compile(r"\.(csv|tsv|jsonl?|parquet|bz2|xz|zstd?|lz4)(\.gz)?$", re.IGNORECASE)
 _PAYLOADS = (bytes, bytearray, memoryview)
 
 
@@ -58,7 +60,8 @@ class Writer:
         self._on_progress: Callable[[int], None] = lambda _: None
         workers, self._drafts = Workers(default_threads()), list[Draft]()
         self._process = os.getpid()
-        self._release = weakref.finalize(self, _release, self._drafts, workers, self._process)
+        self._held = self._drafts, workers, self._process
+        self._open = weakref.finalize(self, _dropped, self._name, *self._held)
         self._published = self._abandoned = False
         with self._or_abort():
             self._drafts.extend(Draft(File.at(name, storage_options)) for name in self.paths)
@@ -110,9 +113,13 @@ class Writer:
             self.close()
         self._release()
 
+    def _release(self) -> None:
+        if self._open.detach():
+            _release(*self._held)
+
     @contextmanager
     def _or_abort(self) -> Iterator[None]:
-        if not self._release.alive:
+        if not self._open.alive:
             raise ValueError(f"the writer of {self._name} is closed, or has failed")
         if self._process != os.getpid():
             raise ValueError(f"the writer of {self._name} belongs to the process that made it")
@@ -128,7 +135,7 @@ class Writer:
 
     def _add(self, row: Any) -> None:
         self._rows.append(row)
-        if len(self._rows) >= self._group or not self._release.alive:
+        if len(self._rows) >= self._group or not self._open.alive:
             with self._or_abort():
                 self._flush_rows()
 
@@ -190,9 +197,13 @@ class Writer:
 
 
 def _paths(name: str, shards: int) -> list[str]:
+    if name.endswith("/"):
+        raise ValueError(f"{urls.shown(name)!r} is a folder: add a name such as data.tfrecord")
     if spellings := shard_names.expand(name):
         if shards not in (1, len(spellings[0])):
-            raise ValueError(f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={shards}")
+            raise ValueError(
+                f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={shards}"
+            )
         return spellings[0]
     return [name] if shards == 1 else shard_names.names(name, shards)
 
@@ -203,6 +214,12 @@ def _release(drafts: list[Draft], workers: Workers, process: int) -> None:
         workers.close()
     for draft in drafts:
         draft.discard() if ours else draft.disown()
+
+
+def _dropped(name: str, drafts: list[Draft], workers: Workers, process: int) -> None:
+    _release(drafts, workers, process)
+    if process == os.getpid():
+        warn(f"{name!r} was not written, because its Writer was never closed. Use a with block.")
 
 
 def _snapshot(value: Any, depth: int = 0) -> Any:
@@ -248,6 +265,11 @@ def write(
     if isinstance(data, (str, *_PAYLOADS)):
         raise TypeError(
             "data must be rows, columns or a Dataset. To write one payload, put it in a list."
+        )
+    if misleading := _OTHER_FORMATS.search(urls.shown(os.fsdecode(path))):
+        warn(
+            f"write makes TFRecord files, plain, gzip or zlib, despite the suffix {misleading[0]}. "
+            "For CSV, JSON Lines or Parquet, use sf.convert."
         )
     data = from_arrow(data) if foreign.is_table(data) else data
     total = None
