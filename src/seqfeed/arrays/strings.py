@@ -20,6 +20,15 @@ def object_array(items: list[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
+def _operand(value: Any) -> Array:
+    """Return an array of objects with `str` as UTF-8, since it would equal no `bytes`."""
+    array = np.asarray(value, object)
+    if isinstance(value, Strings):
+        return array
+    items = [item.encode() if isinstance(item, str) else item for item in array.flat]
+    return object_array(items).reshape(array.shape)
+
+
 class Strings(NDArrayOperatorsMixin):
     r"""An array of exact byte strings: one buffer, and offsets into it in C order.
 
@@ -132,7 +141,7 @@ class Strings(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
         # As objects, because NumPy's own string types drop trailing zero bytes.
         options.pop("out", None)
-        return getattr(ufunc, method)(*(np.asarray(x, object) for x in inputs), **options)
+        return getattr(ufunc, method)(*map(_operand, inputs), **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         first, last = self.offsets[0], self.offsets[-1]

@@ -102,7 +102,8 @@ class Encoder:
         elif dtype is None:
             fail(0, _unwritable(flat))
         elif known not in (None, dtype):
-            fail(0, f"holds {dtype} here, but {known} in earlier rows")
+            hint = "" if "bytes" in (dtype, known) else ". For floats, write 1.0 instead of 1"
+            fail(0, f"holds {dtype} here, but {known} in earlier rows{hint}")
         else:
             self.dtypes[name] = dtype
 

@@ -16,6 +16,7 @@ from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.padding import Padding, RowTooLong, pad_batches
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError, warn
 from seqfeed.pipeline.mapping import no_such_column
 from seqfeed.pipeline.run import Session
 
@@ -35,6 +36,7 @@ class ColumnOptions:
         self._named = {
             key for value in self.given.values() if isinstance(value, dict) for key in value
         }
+        self._warned = False
         self._resolved: dict[tuple[nest.Path, bool], Padding] = {}
         for key in (None, *self._named):  # Mistakes show when the pipeline is built.
             for is_text in (False, True):
@@ -58,6 +60,37 @@ class ColumnOptions:
             names = {key for path, _ in nest.walk(tree) for key in nest.names(path)}
             if unknown := self._named - names:
                 raise no_such_column(min(unknown, key=repr), tree)
+
+    def check_effect(self, sequences: list[nest.Path]) -> None:
+        """Warn once of a width that was given for what is not a sequence."""
+        if self._warned or (sequences and not self._named):
+            return
+        names = {key for path in sequences for key in nest.names(path)}
+        for option in ("max_length", "length", "multiple", "boundaries"):
+            value = self.given.get(option)
+            if isinstance(value, dict):
+                idle = [key for key in value if key not in names and value[key] is not None]
+                cause = f"on {idle[0]!r}, which is not a sequence" if idle else None
+            else:
+                cause = None if value is None or sequences else "where no column is a sequence"
+            if cause:
+                self._warned = True
+                warn(
+                    f"{option} has no effect {cause}. Tokenize text before batching, and declare "
+                    "a feature as sf.Seq in a schema if every record happens to have one value."
+                )
+                return
+
+
+def _check_rank(path: nest.Path, column: Any) -> None:
+    """Refuse single values among sequences, which would make an array of objects."""
+    if isinstance(column, np.ndarray) and column.dtype == object and column.ndim == 1:
+        known = (x for x in column if isinstance(x, np.ndarray | np.generic | bytes))
+        if len({getattr(x, "ndim", 0) > 0 for x in known}) > 1:
+            raise SchemaError(
+                f"{nest.label(path)} is a single value in some elements and a sequence in others. "
+                "If they come from several calls of read, give each the same schema."
+            )
 
 
 def _plain(value: Any) -> Any:
@@ -91,6 +124,8 @@ class Collator:
     def _from_columns(self, rows: LoadedBlock, bounds: Ints) -> Loaded:
         try:
             tree = rows.columns()
+            if isinstance(rows, Items):
+                nest.map_paths(_check_rank, tree)
             padded, count, error = (
                 self._pad(tree, bounds) if self.options else ({}, len(bounds) - 1, None)
             )
@@ -119,6 +154,7 @@ class Collator:
                 rows = column if isinstance(column, Ragged) else column.to_ragged()
                 padding = self.options.for_column(path, isinstance(rows.flat_values, Strings))
                 jobs[path] = nest.label(path), rows, padding
+        self.options.check_effect(list(jobs))
         results = dict(zip(jobs, pad_batches(list(jobs.values()), bounds), strict=True))
         count, error = len(bounds) - 1, None
         for result in results.values():

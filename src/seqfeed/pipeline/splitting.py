@@ -168,7 +168,10 @@ def _hashed(salt: int, column: Any) -> Hashes:
         if values.dtype.kind == "f":  # Adding zero makes one key of 0.0 and -0.0.
             values = (values.astype(np.float64) + 0.0).view(np.int64)
         return _kernel.draw_each(salt, values.astype(np.int64))
-    raise SchemaError("the key of a split must be exactly one number or string in every element")
+    raise SchemaError(
+        "the key of a split must be exactly one number or string in every element. If it is "
+        "missing from some, read it as sf.Fixed with a default, or pass a function as the key."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,6 +198,8 @@ class KeptByKey(_Split):
 
 def split(source: Stage, fractions: Sequence[float], key: Key | None, seed: int) -> list[Stage]:
     """Return the stages of the parts that `Dataset.split` describes."""
+    if isinstance(fractions, int | float):
+        raise TypeError(f"give a fraction for each part, such as [0.9, 0.1], not only {fractions}")
     fractions = [float(fraction) for fraction in fractions]
     if not fractions or min(fractions) < 0 or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
         raise ValueError(f"fractions must not be negative and must add up to 1, unlike {fractions}")

@@ -16,7 +16,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.errors import DamageError
+from seqfeed.errors import DamageError, warn
 from seqfeed.records import fetching, remote, shards, urls
 from seqfeed.workers import SMALLEST_JOB, Workers
 
@@ -218,6 +218,11 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
         raise FileNotFoundError("the list of files is empty")
     patterns = [File.at(name, storage_options) for name in names]
     found = [file for matches in each(_expand, patterns, patterns) for file in matches]
+    if pair := shards.mixed(file.path for file in found):
+        warn(
+            f"{pair[0]!r} and {pair[1]!r} are shards of two different writes, so records may come "
+            "twice. Delete the older set, or choose one with a pattern such as name@8."
+        )
     for marker in shards.markers(file.location for file in found if file.is_local):
         if os.path.exists(marker):
             cause = (
@@ -245,7 +250,8 @@ def _expand(pattern: File) -> list[File]:
     else:
         found = []
     if not found:
-        raise FileNotFoundError(errno.ENOENT, "no file matches", pattern.path)
+        hint = " (add /**/* to search its subfolders)" if system.is_directory else ""
+        raise FileNotFoundError(errno.ENOENT, f"no file matches{hint}", pattern.path)
     return [
         File(_shown(pattern, name), name, pattern.store, system.versions.get(name))
         for name in sorted(found)

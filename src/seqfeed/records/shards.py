@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 _PATTERN = re.compile(r"(.*)@([1-9]\d{0,5})((?:\.[^/]*)?)", re.DOTALL)
 _INDEX = re.compile(r"-\d{5,}(?=-of-\d{5,}[^/]*$)")
+_NUMBERED = re.compile(r"(.*)-\d{5,}-of-(\d{5,})([^/]*)", re.DOTALL)
 _SUFFIX = re.compile(r"(?<=[^/])(\.[A-Za-z]\w*)?(\.(gz|gzip|z|zz|zlib|bz2|xz|zst|zstd))?$")
 
 
@@ -46,11 +47,25 @@ def is_shard(name: str, path: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(stem)}-\d{{5,}}-of-\d{{5,}}{re.escape(suffix)}", name))
 
 
+def mixed(paths: Iterable[str]) -> tuple[str, str] | None:
+    """Return two names that belong to one set of shards written with different counts.
+
+    >>> mixed(["a-00000-of-00001", "a-00000-of-00002", "b-00000-of-00003"])
+    ('a-00000-of-00001', 'a-00000-of-00002')
+    """
+    first: dict[tuple[str, str], re.Match[str]] = {}
+    for match in filter(None, map(_NUMBERED.fullmatch, paths)):
+        earlier = first.setdefault((match[1], match[3]), match)
+        if earlier[2] != match[2]:
+            return earlier[0], match[0]
+    return None
+
+
 def markers(paths: Iterable[str]) -> set[str]:
     """Return, for each set of shards among these, the file that exists while it is replaced.
 
     >>> markers(["d/a-00000-of-00002", "d/a-00001-of-00002", "d/b"])
-    {'d/.a-of-00002.....unfinished'}
+    {'d/.a-of-00002.967e7d28.unfinished'}
     """
     sets = {os.path.split(_INDEX.sub("", path)) for path in paths if _INDEX.search(path)}
     return {

@@ -102,13 +102,17 @@ class Loader:
             warnings.warn("pin_memory has no effect without an accelerator", stacklevel=2)
         self._saved: Mapping[str, Any] | None = None  # Where the next pass begins.
         self._pass: DatasetIterator | None = None
+        self._taken = 0  # Batches of a pass that has not finished. One is only a peek.
 
     def __iter__(self) -> Iterator[Any]:
-        self._pass = None
+        if self._pass and self._taken > 1:
+            self._finish_if_spent(self._pass)
+            self._saved = None
+        self._pass, self._taken = None, 0
         return self._batches()
 
     def _batches(self) -> Iterator[Any]:
-        self._pass, self._saved = self._opened(self._saved), None
+        self._pass = self._opened(self._saved)
         with self._pass as batches:
             for batch in batches:
                 batch = tensors.to_tensors(batch)
@@ -116,7 +120,22 @@ class Loader:
                     batch = tensors.pin_memory(batch)
                 if self._device is not None:
                     batch = tensors.to_device(batch, self._device, non_blocking=self._pins)
+                self._taken += self._pass is batches
                 yield batch
+        if self._pass is batches:
+            self._saved, self._taken = None, 0
+
+    def _finish_if_spent(self, earlier: DatasetIterator) -> None:
+        """End the epoch for a loop that counts to `len`, and never asks beyond its last batch."""
+        try:
+            size = len(self)
+        except TypeError:
+            return
+        if self._taken == size:
+            self._progress.epoch = earlier.epoch + 1
+        elif self._saved is not None:  # A resumed pass does not know how many steps it had left.
+            with self._opened(earlier.state_dict()) as rest:
+                next(rest, None)
 
     def _opened(self, state: Mapping[str, Any] | None) -> DatasetIterator:
         threads = self._threads or default_threads()
@@ -134,6 +153,7 @@ class Loader:
         """Choose the next pass's epoch. A position that was loaded stays if it is in that epoch."""
         if whole("epoch", epoch) != self.epoch:
             self._progress.epoch, self._saved, self._pass = int(epoch), None, None
+        self._saved, self._taken = None if self._taken > 1 else self._saved, 0
 
     def state_dict(self) -> dict[str, Any]:
         """Return the position after the last batch received. It is the same on every rank."""
@@ -142,6 +162,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Have the next pass go on from a position, or begin the next epoch if its own was over."""
         self._opened(state)
+        self._taken = 0
         self._saved, self._pass = None if state["finished"] else copy.deepcopy(state), None
 
     def report(self) -> dict[str, Any]:

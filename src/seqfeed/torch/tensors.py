@@ -19,6 +19,10 @@ class PaddedTensor(NamedTuple):
     lengths: Tensor
     mask: Tensor
 
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> PaddedTensor:
+        """Return all three on `device`."""
+        return PaddedTensor(*to_device(tuple(self), device, non_blocking))
+
 
 class NestedPaddedTensor(NamedTuple):
     """A `PaddedTensor` whose steps vary in width, with the `inner_lengths` of a `Padded`."""
@@ -27,6 +31,12 @@ class NestedPaddedTensor(NamedTuple):
     lengths: Tensor
     mask: Tensor
     inner_lengths: tuple[Tensor, ...]
+
+    def to(
+        self, device: torch.device | str | int, non_blocking: bool = False
+    ) -> NestedPaddedTensor:
+        """Return all its tensors on `device`."""
+        return NestedPaddedTensor(*to_device(tuple(self), device, non_blocking))
 
 
 def to_tensors(batch: nest.Nest) -> nest.Nest:
@@ -60,7 +70,8 @@ def to_device(
     batch: nest.Nest, device: torch.device | str | int, non_blocking: bool = False
 ) -> nest.Nest:
     """Return the batch with its tensors on `device`."""
-    return map_tensors(lambda tensor: tensor.to(device, non_blocking=non_blocking), batch)
+    where = torch.device(device)  # Refuses a dtype, which would change lengths and masks too.
+    return map_tensors(lambda tensor: tensor.to(where, non_blocking=non_blocking), batch)
 
 
 def pin_memory(batch: nest.Nest) -> nest.Nest:
