@@ -116,3 +116,14 @@ def test_mistakes_are_named():
         tf.data.Dataset.range(1).flat_map(lambda x: x)
     with pytest.raises(TypeError, match="cannot pad a component of uint8"):
         tf.data.Dataset.from_tensors(tf.zeros([1], tf.uint8)).padded_batch(1, padding_values=-1)
+
+
+def test_csv_records_may_span_lines_and_pieces_of_a_large_file(tmp_path):
+    (tmp_path / "t.csv").write_bytes(
+        b"".join(b'%d,"a\r\n%b"\r\n' % (n, b"z" * 999) for n in range(3000))
+    )
+    rows = read(tf.data.experimental.CsvDataset(tmp_path / "t.csv", [tf.int32, tf.string]))
+    assert rows == [(n, b"a\r\n" + b"z" * 999) for n in range(3000)]
+    (tmp_path / "t.csv").write_bytes(b'1,"open\n2,b\n')
+    with pytest.raises(tf.errors.InvalidArgumentError, match="ends within a quoted field"):
+        read(tf.data.experimental.CsvDataset(tmp_path / "t.csv", [0, ""]))

@@ -154,7 +154,7 @@ def _padded_shape(spec: Any, given: Any) -> TensorShape:
         shape.rank != spec.shape.rank
         or any(
             None not in pair and pair[0] < pair[1] for pair in zip(shape, spec.shape, strict=True)
-        )  # type: ignore[operator]
+        )
     ):
         raise ValueError(f"a component of shape {spec.shape} cannot be padded to {shape}")
     return shape
@@ -229,6 +229,6 @@ def unbatch(plan: Plan) -> Plan:
     shaped = [leaf for leaf in nest.flatten(plan.spec) if isinstance(leaf, ShapedSpec)]
     counts = {leaf.shape[0] for leaf in shaped if leaf.shape} - {None}
     if len(counts) > 1:
-        raise ValueError(f"the components must have one batch size, not {sorted(counts)}")  # type: ignore[type-var]
+        raise ValueError(f"the components must have one batch size, not {sorted(counts)}")
     size = plan.size if plan.size <= 0 else plan.size * (counts.pop() or 0) if counts else UNKNOWN
     return plan.then(Unbatch(Eager(plan.stage, plan.spec), spec), spec=spec, size=size)

@@ -75,7 +75,7 @@ class _Lines(_FileByFile, Lines):
     pass
 
 
-def _codec(compression_type: Any, strict: bool = True) -> Codec | None:
+def codec_for(compression_type: Any, strict: bool = True) -> Codec | None:
     """Return None where no compression is stated, or unless `strict` none that is known."""
     name = b"" if compression_type is None else tensor(compression_type, string).numpy()
     codecs: dict[bytes, Codec | None] = {b"": None, b"GZIP": "gzip", b"ZLIB": "zlib"}
@@ -96,7 +96,7 @@ def _names(filenames: Any) -> Tensor:
     return names
 
 
-def _read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...]], Stage]) -> Plan:
+def read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...]], Stage]) -> Plan:
     """Return the elements of files one after another, or of several in turns."""
     reads = check_parallelism("num_parallel_reads", parallel_reads)
     cycle = functions.cycle_for(reads, reads) if reads else 1
@@ -113,19 +113,19 @@ def _read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...
             return Plan(reader(tuple(map(File.at, paths))), _STRING)
         names = sources.from_tensor_slices(Tensor(paths, string))
     files = functions.interleaved(
-        names, lambda name: dataset(_read(name, None, reader)), cycle, 1, "read"
+        names, lambda name: dataset(read(name, None, reader)), cycle, 1, "read"
     )
     return files._replace(notes=names.notes)
 
 
 def record_files(filenames: Any, compression_type: Any, parallel_reads: Any) -> Plan:
-    codec = _codec(compression_type, strict=False)
-    return _read(filenames, parallel_reads, partial(_Records, codec=codec))
+    codec = codec_for(compression_type, strict=False)
+    return read(filenames, parallel_reads, partial(_Records, codec=codec))
 
 
 def text_files(filenames: Any, compression_type: Any, parallel_reads: Any) -> Plan:
-    plan = _read(
-        filenames, parallel_reads, partial(_Lines, codec=_codec(compression_type), raw=True)
+    plan = read(
+        filenames, parallel_reads, partial(_Lines, codec=codec_for(compression_type), raw=True)
     )
     return plan.then(Rearrange(plan.stage, _STRING, _without_returns))
 
@@ -139,15 +139,13 @@ def _without_returns(lines: Strings) -> Strings:
 
 
 @dataclass(frozen=True, eq=False)
-class _FixedLength(FileSource):
-    name = "fixed_length_records"
-    record: int
-    header: int
-    footer: int
+class Divided(FileSource):
+    """The base of sources that divide each file into records in a way of their own."""
+
     codec: Codec
 
-    def arguments(self) -> dict[str, Any]:
-        return {"record": self.record, "header": self.header, "footer": self.footer}
+    def records(self, file: File) -> Iterator[Block]:
+        raise NotImplementedError
 
     def stream(self, run: Run, state: State) -> Stream:
         return replayed(self._all(), run, state)
@@ -155,11 +153,22 @@ class _FixedLength(FileSource):
     def _all(self) -> Iterator[Block | Exception]:
         for file in self.files:
             try:
-                yield from self._records(file)
+                yield from self.records(file)
             except (DataError, OSError) as error:
                 yield error
 
-    def _records(self, file: File) -> Iterator[Block]:
+
+@dataclass(frozen=True, eq=False)
+class _FixedLength(Divided):
+    name = "fixed_length_records"
+    record: int
+    header: int
+    footer: int
+
+    def arguments(self) -> dict[str, Any]:
+        return {"record": self.record, "header": self.header, "footer": self.footer}
+
+    def records(self, file: File) -> Iterator[Block]:
         held, unwanted = np.empty(0, np.uint8), self.header
         misfit = DataError(
             f"the file is not {self.header} bytes, records of {self.record} bytes and "
@@ -195,9 +204,9 @@ def fixed_length_files(
         record=whole("record_bytes", record, 1),
         header=whole("header_bytes", 0 if header is None else header, 0),
         footer=whole("footer_bytes", 0 if footer is None else footer, 0),
-        codec=_codec(compression_type) or "none",
+        codec=codec_for(compression_type) or "none",
     )
-    return _read(filenames, parallel_reads, reader)
+    return read(filenames, parallel_reads, reader)
 
 
 def listed_files(file_pattern: Any) -> Plan:

@@ -76,5 +76,6 @@ def _pad(rows: list[Tensor], wanted: tuple[int | None, ...], fill: Tensor, name:
     result = np.empty((len(rows), *shape), fill.dtype.numpy)
     result[...] = fill._array
     for row, array in enumerate(arrays):
-        result[(row, *map(slice, array.shape), ...)] = array
+        place: Any = row, *map(slice, array.shape), ...
+        result[place] = array
     return Tensor(result, fill.dtype)

@@ -6,6 +6,7 @@ from collections import namedtuple
 from typing import Any, NamedTuple
 
 from seqfeed.tf._core.dtypes import as_dtype, float32, int32, int64, string
+from seqfeed.tf._core.shapes import TensorShape
 
 
 class FixedLenFeature(NamedTuple):
@@ -22,13 +23,19 @@ class VarLenFeature(NamedTuple):
     dtype: Any
 
 
-class FixedLenSequenceFeature(NamedTuple):
+class FixedLenSequenceFeature(
+    namedtuple("FixedLenSequenceFeature", "shape dtype allow_missing default_value")
+):
     """Any number of steps of one shape. A batch is padded with the default."""
 
-    shape: Any
-    dtype: Any
-    allow_missing: bool = False
-    default_value: Any = None
+    __slots__ = ()
+
+    def __new__(
+        cls, shape: Any, dtype: Any, allow_missing: bool = False, default_value: Any = None
+    ) -> FixedLenSequenceFeature:
+        if 0 in (TensorShape(shape).dims or ()):
+            raise ValueError(f"every size of a step must be positive, but its shape is {shape}")
+        return super().__new__(cls, shape, dtype, allow_missing, default_value)
 
 
 class SparseFeature(NamedTuple):

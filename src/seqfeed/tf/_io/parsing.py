@@ -112,7 +112,7 @@ class _Plan:
 _plans: dict[Hashable, _Plan] = {}
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> Any:
     """Return a key that is equal only for descriptions that mean the same."""
     if isinstance(value, list | tuple):
         return type(value), *map(_frozen, value)

@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._data import plan as _plan
+from seqfeed.tf._data.csv import CsvDataset
 from seqfeed.tf._data.dataset import Dataset as _Dataset
 from seqfeed.tf._data.iterators import Optional
 from seqfeed.tf._data.options import (

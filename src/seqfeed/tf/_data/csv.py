@@ -1,0 +1,97 @@
+"""`tf.data.experimental.CsvDataset`: records that may span lines, through `decode_csv`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from seqfeed import limits
+from seqfeed.arrays import Strings
+from seqfeed.arrays.blocks import Block, Columns
+from seqfeed.errors import DamageError, DataError, LimitError
+from seqfeed.records import compression
+from seqfeed.records.compression import Break
+from seqfeed.records.files import File
+from seqfeed.tf._core.convert import tensor
+from seqfeed.tf._core.dtypes import DType
+from seqfeed.tf._data import files, functions
+from seqfeed.tf._data.dataset import Dataset
+from seqfeed.tf._ops.codecs import decode_csv
+
+
+@dataclass(frozen=True, eq=False)
+class _CsvRecords(files.Divided):
+    name = "csv_records"
+    delimiter: bytes
+    quoted: bool
+    header: bool
+
+    def arguments(self) -> dict[str, Any]:
+        return {"delimiter": self.delimiter, "quoted": self.quoted, "header": self.header}
+
+    def records(self, file: File) -> Iterator[Block]:
+        # Only a quote that begins a field can hide a line end. A last CR may yet be half a CRLF.
+        mark = re.escape(self.delimiter)
+        plain = rb"[^\r\n%b]*+" % mark
+        field = rb'(?:"(?:[^"]|"")*+"|(?!"))' + plain if self.quoted else plain
+        record = re.compile(rb"(%b(?:%b%b)*+)(?:\r\n|\n|\r(?=.))" % (field, mark, field), re.S)
+        held, unwanted = b"", int(self.header)
+        with closing(file.open()) as reader:
+            for piece in compression.pieces(reader, self.codec):
+                if isinstance(piece, Break):
+                    raise DamageError(piece.cause, path=file.path)
+                held, found, start = held + piece.data.tobytes(), [], 0
+                while match := record.match(held, start):
+                    found.append(match[1])
+                    start = match.end()
+                held, kept = held[start:], found[unwanted:]
+                unwanted = 0 if found else unwanted
+                yield Columns(Strings.from_list(kept), len(kept))
+                if len(held) > limits.record_bytes:
+                    cause = f"a record exceeds seqfeed.limits.record_bytes = {limits.record_bytes}"
+                    raise LimitError(cause, path=file.path)
+        if held and not record.fullmatch(held + b"\n"):
+            raise DataError("the file ends within a quoted field", path=file.path)
+        if held and not unwanted:
+            yield Columns(Strings.from_list([held.removesuffix(b"\r")]), 1)
+
+
+class CsvDataset(Dataset):
+    """A tuple of scalars for each record. A dtype in place of a default makes a column required."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_defaults: Any,
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        header: bool = False,
+        field_delim: str = ",",
+        use_quote_delim: bool = True,
+        na_value: str = "",
+        select_cols: Any = None,
+        exclude_cols: Any = None,
+    ) -> None:
+        defaults = [tensor([], x) if isinstance(x, DType) else x for x in record_defaults]
+        if exclude_cols is not None:
+            if select_cols is not None:
+                raise ValueError("give either select_cols or exclude_cols")
+            columns = range(len(defaults) + len(exclude_cols))
+            select_cols = [at for at in columns if at not in exclude_cols][: len(defaults)]
+
+        def decode(record: Any) -> Any:
+            return decode_csv(record, defaults, field_delim, use_quote_delim, na_value, select_cols)
+
+        reader = partial(
+            _CsvRecords,
+            codec=files.codec_for(compression_type) or "none",
+            delimiter=tensor(field_delim).numpy(),
+            quoted=bool(use_quote_delim),
+            header=bool(header),
+        )
+        records = files.read(filenames, None, reader)
+        super().__init__(functions.mapped(records, decode, False)._replace(notes=records.notes))
