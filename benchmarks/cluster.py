@@ -1,4 +1,4 @@
-"""seqfeed.ray.read beside Ray's own read_tfrecords, on one local cluster. Needs TensorFlow.
+"""seqfeed.ray.read beside Ray's own read_tfrecords, on one local cluster.
 
     python benchmarks/cluster.py DIR [--seconds 30]
 
@@ -6,9 +6,13 @@ DIR holds users-*.tfrecord: ten times the reference data, such as ten copies of 
 `workloads.py make` writes. seqfeed reads all of it. Ray's reader would take many minutes, so it
 gets as many of the files as fit the time allowed (all with `--seconds inf`), and the rates are
 compared. Both sides also read those same files, for a second ratio and to check the results.
+
+Ray's reader needs TensorFlow, and here a schema from tensorflow-metadata: without one it takes a
+list of one value for a scalar, and fails on these files. seqfeed infers its schema, in the time.
 """
 
 import argparse
+import functools
 import logging
 import os
 import runpy
@@ -40,6 +44,15 @@ def summary(table):
     return pa.table({"name": list(totals), "total": list(totals.values())})
 
 
+def their_reader(files):
+    import ray
+    from tensorflow_metadata.proto.v0 import schema_pb2
+
+    kinds = {"int64": "INT", "float32": "FLOAT", "bytes": "BYTES"}
+    features = [{"name": k, "type": kinds[v.dtype]} for k, v in sf.read(files).schema.items()]
+    return functools.partial(ray.data.read_tfrecords, tf_schema=schema_pb2.Schema(feature=features))
+
+
 def timed(read, files):
     """Return the seconds from naming the files until every value has been seen, and the totals."""
     start, totals = time.perf_counter(), Counter()
@@ -56,17 +69,18 @@ def compare(files, allowed):
 
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
+    read_tfrecords = their_reader(files)
     cores = int(ray.cluster_resources()["CPU"])
     with tempfile.TemporaryDirectory() as folder:  # Every worker imports what it needs.
         small = sf.write(f"{folder}/a", sf.read_records(files).take(2000 * cores), shards=cores)
-        timed(ray.data.read_tfrecords, small)
+        timed(read_tfrecords, small)
         timed(seqfeed.ray.read, small)
-        seconds, totals = timed(ray.data.read_tfrecords, small)
+        seconds, totals = timed(read_tfrecords, small)
     per_file = len(sf.read_records(files[0]).indexed()) * cores * seconds / totals["rows"]
     some = files[: cores * max(1, int(min(allowed / per_file, len(files))))]
 
     everything = [timed(seqfeed.ray.read, files)]
-    their_seconds, theirs = timed(ray.data.read_tfrecords, some)
+    their_seconds, theirs = timed(read_tfrecords, some)
     our_seconds, ours = timed(seqfeed.ray.read, some)
     everything += [timed(seqfeed.ray.read, files) for _ in range(ROUNDS - 1)]
     assert ours == theirs, (ours, theirs)

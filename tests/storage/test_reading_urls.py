@@ -315,6 +315,9 @@ def test_no_secret_reaches_an_error_a_state_or_the_cache(store, cache_folder):
     shown = [repr(dataset), repr(dataset._stage), json.dumps(iter(dataset).state_dict())]
     shown += [f"{path} {path.read_bytes()}" for path in cache_folder.iterdir()]
 
+    with pytest.raises(sf.DataError, match=r"^flaky://b/a"):
+        sf.Vocabulary(url, dtype="int64", **options)
+
     def fault(operation, path, *_):
         raise RuntimeError(f"could not sign {path} with " + "hunter" + "-1")
 

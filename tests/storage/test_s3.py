@@ -183,8 +183,9 @@ def test_an_interrupted_write_leaves_no_object_and_no_upload(bucket, shards):
     writer = sf.Writer(f"{bucket.url}/b", storage_options=bucket.proxy.options)
     writer.write_columns({"x": payloads(6)})
     assert len(bucket.uploads()) == 1
-    del writer
-    gc.collect()
+    with pytest.warns(sf.DataWarning, match="never closed"):
+        del writer
+        gc.collect()
     assert (bucket.objects(), bucket.uploads()) == ({}, [])
 
 

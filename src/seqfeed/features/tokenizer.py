@@ -23,6 +23,7 @@ from seqfeed.features.sources import Definition, find_definition
 from seqfeed.features.values import RowError, map_values, read_values
 from seqfeed.features.vocabulary import checked_ids
 from seqfeed.pipeline.cuts import note_truncated
+from seqfeed.records import urls
 from seqfeed.records.files import StorageOptions
 
 Keep = Literal["first", "last"]
@@ -73,7 +74,8 @@ class Tokenizer:
             self._definition = find_definition(source, lowercase, revision, storage_options)
             before, after = self._backend.ends
         except DataError as error:
-            error.path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+            named = isinstance(source, str | os.PathLike)
+            error.path = urls.shown(os.fspath(source)) if named else None
             raise
         self._before = before if start_token is None else [self._required_id(start_token)]
         self._after = after if end_token is None else [self._required_id(end_token)]

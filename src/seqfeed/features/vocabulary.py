@@ -19,6 +19,7 @@ from seqfeed.features import storage
 from seqfeed.features.hashing import HashBuckets
 from seqfeed.features.keys import Index, Keys, as_keys, distinct, kind
 from seqfeed.features.values import RowError, map_values, read_values
+from seqfeed.records import urls
 from seqfeed.records.files import StorageOptions
 
 _FORMAT, _VERSION = "seqfeed.vocabulary", 1
@@ -274,7 +275,7 @@ def _read_file(
                 raise DataError(f"this saved vocabulary is cut short or damaged: {error}") from None
         return _parse_lines(lines, dtype), None
     except DataError as error:
-        error.path = os.fspath(path)
+        error.path = urls.shown(os.fspath(path))
         raise
 
 
