@@ -28,7 +28,9 @@ def main(name, corpus, *options):
     if os.path.isdir(corpus):
         for number, seed in enumerate(target.seeds()):
             Path(corpus, f"seed-{number}").write_bytes(seed)
-    atheris.Setup([sys.argv[0], corpus, f"-max_len={target.longest}", *options], target.check)
+    # Naming each newly covered function would spend the first minute in the symbolizer.
+    defaults = f"-max_len={target.longest}", "-print_funcs=0"
+    atheris.Setup([sys.argv[0], corpus, *defaults, *options], target.check)
     atheris.Fuzz()
 
 

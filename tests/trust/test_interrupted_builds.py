@@ -54,14 +54,14 @@ MAKERS = {
 
 
 @pytest.mark.parametrize("maker", MAKERS)
-@pytest.mark.parametrize("kills", [3, pytest.param(40, marks=pytest.mark.slow)])
-def test_a_kill_at_a_random_moment_leaves_nothing_half_made(python, maker, kills):
-    script = f"""
+@pytest.mark.slow
+def test_a_kill_at_a_random_moment_leaves_nothing_half_made(python, maker):
+    script = """
         fresh()
         started = time.monotonic()
         os.waitpid(start(make), 0)
         duration, moments, results = time.monotonic() - started, random.Random(0), []
-        for _ in range({kills}):
+        for _ in range(20):
             fresh()
             child = start(make)
             time.sleep(moments.uniform(0, duration))

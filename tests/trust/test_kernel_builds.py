@@ -46,8 +46,8 @@ def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers
 
     def python(*arguments):
         command = [sys.executable, *arguments]
-        options = {"cwd": instrumented.ROOT, "env": environment, "text": True}
-        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+        place = {"cwd": instrumented.ROOT, "env": environment, "text": True}
+        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **place)
 
     # First make sure that a fault would be caught: this reads past the end of an array.
     overread = (
@@ -56,7 +56,9 @@ def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers
     )
     assert "heap-buffer-overflow" in python("-c", overread).stdout
 
+    # Interrupted builds are left out: they start many processes, and test only Python's part.
     areas = ["arrays", "features", "messages", "records", "trust"]
+    options = ["-q", "--capture=sys", "--ignore=tests/trust/test_interrupted_builds.py"]
     # A report goes to the real stderr just before the process ends, so that must not be captured.
-    done = python("-m", "pytest", "-q", "--capture=sys", *(os.path.join("tests", a) for a in areas))
+    done = python("-m", "pytest", *options, *(os.path.join("tests", a) for a in areas))
     assert done.returncode == 0, done.stdout[-20_000:]

@@ -187,6 +187,17 @@ def test_python_exits_in_mid_iteration(python, pipelines, tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+def test_a_thread_finishes_its_pass_after_the_main_thread_has_ended(python, pipelines):
+    script = """
+        import threading
+        def consume():
+            threading.main_thread().join()
+            print([len(set(ids(dataset))) for dataset in pipelines])
+        threading.Thread(target=consume).start()
+    """
+    assert python(pipelines, script) == [str([COUNT] * 3)]
+
+
 def test_ctrl_c_ends_a_program_that_waits_for_data(python, pipelines):
     script = """
         import threading
