@@ -70,6 +70,10 @@ class Block(ABC):
     def slice(self, start: int, stop: int) -> Block:
         return self.take(np.arange(start, stop))
 
+    def compact(self) -> Block:
+        """Return an equal block that does not keep much more than its own elements in memory."""
+        return self
+
     @abstractmethod
     def load(self) -> Loaded: ...
 
@@ -254,6 +258,9 @@ class Records(LoadedBlock):
     def merge(self, blocks: list[Records]) -> Records:
         data, offsets = _kernel.gather([(b.data, b.starts, b.ends) for b in blocks], 1)
         return Records(data, offsets[:-1], offsets[1:], _joined_origins(list(blocks)))
+
+    def compact(self) -> Records:
+        return self.merge([self]) if 4 * self.nbytes < len(self.data) else self
 
     def take(self, indices: Any) -> Records:
         return Records(self.data, self.starts[indices], self.ends[indices], self._origins(indices))

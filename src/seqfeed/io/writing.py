@@ -171,18 +171,18 @@ class Writer:
         with dataset._run() as run:
             for chunk in settle(run.pull(dataset._stage, None), run):
                 block = loaded(chunk)
-                if isinstance(block, Columns) and isinstance(block.tree, dict) and block.tree:
+                if dataset._stage.batched:
+                    for batch in block.elements():
+                        self._write_all(batch)
+                elif isinstance(block, Columns) and isinstance(block.tree, dict) and block.tree:
                     self.write_columns(block.tree)
                 elif isinstance(block, Records):
                     with self._or_abort():
                         self._flush_rows()
                         self._emit_payloads(block)
-                elif not dataset._stage.batched:
+                else:
                     for row in block.elements():
                         self._add(row)
-                else:
-                    for batch in block.elements():
-                        self._write_all(batch)
 
     def _write_all(self, data: Any) -> None:
         if isinstance(data, Dataset):

@@ -97,7 +97,7 @@ class Chunk(NamedTuple):
 
     def select(self, rows: Ints) -> Chunk:
         """Return the elements at these rising indices."""
-        return Chunk(self.block.take(rows), self.marks.select(rows + 1))
+        return Chunk(self.block.take(rows).compact(), self.marks.select(rows + 1))
 
     def wrap(self, function: Callable[[int, State], State]) -> Chunk:
         return Chunk(self.block, self.marks.wrap(function), self.error)

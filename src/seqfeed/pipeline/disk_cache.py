@@ -18,6 +18,7 @@ from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.cache_file import CacheFile, CacheWriter, is_foreign
 from seqfeed.pipeline.caching import first_epoch
 from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.pipeline.distributing import Distribute
 from seqfeed.pipeline.lazy import Refs
 from seqfeed.pipeline.mapping import Map, Transform
 from seqfeed.pipeline.reading import FileSource
@@ -128,6 +129,8 @@ def _facts(stage: Stage) -> list[Any]:
             values = getattr(column, "flat_values", column)
             objects = hasattr(values, "flat") and values.dtype == object
             facts += [repr((path, column.dtype, column.shape)), objects and repr(values.tolist())]
+    if isinstance(stage, Distribute):
+        facts += [stage.rank, stage.world_size, stage.remainder]
     if isinstance(stage, Map):
         facts.append(repr(stage.fixed) if isinstance(stage.fixed, bool) else _sorted(stage.fixed))
     if isinstance(stage, Transform):

@@ -16,6 +16,7 @@ from seqfeed.pipeline.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.lazy import weave
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import one_by_one
+from seqfeed.pipeline.shuffling import Reorder
 from seqfeed.pipeline.stage import Identity, Stage, Unary
 
 
@@ -58,10 +59,14 @@ class _Opened:
     number: int
     stage: Stage
     before: Position  # The source's.
+    run: Run
 
     @cached_property
     def digest(self) -> str:
-        return saved.digest([saved.recipe(self.stage), saved.data(self.stage)], 8)
+        # No state carries the seed of an unseeded `reshuffle=False` here, so its order is compared.
+        fixed = (s for s in self.stage.walk() if isinstance(s, Reorder) and not s.reshuffle)
+        orders = [stage.key(self.run, 0) for stage in fixed if not stage.seed.given]
+        return saved.digest([saved.recipe(self.stage), saved.data(self.stage), *orders], 8)
 
 
 class _Cycle:
@@ -88,14 +93,14 @@ class _Cycle:
                 if self._open(slot, number, found[0], found[1], state).digest != digest:
                     raise StateError(
                         f"the dataset made for element {number} of interleave or flat_map has "
-                        "other files or stages than when the state was saved"
+                        "other files, stages or seeds than when the state was saved"
                     )
 
     def _open(
         self, slot: int, number: int, element: Any, before: Position, state: State
     ) -> _Opened:
-        opened = _Opened(number, self.stage.open(element), before)
         run = self.run.but(branch=_kernel.draw(self.run.branch, number))
+        opened = _Opened(number, self.stage.open(element), before, run)
         self.slots[slot] = opened, Feed(run.pull(opened.stage, state), state)
         return opened
 

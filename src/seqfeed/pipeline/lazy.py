@@ -119,6 +119,9 @@ class Deferred(_Wrapper):
     def slice(self, start: int, stop: int) -> Block:
         return self.around(self.inner.slice(start, stop))
 
+    def compact(self) -> Block:
+        return self.around(self.inner.compact())
+
     def prepare(self) -> Block:
         return self.around(self.inner.prepare()) if self.serial else super().prepare()
 

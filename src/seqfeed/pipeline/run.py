@@ -141,6 +141,8 @@ class Run:
     access: Literal["single", "scattered", "runs"] = "single"
     #: Tells apart the datasets that are made during the pass.
     branch: int = 0
+    #: If set, those datasets' unseeded orders follow from it, and so are the same in every pass.
+    entropy: int | None = None
     halts: tuple[threading.Event, ...] = field(default=())
 
     def but(self, **changes: Any) -> Run:
@@ -174,7 +176,10 @@ class Run:
         value = self.session.seeds.get(seed, seed.value)
         if not seed.given and self.ranks:
             raise ValueError(UNSEEDED)
-        if not seed.given and seed not in self.session.seeds and each_epoch:
+        made_in_pass = not seed.given and seed not in self.session.seeds
+        if made_in_pass and self.entropy is not None:
+            value = _kernel.draw(self.entropy, self.branch)
+        elif made_in_pass and each_epoch:
             self.session.used_entropy = True
             value = _kernel.draw(self.session.entropy, self.branch)
         return _kernel.draw(_kernel.draw(value, purpose), self.epoch % 2**64 if each_epoch else 0)

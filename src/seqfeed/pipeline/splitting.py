@@ -102,7 +102,8 @@ class SplitByPosition(_Split):
 
     def stream(self, run: Run, state: State) -> Stream:
         seen, inner = state or (0, None)
-        for chunk in run.but(epoch=0).pull(self.source, inner):
+        steady = run.but(epoch=0, branch=0, entropy=self.part.seed)
+        for chunk in steady.pull(self.source, inner):
             if chunk.error:
                 yield chunk
             elif len(kept := np.flatnonzero(self._holds(np.arange(seen, seen + chunk.size)))):
@@ -128,23 +129,33 @@ class SplitByKey(Choose):
         return flags.columns() if len(flags) else [], error
 
     def _flags(self, block: LoadedBlock) -> LoadedBlock:
+        if not callable(self.key) and not isinstance(block, Items):
+            return Columns(self._holds(self._key_of(block.columns())), len(block))
+        # Like keys are hashed together, since one float in a list would make floats of them all.
+        keys, flags = list(map(self._key_of, block.elements())), np.empty(len(block), bool)
+        alike: dict[tuple[Any, ...], list[int]] = {}
+        for row, key in enumerate(keys):
+            alike.setdefault(tuple(getattr(x, "dtype", type(x)) for x in key), []).append(row)
+        for rows in alike.values():
+            flags[rows] = self._holds(Items([keys[row] for row in rows]).columns())
+        return Columns(flags, len(block))
+
+    def _key_of(self, tree: nest.Nest) -> tuple[Any, ...]:
         if callable(self.key):
-            keys = nest.leaves(
-                Items([convert.as_element(self.key(x)) for x in block.elements()]).columns()
-            )
-        else:
-            tree = block.columns()
-            found = {path[-1]: column for path, column in nest.walk(tree) if path}
-            if missing := [name for name in self.key if name not in found]:
-                raise no_such_column(missing[0], tree)
-            keys = [found[name] for name in self.key]
+            return tuple(nest.leaves(convert.as_element(self.key(tree))))
+        found = {path[-1]: leaf for path, leaf in nest.walk(tree) if path}
+        if missing := [name for name in self.key if name not in found]:
+            raise no_such_column(missing[0], tree)
+        return tuple(found[name] for name in self.key)
+
+    def _holds(self, keys: tuple[Any, ...]) -> NDArray[np.bool_]:
         # A part of a part must not reuse the hashes that chose it.
         depth = sum(isinstance(stage, SplitByKey | KeptByKey) for stage in self.source.walk())
         salt = _kernel.draw(_kernel.draw(self.part.seed, _BY_KEY), depth)
         hashes = _hashed(salt, keys[0])
         for column in keys[1:]:
             hashes = _kernel.draw_each(salt, hashes.view(np.int64)) ^ _hashed(salt, column)
-        return Columns(self.part.holds(hashes), len(block))
+        return self.part.holds(hashes)
 
     def indexed(self, by_value: bool) -> Stage:
         stage = replace(self, source=self.source.indexed(by_value))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
@@ -17,18 +17,34 @@ FIELDS = ("version", "recipe", "data", "epoch", "seeds", "entropy", "position", 
 
 _LONGEST_ARGUMENT, _LONGEST_RECIPE = 48, 2000
 
+# After `distribute`, these stages' positions count steps, and so fit only one world size. Those
+# that go by the values of a rank's own batches fit only that rank.
+_BY_VALUE = ("filter", "split", "unbatch", "interleave", "batch_by_length", "pack")
+_BY_STEP = ("shuffle", "cache", *_BY_VALUE)
+
 
 def digest(value: Any, length: int = 16) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def _described(stage: Stage, later: frozenset[str]) -> Iterator[tuple[Stage, dict[str, Any]]]:
+    """Yield each stage after its inputs, with what a state must agree on."""
+    for source in stage.inputs:
+        yield from _described(source, later | {stage.name})
+    arguments = stage.arguments()
+    if isinstance(stage, distributing.Distribute) and later.intersection(_BY_STEP):
+        rank = {"rank": stage.rank} if later.intersection(_BY_VALUE) else {}
+        arguments = {**rank, "world_size": stage.world_size}
+    yield stage, arguments
 
 
 def recipe(stage: Stage) -> list[str]:
     """Return a short text for each stage that has an effect on the elements or their order."""
     # A job that is resumed in a single process may well have no `distribute` at all.
     texts, room, unnamed = [], _LONGEST_RECIPE, distributing.final(stage)
-    for each in stage.walk():
+    for each, arguments in _described(stage, frozenset()):
         if each.name and each is not unnamed:
-            shown = {name: repr(value) for name, value in each.arguments().items()}
+            shown = {name: repr(value) for name, value in arguments.items()}
             given = (
                 f"{k}={v if len(v) <= _LONGEST_ARGUMENT else '#' + digest(v, 8)}"
                 for k, v in shown.items()
