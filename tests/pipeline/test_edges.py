@@ -89,3 +89,11 @@ def test_a_few_chosen_records_do_not_keep_their_neighbours_in_memory(tmp_path, m
         assert tracemalloc.get_traced_memory()[1] < 8_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_cache_that_was_filled_before_loading_follows_the_states_seeds():
+    before, after = (numbers(50).shuffle().cache().indexed() for _ in range(2))
+    iterator = iter(before)
+    head = [next(iterator) for _ in range(25)]
+    assert len(after) == 50
+    assert sorted(head + list(resumed(after, iterator.state_dict()))) == list(range(50))

@@ -11,7 +11,7 @@ from seqfeed.arrays.blocks import Block, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.lazy import Refs
-from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.run import Run, Seed
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Shelf
 from seqfeed.pipeline.stage import Stage, Unary, by_position
@@ -30,10 +30,16 @@ class Cache(Unary):
 
     name = "cache"
     fills_on_need: bool = False
-    _shelf: Once[Shelf] = field(default_factory=Once)
+    _shelves: dict[tuple[int, ...], Once[Shelf]] = field(default_factory=dict)
+
+    def _shelf(self, run: Run) -> Once[Shelf]:
+        # A loaded state replaces the seeds that were drawn, and with them the order.
+        seeds = (getattr(stage, "seed", None) for stage in self.source.walk())
+        key = tuple(run.session.seeds.get(s, s.value) for s in seeds if isinstance(s, Seed))
+        return self._shelves.setdefault(key, Once())
 
     def stream(self, run: Run, state: State) -> Stream:
-        if self._shelf.value is not None or self.fills_on_need:
+        if self._shelf(run).value is not None or self.fills_on_need:
             yield from by_position(self, run, state)
             return
         blocks: list[LoadedBlock] = []
@@ -48,7 +54,7 @@ class Cache(Unary):
                 yield Chunk.counted(blocks[-1].copy(rows), max(unwanted, count))
             count += chunk.size
         if whole:
-            self._shelf.get(lambda: Shelf(join_loaded(blocks)))
+            self._shelf(run).get(lambda: Shelf(join_loaded(blocks)))
 
     def _filled(self, run: Run) -> Shelf:
         def fill() -> Shelf:
@@ -59,10 +65,10 @@ class Cache(Unary):
                 blocks.append(loaded(chunk))
             return Shelf(join_loaded(blocks))
 
-        return self._shelf.get(fill)
+        return self._shelf(run).get(fill)
 
     def size(self, run: Run) -> int | None:
-        if self._shelf.value is not None or self.fills_on_need:
+        if self._shelf(run).value is not None or self.fills_on_need:
             return len(self._filled(run).block)
         return self.source.size(run)
 
