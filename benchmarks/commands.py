@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 import seqfeed as sf
 
 ROUNDS = 7
@@ -47,6 +49,14 @@ def describing(files):
     )
 
 
+def words(folder):
+    """The hardest case: strings that cost almost nothing to decode, and are too many to cache."""
+    numbers = np.random.default_rng(0).zipf(1.1, 3_000_000) % 200_000
+    flat = sf.Strings.from_list([b"w%d" % number for number in numbers.tolist()])
+    rows = sf.Ragged(flat, np.arange(0, len(flat) + 1, 30))
+    return sf.write(Path(folder, "words.tfrecord"), {"words": rows, "label": [0] * len(rows)})
+
+
 def checking(files):
     return medians(lambda: sf.count(files), lambda: sf.verify(files).records)
 
@@ -67,10 +77,12 @@ def main(root):
     print(
         "| Data | Decoding, ms | describe, ms | Ratio | Ratio of CPU time |\n|---|---|---|---|---|"
     )
-    for pattern in PATTERNS:
-        (plain, plain_cpu), (ours, cpu) = describing(sorted(root.glob(pattern)) * 3)
-        ratios = f"{ours / plain:.2f} | {cpu / plain_cpu:.2f}"
-        print(f"| {pattern} x3 | {plain * 1e3:.0f} | {ours * 1e3:.0f} | {ratios} |", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        cases = {f"{pattern} x3": sorted(root.glob(pattern)) * 3 for pattern in PATTERNS}
+        for name, files in {**cases, "only words, 200,000 distinct": words(folder)}.items():
+            (plain, plain_cpu), (ours, cpu) = describing(files)
+            ratios = f"{ours / plain:.2f} | {cpu / plain_cpu:.2f}"
+            print(f"| {name} | {plain * 1e3:.0f} | {ours * 1e3:.0f} | {ratios} |", flush=True)
 
     print("\n| Data | count, GB/s | verify, GB/s | count, GB a CPU second |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

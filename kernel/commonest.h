@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "support.h"
+#include "memory.h"
 
 namespace seqfeed {
 
@@ -26,12 +26,12 @@ class Commonest {
   uint64_t error() const { return error_; }
 
   Bytes beginning(const Item& item) const {
-    return Bytes(text_).subspan(item.start, std::min<size_t>(item.size, kKeptBytes));
+    return Bytes(text_.span()).subspan(item.start, std::min<size_t>(item.size, kKeptBytes));
   }
 
   // Returns whether the value is new.
   [[gnu::always_inline]] bool add(uint64_t word, uint32_t size, Bytes text, uint64_t count = 1) {
-    if (slots_.empty()) [[unlikely]] grow();
+    if (slots_.empty()) [[unlikely]] resize(4);
     Item& slot = slot_of(word, size);
     if (slot.count) [[likely]] return slot.count += count, false;
     insert(slot, {word, count, size, uint32_t(text_.size())}, text);
@@ -41,11 +41,17 @@ class Commonest {
   [[gnu::always_inline]] bool add(Bytes text) { return add(word_of(text), text.size(), text); }
 
   void merge(const Commonest& other) {
+    // Once the counts are inexact anyway, values that came only once are not worth a look-up.
+    uint64_t ignored = error_ && other.used_ > 0;
     // Items come in the order of their hashes, which would pile up in a smaller table.
-    while (slots_.size() < other.slots_.size()) grow();
+    if (!ignored) reserve(other.used_);
     for (const Item& item : other.slots_)
-      if (item.count) add(item.word, item.size, other.beginning(item), item.count);
-    error_ += other.error_;
+      if (item.count > ignored) add(item.word, item.size, other.beginning(item), item.count);
+    error_ += other.error_ + ignored;
+  }
+
+  void reserve(size_t values) {
+    if (2 * values > slots_.size()) resize(std::bit_ceil(2 * values));
   }
 
   // Beyond `most` values, takes the same amount from every count so that at most half remain.
@@ -56,11 +62,9 @@ class Commonest {
     std::nth_element(items.begin(), cut, items.end(), [](auto& a, auto& b) { return a.count > b.count; });
     Commonest kept;
     kept.error_ = error_ + cut->count;
+    kept.reserve(most);
     for (const Item& item : slots_)
-      if (item.count > cut->count) {
-        while (kept.slots_.size() < most) kept.grow();
-        kept.add(item.word, item.size, beginning(item), item.count - cut->count);
-      }
+      if (item.count > cut->count) kept.add(item.word, item.size, beginning(item), item.count - cut->count);
     *this = std::move(kept);
   }
 
@@ -100,12 +104,11 @@ class Commonest {
 
   [[gnu::noinline]] void insert(Item& slot, Item item, Bytes text) {
     slot = item;
-    text_.insert(text_.end(), text.begin(), text.begin() + std::min(text.size(), kKeptBytes));
-    if (2 * ++used_ > slots_.size()) grow();
+    if (!text.empty()) text_.append(text.first(std::min(text.size(), kKeptBytes)));
+    if (2 * ++used_ > slots_.size()) resize(2 * slots_.size());
   }
 
-  [[gnu::noinline]] void grow() {
-    size_t size = std::max<size_t>(4, 2 * slots_.size());
+  [[gnu::noinline]] void resize(size_t size) {
     std::vector<Item> old = std::exchange(slots_, std::vector<Item>(size));
     mask_ = size - 1;
     for (const Item& item : old)
@@ -113,7 +116,7 @@ class Commonest {
   }
 
   std::vector<Item> slots_;
-  std::vector<uint8_t> text_;
+  Buffer<uint8_t> text_;
   size_t used_ = 0, mask_ = 0;
   uint64_t error_ = 0;
 };

@@ -73,13 +73,18 @@ void Values::add_floats(std::span<const Float> values) {
 template void Values::add_floats(std::span<const double>);
 
 void Values::add(std::span<const Bytes> values) {
+  constexpr size_t kTrial = 512;
   size_t total = 0;
-  for (Bytes value : values) {
+  for (size_t at = 0; at < values.size(); ++at) {
+    // Growing step by step would cost more than the counting.
+    if (at == kTrial && commonest.size() > kTrial / 2)
+      commonest.reserve(std::min(values.size() / 2, kMostStrings));
+    Bytes value = values[at];
     total += value.size();
     if (!commonest.add(value)) continue;
     least = std::min<int64_t>(least, value.size()), greatest = std::max<int64_t>(greatest, value.size());
     binary = binary || !is_utf8(value);
-    commonest.limit(kMostStrings);
+    if (commonest.size() > 4 * kMostStrings) commonest.limit(4 * kMostStrings);
   }
   sum += total, count += values.size();
 }

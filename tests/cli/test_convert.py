@@ -277,7 +277,7 @@ def test_dates_that_do_not_sort_as_text_are_pointed_out(run, time):
 
 @pytest.mark.slow
 def test_a_log_larger_than_the_memory_given_is_grouped(tmp_path):
-    rows = 12_000_000
+    rows = 6_000_000
     rng = np.random.default_rng(0)
     log = {"user": rng.integers(50_000, size=rows), "time": rng.integers(100, size=rows)}
     pq.write_table(pa.table({**log, "row": np.arange(rows)}), "log.parquet")

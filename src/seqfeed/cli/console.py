@@ -78,8 +78,8 @@ def draw(show: Callable[[Console], None]) -> None:
 def complain(kind: str, message: str) -> None:
     for pattern, flag in _FLAGS.items():
         message = re.sub(pattern, flag, message)
-    if option := _READ_OPTION.search(message):
-        message = f"{message.rstrip('.')}. Here that is written --read '{option[0]}...'"
+    if _READ_OPTION.search(message):
+        message = f"{message.rstrip('.')}. Such options are given as --read 'NAME=VALUE'"
     with suppress(OSError):
         print(f"seqfeed: {kind}: {printable(message)}", file=sys.stderr, flush=True)
 

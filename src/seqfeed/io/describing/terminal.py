@@ -15,9 +15,9 @@ from rich.text import Text
 from seqfeed.errors import printable
 from seqfeed.io.describing import wording
 from seqfeed.io.describing.description import Description
-from seqfeed.io.describing.summary import FeatureSummary
+from seqfeed.io.describing.summary import FeatureSummary, Values
 
-_BAR_CELLS, _BINS, _LISTED = 40, 10, 3
+_BAR_CELLS, _BINS, _LISTED = 40, 10, 4
 
 
 def plain(found: Description) -> str:
@@ -35,7 +35,7 @@ def show(
         console.print(Text(f"\n{printable(note)}", "yellow"))
     if found.features:
         console.print()
-        console.print(_features(found))
+        console.print(_features(found, console.width))
     groups = wording.sequence_groups(found)
     for names, summary in groups:
         unit = "Steps" if summary.widths else "Lengths"
@@ -57,23 +57,33 @@ def table(headings: Sequence[str], right: Sequence[int] = ()) -> Table:
     return made
 
 
-def _features(found: Description) -> Table:
-    rows = []
-    for label, summary in found.features.items():
-        cells = list(map(Text, wording.feature_row(found, label, summary)))
-        cells[0].stylize("bold")
-        if (values := summary.values) and (listed := wording.worth_listing(values)[:_LISTED]):
-            shares = [
-                f"{wording.common_value(c, 24)} {wording.common_share(values, c)}" for c in listed
-            ]
-            cells[-1].append(f"\n{', '.join(shares)}", "dim")
-        rows.append(cells)
-    made = table(wording.FEATURE_HEADINGS, right=(2, 3, 4))
+def _features(found: Description, width: int) -> Table:
+    rows = [wording.feature_row(found, *each) for each in found.features.items()]
+    # A narrow terminal has no room for a column that says nothing.
+    kept = [at for at in range(5) if at < 3 or width >= 100 or any(r[at] != "-" for r in rows)]
+    room = width - sum(
+        max(len(r[at]) for r in [wording.FEATURE_HEADINGS, *rows]) + 2 for at in kept
+    )
+    made = table([wording.FEATURE_HEADINGS[at] for at in [*kept, -1]], right=range(2, len(kept)))
     for column in made.columns[1:-1]:
         column.no_wrap = True
-    for row in rows:
-        made.add_row(*row)
+    for row, summary in zip(rows, found.features.values(), strict=True):
+        values = Text(row[-1])
+        if summary.values and (listing := _listing(summary.values, room)):
+            values.append(f"\n{listing}", "dim")
+        made.add_row(Text(row[0], "bold"), *(Text(row[at]) for at in kept[1:]), values)
     return made
+
+
+def _listing(values: Values, room: int) -> str:
+    """Return as many of the commonest values as fit on a line, or else an example of text."""
+    listed = wording.worth_listing(values)[:_LISTED]
+    parts = [f"{wording.common_value(c, 24)} {wording.common_share(values, c)}" for c in listed]
+    while parts[1:] and len(", ".join(parts)) > room:
+        parts.pop()
+    if not parts and values.dtype == "bytes" and not values.binary and values.commonest[1:]:
+        return f"such as {wording.common_value(values.commonest[0], max(12, room - 13))}"
+    return ", ".join(parts)
 
 
 def _lengths(summary: FeatureSummary, console: Console) -> Iterator[RenderableType]:

@@ -93,16 +93,18 @@ def _span(least: int, most: int) -> str:
 def worth_listing(values: Values) -> list[Common]:
     """Return the commonest values, unless they say nothing that the range does not."""
     repeated = [each for each in values.commonest if each.occurrences > 1]
-    if values.dtype == "bytes":
-        return repeated or ([] if values.binary else values.commonest)
-    return values.commonest if repeated and values.distinct != 1 else []
+    if values.distinct == 1 or not repeated:
+        return []
+    return repeated if values.dtype == "bytes" else values.commonest
 
 
 def values_phrase(values: Values) -> str:
     if values.dtype == "bytes":
+        if values.distinct == 1 and values.commonest:
+            return f"always {common_value(values.commonest[0], 40)}"
         distinct = "many" if values.distinct is None else f"{values.distinct:,}"
         kind = "binary" if values.binary else "text"
-        return f"{distinct} distinct, {kind} of {_span(values.min, values.max)} B"
+        return f"{distinct} distinct, {kind}, {_span(values.min, values.max)} B"
     if values.min is None:
         return "all NaN or infinite"
     if values.min == values.max:
