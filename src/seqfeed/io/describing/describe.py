@@ -144,7 +144,7 @@ def _of_records(
         )
     elif others:
         notes.append(
-            f"{others:,} of the records are not Examples, and sf.read stops at them. The first is "
+            f"Records that are not Examples, at which sf.read stops: {others:,}. The first is "
             f"{measure.where_other}. The figures are those of the other {total - others:,}."
         )
     sizes = (int(measure.smallest), measure.bytes / total, measure.largest) if total else None
