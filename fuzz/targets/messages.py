@@ -114,7 +114,8 @@ def check_survey(survey, parts):
         found = parts[seen.key, seen.is_list]
         counts = [len(values) for _, values in found] or [0]
         kinds = [k for k, values in found if values] or [k for k, _ in found if k] or [None]
-        assert (seen.dtype, seen.fewest, seen.most) == (kinds[0], min(counts), max(counts)), seen
+        assert (seen.dtype, seen.most) == (kinds[0], max(counts)), seen
+        assert seen.fewest == min(counts) if found else seen.fewest > seen.most, seen
 
 
 def entry(key, value):

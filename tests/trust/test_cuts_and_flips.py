@@ -83,3 +83,11 @@ def test_a_flipped_bit_is_reported_or_changes_no_record(sample, tmp_path, turns)
         harmed = bytearray(data)
         harmed[place] ^= 1 << (place + turn) % 8
         check(tmp_path / f"flip-{place}-{turn}", harmed, RECORDS)
+
+
+def test_a_record_that_corrupt_deflate_data_repeats_is_not_delivered_again(tmp_path):
+    member = gzip.compress(FRAMES[0] + b"noise" + FRAMES[0], mtime=0)
+    (tmp_path / "a").write_bytes(member[:-8] + bytes(8) + gzip.compress(FRAMES[2]))
+    assert list(sf.read_records(tmp_path / "a", on_damage="skip")) == [b"first", b"the third"]
+    (tmp_path / "a").write_bytes(member)  # Intact, so the record really is there twice.
+    assert list(sf.read_records(tmp_path / "a", on_damage="skip")) == [b"first", b"first"]

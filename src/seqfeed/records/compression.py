@@ -212,6 +212,14 @@ class _Member:
         self.end = position - len(inflater.unused_data)
 
 
+def is_intact(reader: Reader, codec: Codec, anchor: Anchor) -> bool:
+    """Tell whether the member at `anchor` inflates to its end, where its checksum holds."""
+    member = _Member(reader, codec, anchor.position)
+    for _ in () if codec == "none" else member.inflate():
+        pass
+    return member.cause is None
+
+
 def _only_zeros_follow(reader: Reader, position: int) -> bool:
     step = 16
     while len(data := reader.read(position, step)):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -101,7 +102,8 @@ def read(
             window = _Window(pieces, place, size)
             if size and file.is_local:
                 window = _PlainWindow(reader, place)
-            framer = _Framer(file.path, window, place.record, skip)
+            is_intact = lru_cache(1)(partial(compression.is_intact, reader, codec))
+            framer = _Framer(file.path, window, place.record, skip, is_intact)
             try:
                 yield from framer.run()
             except DamageError as error:
@@ -164,7 +166,16 @@ class _PlainWindow(_Window):
 
 
 class _Framer:
-    def __init__(self, path: str, window: _Window, record: int, skip: bool) -> None:
+    def __init__(
+        self,
+        path: str,
+        window: _Window,
+        record: int,
+        skip: bool,
+        is_intact: Callable[[Anchor], bool],
+    ) -> None:
+        self._is_intact = is_intact
+        self._doubt: str | None = None  # The cause of a loss that no record has followed yet.
         self._path, self._window, self._skip = path, window, skip
         self.record = record
         self._lost: tuple[int, str] | None = None  # Where unusable bytes began, and why.
@@ -178,6 +189,8 @@ class _Framer:
             starts, ends, stop, status, length = _kernel.scan_frames(
                 window.data, limits.record_bytes
             )
+            if stop and self._doubt and self._drop_corrupt_member():
+                continue
             if stop:
                 yield from self._end_loss(window.offset)
                 yield self._found(starts, ends, stop)
@@ -212,6 +225,20 @@ class _Framer:
         self.record += count
         return Found(records, first, bounds, window.take_anchors())
 
+    def _drop_corrupt_member(self) -> bool:
+        """After a loss, give up the rest of a compressed member unless its own checksum holds.
+
+        Corrupt deflate data copies earlier bytes, so it can repeat a frame with valid checksums.
+        """
+        window, cause, self._doubt = self._window, str(self._doubt), None
+        anchor = max(a for a in window.anchors if a.offset <= window.offset)
+        if anchor.offset == window.offset or self._is_intact(anchor):
+            return False
+        self._begin_loss(DamageError(cause))
+        while window.fill(1):
+            window.drop(len(window.data))
+        return True
+
     def _pass_payload(self, size: int) -> Findings:
         window, searching = self._window, self._lost is not None
         self._begin_loss(DamageError(CAUSES[BAD_PAYLOAD]))
@@ -242,6 +269,7 @@ class _Framer:
             error.path = self._path
             raise error
         self._lost = self._lost or (self._window.offset, error.cause)
+        self._doubt = error.cause
 
     def _end_loss(self, end: int) -> Findings:
         if self._lost:
