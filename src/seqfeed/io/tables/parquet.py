@@ -105,6 +105,8 @@ def _opened(file: File) -> Iterator[Any]:
 
 def _read(source: Any, columns: Sequence[str]) -> Any:
     metadata = source.metadata
+    if not metadata.num_row_groups:  # Which pyarrow 18 fails to iterate.
+        return ()
     size = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
     rows = min(max(PIECE_BYTES * metadata.num_rows // max(size, 1), 1), 16384)
     return source.iter_batches(rows, columns=list(columns), use_threads=False)
