@@ -3,9 +3,9 @@
     python benchmarks/cluster.py DIR [--seconds 30]
 
 DIR holds users-*.tfrecord: ten times the reference data, such as ten copies of each file that
-`workloads.py make` writes. seqfeed reads all of it. Ray's reader would take many minutes, so it
-gets as many of the files as fit the time allowed (all with `--seconds inf`), and the rates are
-compared. Both sides also read those same files, for a second ratio and to check the results.
+`workloads.py make` writes. seqfeed reads all of it. Ray's reader would take far too long, so it
+gets the first records, as many as fit the time allowed (all with `--seconds inf`), and the rates
+are compared. seqfeed also reads those same records, for a second ratio and to check the results.
 
 Ray's reader needs TensorFlow, and here a schema from tensorflow-metadata: without one it takes a
 list of one value for a scalar, and fails on these files. seqfeed infers its schema, in the time.
@@ -14,6 +14,7 @@ list of one value for a scalar, and fails on these files. seqfeed infers its sch
 import argparse
 import functools
 import logging
+import math
 import os
 import runpy
 import statistics
@@ -62,7 +63,7 @@ def timed(read, files):
     return time.perf_counter() - start, totals
 
 
-def compare(files, allowed):
+def compare(files, allowed, folder):
     import ray
 
     import seqfeed.ray
@@ -71,13 +72,17 @@ def compare(files, allowed):
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     read_tfrecords = their_reader(files)
     cores = int(ray.cluster_resources()["CPU"])
-    with tempfile.TemporaryDirectory() as folder:  # Every worker imports what it needs.
-        small = sf.write(f"{folder}/a", sf.read_records(files).take(2000 * cores), shards=cores)
-        timed(read_tfrecords, small)
-        timed(seqfeed.ray.read, small)
-        seconds, totals = timed(read_tfrecords, small)
-    per_file = len(sf.read_records(files[0]).indexed()) * cores * seconds / totals["rows"]
-    some = files[: cores * max(1, int(min(allowed / per_file, len(files))))]
+
+    def first(count):
+        return sf.write(f"{folder}/{count}", sf.read_records(files).take(count), shards=cores)
+
+    small = first(100 * cores)
+    timed(read_tfrecords, small)  # Every worker imports what it needs.
+    timed(seqfeed.ray.read, small)
+    seconds, totals = timed(read_tfrecords, small)
+    some = (
+        files if allowed == math.inf else first(max(cores, int(totals["rows"] * allowed / seconds)))
+    )
 
     everything = [timed(seqfeed.ray.read, files)]
     their_seconds, theirs = timed(read_tfrecords, some)
@@ -113,11 +118,11 @@ def main():
     files = sorted(map(str, given.folder.absolute().glob("users-*.tfrecord")))
     if not files:
         parser.error(f"there is no users-*.tfrecord in {given.folder}")
-    with LOCAL["loopback_only"]():
+    with LOCAL["loopback_only"](), tempfile.TemporaryDirectory() as folder:
         import ray
 
         with ray.init("local", **LOCAL["NODE"], log_to_driver=False):
-            compare(files, given.seconds)
+            compare(files, given.seconds, folder)
 
 
 if __name__ == "__main__":
