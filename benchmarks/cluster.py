@@ -80,9 +80,9 @@ def compare(files, allowed, folder):
     timed(read_tfrecords, small)  # Every worker imports what it needs.
     timed(seqfeed.ray.read, small)
     seconds, totals = timed(read_tfrecords, small)
-    some = (
-        files if allowed == math.inf else first(max(cores, int(totals["rows"] * allowed / seconds)))
-    )
+    # With fewer records, starting the job would count against Ray's reader.
+    share = max(2000 * cores, totals["rows"] * allowed / seconds)
+    some = files if allowed == math.inf else first(int(share))
 
     everything = [timed(seqfeed.ray.read, files)]
     their_seconds, theirs = timed(read_tfrecords, some)
