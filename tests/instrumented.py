@@ -51,6 +51,8 @@ def environment(site, runtime, compiler="g++"):
         # The runtime must come first, and needs the C++ library at once to intercept exceptions.
         "LD_PRELOAD": f"{runtime} {library(compiler, 'libstdc++.so')}",
         # Python does not free everything at exit.
-        "ASAN_OPTIONS": "detect_leaks=0 allocator_may_return_null=1 malloc_context_size=4",
+        "ASAN_OPTIONS": (
+            "detect_leaks=0 allocator_may_return_null=1 malloc_context_size=4 quarantine_size_mb=32"
+        ),
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }

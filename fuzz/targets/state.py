@@ -6,6 +6,7 @@ and a stage may fail on it; but the pass must end, in little memory, with only r
 """
 
 from itertools import islice
+from unittest import mock
 
 import numpy as np
 from support import plain
@@ -43,6 +44,8 @@ def pipelines(folder):
 class Target:
     longest = 18
 
+    # Unseeded shuffles must draw the same seeds in every process, or a find could not be replayed.
+    @mock.patch("secrets.randbits", lambda _: 12345)
     def __init__(self, folder):
         self._cases = []
         for dataset in pipelines(folder):

@@ -83,3 +83,25 @@ def test_a_forged_offset_in_a_cache_allocates_nothing(tmp_path):
     forge(tmp_path / "cache", {2: 2**50})
     with pytest.raises(ValueError, match="outside the values"):
         source.cache(tmp_path / "cache")[0]
+
+
+@pytest.mark.parametrize(("place", "number"), [(2, 2), (2, -1), (3, 2**62), (3, -1)])
+def test_an_impossible_turn_of_an_interleave_is_refused(place, number):
+    rows = sf.from_slices(np.arange(4))
+    iterator = iter(rows.interleave(lambda _: rows, 2, 2))
+    next(iterator)
+    state = iterator.state_dict()
+    state["position"][place] = number
+    state["check"] = saved.digest({name: state[name] for name in saved.FIELDS})
+    iterator.load_state_dict(state)
+    with pytest.raises(sf.StateError):
+        next(iterator)
+
+
+def test_a_negative_place_in_a_file_is_refused(tmp_path):
+    iterator = iter(sf.read_records(sf.write(tmp_path / "a", [b"a"])))
+    state = {**iterator.state_dict(), "position": [0, 0, 0, -53, 1]}
+    state["check"] = saved.digest({name: state[name] for name in saved.FIELDS})
+    iterator.load_state_dict(state)
+    with pytest.raises(sf.StateError):
+        next(iterator)

@@ -47,6 +47,9 @@ class Interleave(Unary):
     def batched(self) -> bool:
         return False
 
+    def yields_batches(self, run: Run) -> bool:
+        return self in run.session.opened_batches
+
     def indexed(self, by_value: bool) -> Stage:
         return self
 
@@ -77,6 +80,8 @@ class _Cycle:
     def __init__(self, stage: Interleave, run: Run, state: State) -> None:
         self.stage, self.run = stage, run
         outer, self.opened, self.turn, self.taken, slots = state or (None, 0, 0, 0, [])
+        if not (0 <= self.turn < stage.cycle_length and 0 <= self.taken <= stage.block_length):
+            raise StateError("no pass of this interleave reaches the position that was saved")
         in_full = run.but(defer=False)
         self.elements = one_by_one(in_full.pull(stage.source, outer), in_full, outer)
         self.slots: list[tuple[_Opened, Feed] | None] = [None] * stage.cycle_length
@@ -101,6 +106,8 @@ class _Cycle:
     ) -> _Opened:
         run = self.run.but(branch=_kernel.draw(self.run.branch, number))
         opened = _Opened(number, self.stage.open(element), before, run)
+        if opened.stage.batched:
+            run.session.opened_batches.add(self.stage)
         self.slots[slot] = opened, Feed(run.pull(opened.stage, state), state)
         return opened
 

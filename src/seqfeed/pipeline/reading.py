@@ -14,7 +14,7 @@ import numpy as np
 
 from seqfeed.arrays.blocks import Block, Loaded, Records
 from seqfeed.arrays.offsets import Ints
-from seqfeed.errors import DataError
+from seqfeed.errors import DataError, StateError
 from seqfeed.pipeline.chunks import Chunk, Marks, State, Stream
 from seqfeed.pipeline.lazy import Refs
 from seqfeed.pipeline.run import Run
@@ -86,6 +86,8 @@ class RecordFiles(FileSource):
 
     def _findings(self, run: Run, state: State) -> Generator[Chunk | Damage, None, None]:
         first, position, member_offset, offset, record = state or (0, 0, 0, 0, 0)
+        if min(first, position, member_offset, offset, record) < 0:
+            raise StateError("no pass over these files reaches the position that was saved")
         place, workers = Place(Anchor(position, member_offset), offset, record), run.session.workers
         # Small files are read together once the one before has proved small. Twice as many are
         # tried each time, so that little is read in vain.
@@ -246,12 +248,12 @@ class IndexedRecordFiles(RecordFiles):
 
     def stream(self, run: Run, state: State) -> Stream:
         files, start = self.index(run), state or 0
-        copied = files.unseekable
-        if not run.defer:  # Only to begin in the middle of a file is a copy of it needed.
+        copied, in_full = files.unseekable, not run.defer or run.access == "runs"
+        if in_full:  # Only to begin in the middle of a file is a copy of it needed.
             within = int(np.searchsorted(files.firsts, start, "right")) - 1
             copied &= {within} if start > files.firsts[within] else set()
         store = self._store(run, copied)
-        if run.defer or not store.view.elsewhere:
+        if not (in_full and store.view.elsewhere):
             for positions in spans(start, len(files)):
                 yield Chunk.counted(Refs(store, positions), int(positions[0]))
             return
