@@ -201,6 +201,7 @@ def embedding_column(
     """Return a column of pooled vectors. `initializer(shape, dtype=...)` gives the table."""
     refuse(
         "embedding_column",
+        use_safe_embedding_lookup=not use_safe_embedding_lookup,
         ckpt_to_load_from=ckpt_to_load_from,
         tensor_name_in_ckpt=tensor_name_in_ckpt,
     )

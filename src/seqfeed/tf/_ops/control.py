@@ -116,7 +116,10 @@ def case(
             return default()
         return cond(pairs[index][0], pairs[index][1], lambda: chain(index + 1))
 
-    return chain(0)
+    # TensorFlow unpacks a list of one only when it runs eagerly.
+    result, eager = chain(0), all(tensor(test)._symbol is None for test, _ in pairs)
+    single = type(result) in (list, tuple) and len(result) == 1
+    return result[0] if single and eager and not strict else result
 
 
 def switch_case(branch_index: Any, branch_fns: Any, default: Any = None, name: Any = None) -> Any:

@@ -12,6 +12,7 @@ from seqfeed.tf._core import dtypes, sequences
 from seqfeed.tf._core.convert import integers, known, matching, param, partial, tensor
 from seqfeed.tf._core.dtypes import as_dtype, require_kind
 from seqfeed.tf._core.lifting import batchwise, valuewise
+from seqfeed.tf._core.names import refuse
 from seqfeed.tf._core.operation import dense, dims
 from seqfeed.tf._core.ragged_tensor import operand
 from seqfeed.tf._core.shapes import Dims, inserted
@@ -52,6 +53,7 @@ def is_tensor(x: Any) -> bool:
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    refuse("get_static_value", partial=partial)
     if not isinstance(tensor, Value):
         return tensor
     return tensor.numpy() if isinstance(tensor, Tensor) and tensor._symbol is None else None
