@@ -175,3 +175,22 @@ def test_datasets_survive_pickling_with_their_order(tmp_path):
 def test_arguments_are_checked_when_the_pipeline_is_built(mistake):
     with pytest.raises((TypeError, ValueError)):
         mistake(sf.from_slices([1, 2]))
+
+
+def test_a_mapped_function_may_reuse_its_buffer():
+    buffer = np.zeros(1, int)
+    dataset = sf.from_slices(np.arange(5)).map(lambda n: np.add(n, 0, out=buffer))
+    assert values(dataset.batch(5)) == [[[0], [1], [2], [3], [4]]]
+
+
+def test_batches_made_inside_flat_map_are_written_and_split_as_batches(tmp_path):
+    batches = sf.from_slices([3]).flat_map(lambda n: sf.from_slices({"n": np.arange(n)}).batch(3))
+    for dataset in (batches, batches.unbatch()):
+        assert values(sf.read(sf.write(tmp_path / "a", dataset))) == [{"n": n} for n in range(3)]
+    assert [values(batches.distribute(r, 2)) for r in range(2)] == [[{"n": [0]}], [{"n": [1, 2]}]]
+
+
+def test_copying_vector_steps_into_a_flat_feature_warns(tmp_path):
+    source = sf.read(sf.write(tmp_path / "a", [{"xy": [[1, 2]]}], feature_lists=["xy"]))
+    with pytest.warns(sf.DataWarning, match="feature_lists"):
+        sf.write(tmp_path / "b", source)

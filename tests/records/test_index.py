@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import flip, framed, resumed
+from support import flip, framed, resumed, values
 
 import seqfeed as sf
 
@@ -186,3 +186,16 @@ def test_a_file_that_changes_size_under_a_dataset_is_an_error(tmp_path):
     sf.write(path, PAYLOADS * 2)
     with pytest.raises(sf.DamageError, match="has changed"):
         list(dataset)
+
+
+@pytest.mark.parametrize(
+    "stage", [lambda ds: ds.batch(7), lambda ds: ds.repeat(2), lambda ds: ds.zip(ds.skip(3))]
+)
+def test_chunks_after_other_stages_unpack_no_file_again_and_again(tmp_path, monkeypatch, stage):
+    monkeypatch.setattr("seqfeed.records.access.RUN_BYTES", 100_000)
+    [path] = sf.write(tmp_path / "a", LARGE)
+    Path(path).write_bytes(gzip.compress(Path(path).read_bytes(), 1))
+    dataset = stage(sf.read_records(path).indexed())
+    with dataset._run() as run:
+        assert dataset._stage.runs(run)[1].mean() > 0.9
+    assert sorted(values(dataset.shuffle(2, seed=0, chunks=True))) == sorted(values(dataset))

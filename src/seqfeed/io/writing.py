@@ -169,9 +169,13 @@ class Writer:
 
     def _write_dataset(self, dataset: Dataset) -> None:
         with dataset._run() as run:
+            for name, feature in (dataset._stage.schema(run) or {}).items():
+                step = getattr(feature, "step", ())
+                if step and None not in step and name not in self._encoder.feature_lists:
+                    warn(f"the steps of {name!r} become one flat list: name it in feature_lists")
             for chunk in settle(run.pull(dataset._stage, None), run):
                 block = loaded(chunk)
-                if dataset._stage.batched:
+                if dataset._stage.yields_batches(run):
                     for batch in block.elements():
                         self._write_all(batch)
                 elif isinstance(block, Columns) and isinstance(block.tree, dict) and block.tree:

@@ -102,6 +102,10 @@ class Batch(Unary):
         # A batch that is found by its position cannot close up around a skipped row.
         return Grouped(self.source.fetch(run.but(strict=True), rows), bounds, self.collate(run))
 
+    def runs(self, run: Run) -> tuple[Ints, Ints]:
+        cuts, chained = self.source.runs(run)
+        return np.minimum(-(-cuts // self.count), self.known_size(run)), chained
+
 
 def _grouped(rows: Chunk, bounds: Ints, collate: Collate) -> Chunk:
     return Chunk(Grouped(rows.block, bounds, collate), rows.marks.select(bounds[1:]))
@@ -150,6 +154,9 @@ class Unbatch(Unary):
     def size(self, run: Run) -> int | None:
         mapped = any(stage.changes_elements and stage.batched for stage in self.source.walk())
         return None if mapped else self.source.rows(run)
+
+    def yields_batches(self, run: Run) -> bool:
+        return self.batched
 
     @property
     def batched(self) -> bool:

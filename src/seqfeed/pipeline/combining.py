@@ -87,6 +87,11 @@ class Zip(Combine):
     def fetch(self, run: Run, positions: Ints) -> Block:
         return Zipped([source.fetch(run, positions) for source in self.sources])
 
+    def runs(self, run: Run) -> tuple[Ints, Ints]:
+        each = (source.runs(run) for source in self.sources)
+        cuts, chained = max(each, key=lambda runs: int(runs[1].sum()))  # The hardest to seek in.
+        return np.minimum(cuts, self.known_size(run)), chained
+
 
 def _side_by_side(all_marks: list[Marks], count: int) -> State:
     return [marks.at(count) for marks in all_marks]

@@ -108,7 +108,7 @@ class _Steps:
             yield from self._tail_step()
 
     def _sizes(self, start: int) -> list[int]:
-        if not self.stage.batched or start == self.held.size:
+        if not self.stage.yields_batches(self.run) or start == self.held.size:
             return [1] * (self.held.size - start)
         return _row_counts(self.held.block.slice(start, self.held.size))
 

@@ -115,8 +115,18 @@ class _MapBlock:
         stage, elements, shapes = self.stage, block.elements(), dict(block.shapes)
         # Held before the call, since the function may take them out of its argument.
         fixed = [x for p, x in nest.walk(elements[0]) if shape_key(p) in shapes] if shapes else []
-        results, error = each((self.pool.map if self.pool else map)(stage.call_one, elements))
-        for path, leaf in nest.walk(results[0]) if results else ():
+        first: list[Any] = []
+
+        def call(number: int, element: Any) -> Any:
+            result = stage.call(element)
+            if not number:
+                first.append(convert.as_element(result))
+            # The function may return one buffer again and again, and it runs ahead of its consumer.
+            return convert.as_element(result, copy=True)
+
+        mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
+        results, error = each(mapper(call, range(len(elements)), elements))
+        for path, leaf in nest.walk(first[0]) if results else ():
             named = stage.fixed is True or any(
                 key in (stage.fixed or ()) for key in nest.names(path)
             )
@@ -131,9 +141,6 @@ class Map(Apply):
     call: Caller
     threads: int = 1
     fixed: bool | Collection[Any] = False
-
-    def call_one(self, element: Any) -> Any:
-        return convert.as_element(self.call(element))
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         if self.threads == 1:
@@ -154,14 +161,14 @@ class Transform(Apply):
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         safe = all(_thread_safe(function) for function in self.functions.values())
-        return _TransformBlock(self, run.session), None if safe else 1 if self.batched else _COLUMN_STEP
+        return _TransformBlock(
+            self, run.session
+        ), None if safe else 1 if self.batched else _COLUMN_STEP
 
     def changed(self, block: LoadedBlock, session: Session) -> Loaded:
         change = partial(self._columns, session)
         if not self.batched:
-            return whole_blocks(
-                lambda rows: Columns(change(rows.columns()), len(rows)), block
-            )
+            return whole_blocks(lambda rows: Columns(change(rows.columns()), len(rows)), block)
         batches, error = each(map(change, block.elements()))
         return Loaded(Items(batches), error)
 

@@ -63,6 +63,7 @@ class Session:
         self.skipped: dict[tuple[str, int], Damage] = {}
         self.dropped = 0  # Rows left out of incomplete batches and steps.
         self.padding: dict[Path, tuple[int, int, int]] = {}
+        self.opened_batches: set[Stage] = set()  # Interleaves whose datasets proved batched.
         self.halt = threading.Event()
         self._lock = threading.Lock()
         self._resources: dict[Hashable, Any] = {}
@@ -137,7 +138,7 @@ class Run:
     ranks: bool = False
     #: Elements have been counted on, so one that proves damaged cannot be skipped.
     strict: bool = False
-    #: Why `fetch` is called, which decides how compressed and remote files are read.
+    #: How the elements will be visited, which decides how compressed and remote files are read.
     access: Literal["single", "scattered", "runs"] = "single"
     #: Tells apart the datasets that are made during the pass.
     branch: int = 0

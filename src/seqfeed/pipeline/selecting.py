@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.chunks import State, Stream
@@ -182,3 +183,7 @@ class Repeat(Unary):
             self.source.fetch(self._round(run, n), within[rounds == n]) for n in numbers.tolist()
         ]
         return weave(blocks, owners)
+
+    def runs(self, run: Run) -> tuple[Ints, Ints]:
+        (cuts, chained), count = self.source.runs(run), self.count or 0
+        return offset_math.joined([cuts] * count), np.tile(chained, count)

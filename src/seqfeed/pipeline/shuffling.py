@@ -125,7 +125,8 @@ class Buffer(Reorder):
         return {"buffer_size": self.slots, **super().arguments()}
 
     def stream(self, run: Run, state: State) -> Stream:
-        return _Sliding(self, run, state).stream()
+        # Neighbours leave the buffer far apart, so packed files must be unpacked before it.
+        return _Sliding(self, run.but(access="runs"), state).stream()
 
     @property
     def addressable(self) -> bool:

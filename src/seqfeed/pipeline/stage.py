@@ -76,6 +76,12 @@ class Stage:
     def batched(self) -> bool:
         return bool(self.inputs) and all(stage.batched for stage in self.inputs)
 
+    def yields_batches(self, run: Run) -> bool:
+        """Like `batched`, but also going by the datasets that this pass has opened so far."""
+        if self.batched or not self.inputs or any(stage.batched for stage in self.inputs):
+            return self.batched
+        return all(stage.yields_batches(run) for stage in self.inputs)
+
     @property
     def fanout(self) -> int:
         """About how many records make one element."""

@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import stat
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -218,6 +219,12 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
         raise FileNotFoundError("the list of files is empty")
     patterns = [File.at(name, storage_options) for name in names]
     found = [file for matches in each(_expand, patterns, patterns) for file in matches]
+    # The same name given twice is meant; patterns that overlap are not.
+    if len(set(patterns)) == len(patterns) > 1:
+        [(location, times)] = Counter(file.location for file in found).most_common(1)
+        if times > 1:
+            twice = next(file.path for file in found if file.location == location)
+            warn(f"{twice!r} is matched {times} times, and its records will come as often")
     if pair := shards.mixed(file.path for file in found):
         warn(
             f"{pair[0]!r} and {pair[1]!r} are shards of two different writes, so records may come "

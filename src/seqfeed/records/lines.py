@@ -73,9 +73,11 @@ def read(
 def unpacked(reader: Reader, codec: Codec | None) -> Iterator[bytes]:
     """Yield a text file's bytes, detecting its compression if `codec` is None."""
     codec = codec or _MAGIC.get(reader.read(0, 2).tobytes(), "none")
-    for piece in compression.pieces(reader, codec):
+    for number, piece in enumerate(compression.pieces(reader, codec)):
         if isinstance(piece, Break):
             raise DamageError(piece.cause)
+        if not number and len(piece.data) >= 12 and not _kernel.find_header(piece.data[:12], 2**40):
+            raise DataError("this is a TFRecord file, not text: use read or read_records")
         if len(piece.data):
             yield piece.data.tobytes()
 
