@@ -26,12 +26,12 @@ bench: $(VENV)/.test $(PEERS)/.installed
 	$(BIN)/python benchmarks/costs.py $(DATA)
 
 # After `make bench`, which makes the data. PAIRS is a TSV file of sentence pairs.
-bench-more: $(VENV)/.slow
+bench-more: $(VENV)/.bench
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/lookup.py
 	$(BIN)/python benchmarks/recurrent.py
 	$(BIN)/python benchmarks/cluster.py $(DATA)/tenfold
-	$(if $(PAIRS),$(BIN)/python benchmarks/text.py $(PAIRS))
+	$(if $(PAIRS),$(BIN)/python benchmarks/text.py $(PAIRS),@echo Set PAIRS to run benchmarks/text.py too.)
 
 fuzz: $(VENV)/.fuzz
 	$(BIN)/python fuzz/run.py
@@ -52,7 +52,7 @@ $(VENV)/.test: $(VENV)/.made $(BUILT_FROM)
 	$(BIN)/pip install -q --no-compile --group test -e ".[tables,text,torch]"
 	touch $@ $(VENV)/.base
 
-$(VENV)/.slow $(VENV)/.fuzz: $(VENV)/.%: $(VENV)/.test
+$(VENV)/.slow $(VENV)/.fuzz $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test
 	$(BIN)/pip install -q --no-compile --group test --group $*
 	touch $@
 

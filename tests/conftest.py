@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -16,9 +17,10 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real files that lies beside the checkout, where there is one."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    beside = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("SEQFEED_TEST_DATA", beside))
     if not folder.is_dir():
-        pytest.skip("the real files in ../shared/data are not here")
+        pytest.skip("the real files are not here: set SEQFEED_TEST_DATA")
     return folder
 
 
