@@ -324,3 +324,10 @@ def test_tensorflow_parses_the_retail_log_and_each_real_file_by_the_printed_sche
         assert found == [
             kinds.get(name, int)(row[name]) for key in sorted(expected) for row in expected[key]
         ]
+
+
+@pytest.mark.parametrize("command", ["convert", "repair"])
+def test_a_dash_as_output_is_refused_rather_than_made_a_file(run, tmp_path, command):
+    sf.write("in.tfrecord", [{"x": 1}])
+    assert "cannot be standard output" in run(command, "in.tfrecord", "-", status=2).output
+    assert not (tmp_path / "-").exists()

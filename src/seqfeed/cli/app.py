@@ -202,6 +202,7 @@ def repair(
     as_json: AsJson = False,
 ) -> None:
     """Copy every whole record to a new file, and list the rest."""
+    target = options.output(target)
     report = sf.repair(files, target, compression=compression, force=force, **_common(storage))
     if as_json:
         console.say_json({**report.to_dict(), "output": target})
@@ -248,6 +249,7 @@ def convert(
     as_json: AsJson = False,
 ) -> None:
     """Convert among TFRecord, Parquet, JSON Lines and CSV."""
+    target = options.output(target)
     with options.with_standard_input(files, temp_dir) as inputs:
         done = sf.convert(
             inputs,

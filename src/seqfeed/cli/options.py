@@ -69,6 +69,15 @@ def with_standard_input(files: list[str], folder: str | None) -> Iterator[list[s
         yield [copy if file == "-" else file for file in files]
 
 
+def output(target: str) -> str:
+    """Refuse "-", which as an input means standard input and would here name a file."""
+    if target == "-":
+        raise ValueError(
+            "the output cannot be standard output: name a file, or print with `seqfeed cat`"
+        )
+    return target
+
+
 def on_damage(skip: bool) -> Literal["raise", "skip"]:
     return "skip" if skip else "raise"
 
