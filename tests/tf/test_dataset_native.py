@@ -159,3 +159,12 @@ def test_text_that_is_not_utf8_fails_alone(tokenizers):
     with pytest.raises(tf.errors.InvalidArgumentError, match="UTF-8"):
         list(texts)
     assert len(list(texts.ignore_errors())) == 2
+
+
+def test_a_spec_names_the_type_of_its_values():
+    ragged = tf.ragged.constant([[1], [2, 3]])
+    whole = Dataset.from_tensors((1, ragged, ragged.to_sparse()))
+    kinds = [spec.value_type for spec in whole.element_spec]
+    assert kinds == [tf.Tensor, tf.RaggedTensor, tf.SparseTensor]
+    assert Dataset.from_tensor_slices(ragged).element_spec.value_type is tf.Tensor
+    assert Dataset.range(4).window(2).element_spec.value_type is Dataset

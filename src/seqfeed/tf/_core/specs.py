@@ -108,6 +108,12 @@ class TensorSpec(ShapedSpec):
         super().__init__(shape, dtype)
         self.name = name
 
+    @property
+    def value_type(self) -> type:
+        from seqfeed.tf._core.tensor import Tensor
+
+        return Tensor
+
     @classmethod
     def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
         return cls(tensor.shape, tensor.dtype, name)
@@ -130,6 +136,12 @@ class SparseTensorSpec(ShapedSpec):
     def __init__(self, shape: Any = None, dtype: Any = float32, *, packed: bool = False) -> None:
         super().__init__(shape, dtype)
         self.packed = packed
+
+    @property
+    def value_type(self) -> type:
+        from seqfeed.tf._core.sparse_tensor import SparseTensor
+
+        return SparseTensor
 
     def _unbatch(self) -> Self:
         # Each row keeps the width of the whole batch, which is no longer the smallest.
@@ -163,6 +175,12 @@ class RaggedTensorSpec(ShapedSpec):
             raise ValueError(f"ragged_rank ({ragged_rank}) must be less than the rank ({rank})")
         self.ragged_rank = ragged_rank
         self.row_splits_dtype = as_dtype(row_splits_dtype)
+
+    @property
+    def value_type(self) -> type:
+        from seqfeed.tf._core.ragged_tensor import RaggedTensor
+
+        return TensorSpec(None).value_type if self.ragged_rank == 0 else RaggedTensor
 
     def _kind(self) -> tuple[Any, ...]:
         if self.ragged_rank == 0:

@@ -64,6 +64,12 @@ class DatasetSpec(TypeSpec):
     def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
         self.element_spec, self._shape = element_spec, TensorShape(dataset_shape)
 
+    @property
+    def value_type(self) -> type:
+        from seqfeed.tf._data.dataset import Dataset
+
+        return Dataset
+
     @staticmethod
     def from_value(value: Any) -> DatasetSpec:
         return DatasetSpec(value.element_spec)
