@@ -129,3 +129,12 @@ def test_mistakes_show_at_once():
         Loader(numbers(), rank=2, world_size=2)
     with pytest.raises(sf.StateError, match="size=3"):
         Loader(numbers(size=4)).load_state_dict(Loader(numbers()).state_dict())
+
+
+def test_a_tf_dataset_is_told_how_to_become_native():
+    import seqfeed.tf as tf
+
+    batches = tf.data.Dataset.range(3).batch(2)
+    with pytest.raises(TypeError, match=r"dataset\.to_native\(\)"):
+        Loader(batches)
+    assert [batch.tolist() for batch in Loader(batches.to_native())] == [[0, 1], [2]]

@@ -36,6 +36,8 @@ class _Share:
     remainder: Literal["split", "drop"]
 
     def __post_init__(self) -> None:
+        if hasattr(self.dataset, "to_native"):
+            raise TypeError("this is a seqfeed.tf dataset: pass dataset.to_native() instead")
         if not isinstance(self.dataset, Dataset):
             raise TypeError(f"a seqfeed Dataset is needed, not a {type(self.dataset).__name__}")
         if (self.rank is None) != (self.world_size is None):
