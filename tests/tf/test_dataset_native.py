@@ -168,3 +168,13 @@ def test_a_spec_names_the_type_of_its_values():
     assert kinds == [tf.Tensor, tf.RaggedTensor, tf.SparseTensor]
     assert Dataset.from_tensor_slices(ragged).element_spec.value_type is tf.Tensor
     assert Dataset.range(4).window(2).element_spec.value_type is Dataset
+
+
+def test_a_parse_error_names_its_record_once(tmp_path):
+    path = str(tmp_path / "rows.tfrecord")
+    sf.write(path, ROWS)
+    spec = {"tag": tf.io.FixedLenFeature([], tf.int64)}
+    rows = tf.data.TFRecordDataset(path).map(lambda row: tf.io.parse_single_example(row, spec))
+    with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+        next(iter(rows))
+    assert str(caught.value).startswith(f"{path}, record 0 (byte 0): cannot parse: 'tag' should")

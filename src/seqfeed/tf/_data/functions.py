@@ -125,7 +125,9 @@ class Runner:
         done, error = whole_blocks(self._lifted, block) if whole_block else self._each(block)
         if isinstance(error, OpError) and block.origins is not None:
             placed = origins.blame(DataError(error.message), block.origins, len(done))
-            error.message = str(placed)
+            place = str(placed).removesuffix(error.message)
+            # A parser that was given the file's own records has named the place already.
+            error.message = place + error.message.replace(place, "", 1)
             error.args = (error.message,)
         return Loaded(done, error)
 
