@@ -76,7 +76,7 @@ class Padding:
         if self.max_length is not None:
             lengths = np.minimum(lengths, self.max_length)
         if widths := self.widths:
-            chosen = np.array(widths)[np.searchsorted(widths[:-1], lengths)]
+            chosen: Ints = np.array(widths)[np.searchsorted(widths[:-1], lengths)]
             return np.maximum(chosen, lengths)  # A row beyond all is refused when it is padded.
         return -(-lengths // self.multiple) * self.multiple
 
@@ -105,7 +105,7 @@ def pad_batches(jobs: list[tuple[str, Ragged, Padding]], bounds: Ints) -> list[P
     return [
         _pad_nested(*job, edges)
         if isinstance(job[1].values, Ragged)
-        else _wrap(*job, edges, *next(results))
+        else _wrap(job[0], job[1], job[2], edges, *next(results))
         for job in jobs
     ]
 

@@ -29,7 +29,7 @@ class Observed(NamedTuple):
     most: int
 
     def after(self, earlier: Observed) -> Observed:
-        """Return what both saw. The type is that of the first values or, without any, empty list."""
+        """Return what both saw. The type is that of the first values, or else empty list."""
         dtype = earlier.dtype if earlier.most or (earlier.dtype and not self.most) else self.dtype
         counts = self.records + earlier.records, self.with_kind + earlier.with_kind
         sizes = min(self.fewest, earlier.fewest), max(self.most, earlier.most)

@@ -15,7 +15,15 @@ from seqfeed.arrays.offsets import row_index
 from seqfeed.arrays.padding import count as whole
 from seqfeed.errors import warn
 from seqfeed.messages import schema as schemas
-from seqfeed.pipeline import batching, combining, exporting, mapping, selecting, shuffling, splitting
+from seqfeed.pipeline import (
+    batching,
+    combining,
+    exporting,
+    mapping,
+    selecting,
+    shuffling,
+    splitting,
+)
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.by_length import ByLength
 from seqfeed.pipeline.caching import Cache
@@ -144,7 +152,9 @@ class Dataset:
 
     def _warn_of_leak(self, name: str) -> None:
         stage = self._stage
-        while len(stage.inputs) == 1 and not isinstance(stage, selecting.Repeat | Cache | DiskCache):
+        while len(stage.inputs) == 1 and not isinstance(
+            stage, selecting.Repeat | Cache | DiskCache
+        ):
             if isinstance(stage, shuffling.Reorder) and stage.reshuffle:
                 return warn(
                     f"{name}() after shuffle() selects other elements in every epoch, so as a "

@@ -116,13 +116,21 @@ class _MapBlock:
         # Held before the call, since the function may take them out of its argument.
         fixed = [x for p, x in nest.walk(elements[0]) if shape_key(p) in shapes] if shapes else []
         first: list[Any] = []
+        batched = stage.batched
 
         def call(number: int, element: Any) -> Any:
+            given = nest.leaves(element) if batched else None
             result = stage.call(element)
             if not number:
                 first.append(convert.as_element(result))
             # The function may return one buffer again and again, and it runs ahead of its consumer.
-            return convert.as_element(result, copy=True)
+            if given is None:
+                return convert.as_element(result, copy=True)
+            passed = set(map(id, given))  # A batch's own columns are large, and are safe.
+            return nest.map_leaves(
+                lambda leaf: convert.as_element(leaf, copy=id(leaf) not in passed),
+                convert.as_element(result),
+            )
 
         mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
         results, error = each(mapper(call, range(len(elements)), elements))

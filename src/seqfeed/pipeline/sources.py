@@ -131,7 +131,9 @@ class Generated(Stage):
                     failure = error
                 pace.timed(len(items), started)
                 if items:
-                    places = origins.make(len(items), origins.NO_FILE, count + np.arange(len(items)))
+                    places = origins.make(
+                        len(items), origins.NO_FILE, count + np.arange(len(items))
+                    )
                     yield Chunk.counted(Items(items, origins=places), count)
                 if failure:
                     raise failure

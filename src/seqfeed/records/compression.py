@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from isal import igzip_lib, isal_zlib
@@ -23,6 +23,7 @@ PIECE_BYTES = 1 << 20
 _INPUT_BYTES = 256 << 10
 _LARGEST_WHOLE_MEMBER = 8 << 20
 _SPARE_BYTES = 64 << 20
+_INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # Its stubs call it an instance.
 GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
@@ -144,7 +145,7 @@ def _inflate_whole(header: members.Header, packed: Bytes) -> _Inflated:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
     try:
         data = inflater.decompress(packed.data, header.unpacked_size + 1)
-    except isal_zlib.error:
+    except _INFLATE_ERROR:
         return header, None
     exact = len(data) == header.unpacked_size and len(packed) == header.size
     return header, data if exact and inflater.eof and not inflater.unused_data else None
@@ -181,7 +182,7 @@ class _Member:
             position += len(packed)
             try:
                 data = inflater.decompress(packed.data, PIECE_BYTES)
-            except isal_zlib.error:
+            except _INFLATE_ERROR:
                 return
             if data:
                 yield data
