@@ -105,7 +105,7 @@ def with_seqfeed(sf, root, name):
 
 
 def with_tensorflow(tf, root, name):
-    """The reference per-batch pipeline, with the better of two buffer sizes for the files."""
+    """The reference per-batch pipeline, with a buffer that suits the size of the files."""
     shape, types = SHAPES[name], {"int64": tf.int64, "bytes": tf.string}
     spec = {key: tf.io.FixedLenFeature([], types[dtype]) for key, dtype in shape.scalars.items()}
     for key, dtype in shape.sequences.items():

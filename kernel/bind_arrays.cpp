@@ -11,7 +11,7 @@ nb::tuple gather_parts(const std::vector<std::tuple<ByteArray, IntArray, IntArra
   size_t work = 0;
   for (const auto& [data, starts, ends] : given) {
     parts.push_back({view(data), Rows(view(starts), view(ends), INT64_MAX)});
-    work += data.size() / 32;
+    work += std::min(data.size(), 1024 * starts.size()) / 16;
   }
   return to_numpy(unlocked(work, [&] { return gather(parts, unit); }));
 }

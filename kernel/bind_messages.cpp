@@ -22,10 +22,15 @@ void make_decoder(Decoder* self, const std::vector<RequestTuple>& given, bool wa
   new (self) Decoder(std::move(requests), watch, as_tensorflow);
 }
 
-nb::tuple decode(const Decoder& self, ByteArray data, IntArray starts, IntArray ends) {
-  Texts records = texts(data, starts, ends);
-  size_t work = records.size() > 16 ? SIZE_MAX : records.size() * (records.size() ? records[0].size() : 0);
-  Decoded decoded = unlocked(std::min(work, data.size()), [&] { return self.decode(records); });
+nb::tuple decode(const Decoder& self,
+                 const std::vector<std::tuple<ByteArray, IntArray, IntArray>>& given) {
+  std::vector<Texts> pieces;
+  size_t work = 0;
+  for (const auto& [data, starts, ends] : given) {
+    const Texts& records = pieces.emplace_back(texts(data, starts, ends));
+    work += records.size() > 16 ? data.size() : records.size() ? records.size() * records[0].size() : 0;
+  }
+  Decoded decoded = unlocked(work, [&] { return self.decode(pieces); });
   auto offsets = [](Buffer<int64_t>& buffer) { return buffer.size() ? to_numpy(buffer) : nb::none(); };
   nb::list columns, strangers;
   for (Column& column : decoded.columns)

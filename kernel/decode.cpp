@@ -21,13 +21,13 @@ size_t value_count(const Column& column) {
 
 class Decoder::Pass {
  public:
-  Pass(const Decoder& decoder, Bytes buffer, Decoded& out)
-      : decoder_(decoder), limit_(buffer.data() + buffer.size()), out_(out) {
+  Pass(const Decoder& decoder, Decoded& out) : decoder_(decoder), out_(out) {
     seen_.resize(decoder.keys_.size());
   }
 
   // Throws Failure or Malformed.
-  void read(Bytes record) {
+  void read(Bytes record, Bytes buffer) {
+    limit_ = buffer.data() + buffer.size();
     seen_.next_record();
     Outline outline = each_entry(record, decoder_.with_lists_, [&](Part part, const Entry& entry) {
       int id = decoder_.keys_.find(entry.key);
@@ -150,7 +150,7 @@ class Decoder::Pass {
   }
 
   const Decoder& decoder_;
-  const uint8_t* limit_;
+  const uint8_t* limit_ = nullptr;
   Decoded& out_;
   Sightings seen_;
   Keys strangers_;
@@ -175,9 +175,10 @@ Decoder::Decoder(std::vector<Request> requests, bool watch, bool as_tensorflow)
   }
 }
 
-Decoded Decoder::decode(const Texts& records) const {
-  size_t kilobytes = 1;
-  for (size_t i = 0; i < records.size(); ++i) kilobytes += records[i].size();
+Decoded Decoder::decode(std::span<const Texts> pieces) const {
+  size_t kilobytes = 1, count = 0;
+  for (const Texts& records : pieces)
+    for (size_t i = 0; i < records.size(); ++i) kilobytes += records[i].size(), ++count;
   kilobytes = kilobytes / 1024 + 1;
 
   Decoded out;
@@ -192,14 +193,15 @@ Decoded Decoder::decode(const Texts& records) const {
     }
     if (requests_[i].layout == Layout::kVaryingSteps) column.steps.push(0);
     if (requests_[i].layout != Layout::kFixed) {
-      column.rows.room(records.size() + 1);
+      column.rows.room(count + 1);
       column.rows.push(0);
     }
   }
 
-  Pass pass(*this, records.data, out);
+  Pass pass(*this, out);
   try {
-    for (; out.count < records.size(); ++out.count) pass.read(records[out.count]);
+    for (const Texts& records : pieces)
+      for (size_t i = 0; i < records.size(); ++i, ++out.count) pass.read(records[i], records.data);
   } catch (const Failure& failure) {
     out.failure = failure;
   } catch (const Malformed&) {

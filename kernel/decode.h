@@ -49,7 +49,7 @@ class Decoder {
   // `watch` reports keys that were not requested. `as_tensorflow` refuses an empty list of the
   // wrong kind, and takes any well-formed message for an Example.
   Decoder(std::vector<Request> requests, bool watch, bool as_tensorflow);
-  Decoded decode(const Texts& records) const;
+  Decoded decode(std::span<const Texts> pieces) const;
 
  private:
   class Pass;

@@ -14,11 +14,11 @@ struct alignas(64) Header {
   Header* next;
 };
 
-constexpr size_t kSmallest = 16 << 10, kLargest = 32 << 20;
+constexpr size_t kSmallest = 16 << 10, kLargest = 16 << 20;
 #ifdef SEQFEED_NO_POOL  // Sanitizers need to see exact sizes and every free.
 constexpr size_t kKeptBytes = 0;
 #else
-constexpr size_t kKeptBytes = 48 << 20;
+constexpr size_t kKeptBytes = 32 << 20;
 #endif
 
 bool pooled(size_t size) { return kKeptBytes && size > kSmallest && size <= kLargest; }

@@ -68,7 +68,7 @@ class Decoder:
         self, requests: Sequence[tuple[Any, ...]], watch: bool, as_tensorflow: bool, /
     ) -> None: ...
     def decode(
-        self, data: _Data, starts: _Ints, ends: _Ints, /
+        self, pieces: Sequence[tuple[_Data, _Ints, _Ints]], /
     ) -> tuple[list[tuple[Any, ...]], int, tuple[int, int, int, int], list[tuple[bytes, int]]]:
         """The tuples follow Decoded in decode.h."""
 

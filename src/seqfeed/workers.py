@@ -129,7 +129,8 @@ class Workers:
     def _has_room(self, pending: deque[tuple[Task[T], int]], held: int) -> bool:
         # Looking past a small job would only run the caller's own source ahead, for no gain.
         busy = pending[-1][1] >= SMALLEST_JOB or pending[0][1] >= SMALLEST_JOB
-        return self.count > 1 and busy and len(pending) <= self.count + 1 and held < AHEAD_BYTES
+        room = min(AHEAD_BYTES, self.count * AHEAD_BYTES // 4)
+        return self.count > 1 and busy and len(pending) <= self.count + 1 and held < room
 
     def ahead(self, items: Generator[T, None, None]) -> Generator[T, None, None]:
         """Yield the items, making each in another thread while the one before it is in use."""

@@ -218,3 +218,11 @@ def test_patterns_that_overlap_warn(tmp_path):
 def test_text_readers_recognise_records(tmp_path, read):
     with pytest.raises(sf.DataError, match="is a TFRecord file"):
         list(read(saved(tmp_path, framed(PAYLOADS), "a.csv")))
+
+
+def test_batches_that_span_reads_hold_the_right_records(tmp_path):
+    rows = [{"n": n, "blob": b"%05d" % n * (n % 7 * 3000)} for n in range(120)]
+    dataset = sf.read(sf.write(tmp_path / "a", rows))
+    for size in (7, 50):
+        assert values(dataset.batch(size).skip(1).unbatch()) == rows[size:]
+    assert sorted(values(dataset.shuffle(30, seed=0)), key=lambda row: row["n"]) == rows

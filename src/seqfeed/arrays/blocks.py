@@ -22,6 +22,9 @@ from seqfeed.errors import SchemaError
 #: The shapes of the arrays that are not sequences, by the last key of their path (`shape_key`).
 Shapes: TypeAlias = Mapping[Any, tuple[int, ...]]
 
+#: A buffer, and where byte strings start and end in it.
+Piece: TypeAlias = tuple[Bytes, Ints, Ints]
+
 
 def shape_key(path: nest.Path) -> Any:
     return path[-1] if path and isinstance(path[-1], str) else path
@@ -249,18 +252,26 @@ class Records(LoadedBlock):
 
     @property
     def nbytes(self) -> int:
-        return int(np.add.reduce(self.ends - self.starts)) + 16 * len(self)
+        return sum(int(np.add.reduce(e - s)) + 16 * len(s) for _, s, e in self.pieces)
 
     @property
     def kind(self) -> object:
         return Records
 
+    @property
+    def pieces(self) -> list[Piece]:
+        """The elements as the kernel takes them."""
+        return [(self.data, self.starts, self.ends)]
+
     def merge(self, blocks: list[Records]) -> Records:
-        data, offsets = _kernel.gather([(b.data, b.starts, b.ends) for b in blocks], 1)
-        return Records(data, offsets[:-1], offsets[1:], _joined_origins(list(blocks)))
+        pieces = [piece for block in blocks for piece in block.pieces]
+        where = _joined_origins(list(blocks))
+        worth_it = len(pieces) <= 16 and max(len(data) for data, _, _ in pieces) >= 64 << 10
+        return _Spliced(pieces, where) if worth_it else _gathered(pieces, where)
 
     def compact(self) -> Records:
-        return self.merge([self]) if 4 * self.nbytes < len(self.data) else self
+        held = sum(len(data) for data, _, _ in self.pieces)
+        return _gathered(self.pieces, self.origins) if 4 * self.nbytes < held else self
 
     def take(self, indices: Any) -> Records:
         return Records(self.data, self.starts[indices], self.ends[indices], self._origins(indices))
@@ -272,7 +283,47 @@ class Records(LoadedBlock):
         return _kernel.unpack_strings(self.data, self.starts, self.ends)
 
     def columns(self) -> Strings:
-        return Strings.unchecked(*_kernel.gather([(self.data, self.starts, self.ends)], 1))
+        return Strings.unchecked(*_kernel.gather(self.pieces, 1))
+
+
+def _gathered(pieces: list[Piece], where: Ints | None) -> Records:
+    data, offsets = _kernel.gather(pieces, 1)
+    return Records(data, offsets[:-1], offsets[1:], where)
+
+
+class _Spliced(Records):
+    """Records from a few buffers, which are copied into one only when that is needed.
+
+    A batch usually begins in one read and ends in the next, and the decoder takes it as it is.
+    """
+
+    def __init__(self, pieces: list[Piece], origins: Ints | None) -> None:
+        self._pieces, self.origins = pieces, origins
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("data", "starts", "ends"):
+            raise AttributeError(name)
+        whole = _gathered(self._pieces, None)
+        self.data, self.starts, self.ends = whole.data, whole.starts, whole.ends
+        self._pieces = whole.pieces
+        return getattr(whole, name)
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return self._pieces
+
+    def __len__(self) -> int:
+        return sum(len(starts) for _, starts, _ in self._pieces)
+
+    def slice(self, start: int, stop: int) -> Records:
+        where, kept = self._origins(slice(start, stop)), []
+        for data, starts, ends in self._pieces:
+            if len(part := starts[max(0, start) : max(0, stop)]):
+                kept.append((data, part, ends[max(0, start) : max(0, stop)]))
+            start, stop = start - len(starts), stop - len(starts)
+        if len(kept) > 1:
+            return _Spliced(kept, where)
+        return Records(*kept[0], where) if kept else _gathered([], where)
 
 
 def join_loaded(blocks: list[LoadedBlock]) -> LoadedBlock:

@@ -54,9 +54,7 @@ class Decoder:
     def __call__(self, block: LoadedBlock) -> Loaded:
         """Return a dict of columns for the records before the first bad one, and its error."""
         records = Records.of(block)
-        parts, count, failure, strangers = self._decoder.decode(
-            records.data, records.starts, records.ends
-        )
+        parts, count, failure, strangers = self._decoder.decode(records.pieces)
         for key, row in strangers:
             self._warn_once(key, records.origins, row)
         tree = {

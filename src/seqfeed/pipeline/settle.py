@@ -14,8 +14,8 @@ from seqfeed.pipeline.run import Run
 from seqfeed.records.framing import Damage
 
 #: A job is large enough to hide Python's share of it, and small enough that several fit in memory.
-JOB_BYTES = 1 << 20
-JOB_OUTPUT_BYTES = 10 << 20
+JOB_BYTES = 2 << 20
+JOB_OUTPUT_BYTES = 12 << 20
 
 _Outcome = tuple[Chunk, Loaded | None]
 

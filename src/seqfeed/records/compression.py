@@ -19,7 +19,7 @@ from seqfeed.workers import INLINE, Workers, check_wanted
 
 Codec: TypeAlias = Literal["none", "gzip", "zlib"]
 
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 1536 << 10
 _INPUT_BYTES = 256 << 10
 _LARGEST_WHOLE_MEMBER = 8 << 20
 _SPARE_BYTES = 64 << 20
