@@ -30,3 +30,8 @@ def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("SEQFEED_CACHE", str(folder))
     return folder
+
+
+def pytest_make_parametrize_id(val, argname):
+    """File contents make long names, and with a gzip time in them, other names in each worker."""
+    return argname if isinstance(val, bytes) else None

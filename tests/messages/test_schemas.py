@@ -135,6 +135,7 @@ def test_a_key_in_both_parts_is_two_columns(written):
 
 def test_records_beyond_the_sample_contradict_or_add_to_the_schema(written, monkeypatch):
     monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 1000)
+    monkeypatch.setattr("seqfeed.records.compression.PIECE_BYTES", 64 << 10)
     path = written([{"x": 1}] * 40_000 + [{"x": 1, "late": 1}] * 2 + [{"x": [1, 2]}])
     with pytest.warns(sf.DataWarning, match=r"record 40000.*'late'") as caught:
         seen, error = until_error(sf.read(path), sf.SchemaError)

@@ -15,7 +15,7 @@ from seqfeed.records.framing import Damage
 
 #: A job is large enough to hide Python's share of it, and small enough that several fit in memory.
 JOB_BYTES = 2 << 20
-JOB_OUTPUT_BYTES = 12 << 20
+JOB_OUTPUT_BYTES = 9 << 20
 
 _Outcome = tuple[Chunk, Loaded | None]
 
