@@ -207,3 +207,14 @@ def test_columns_of_every_layout_are_written(written):
     }
     with pytest.raises(sf.SchemaError, match="'a' has 2, 'b' has 1"):
         written({"a": [1, 2], "b": [1]})
+
+
+def test_unchanged_files_are_sampled_once_and_changed_ones_again(written, monkeypatch):
+    from seqfeed.pipeline.reading import RecordFiles
+
+    monkeypatch.setattr("seqfeed.records.files._CLOCK_TICK_SECONDS", -1)
+    calls, sample = [], RecordFiles.sample
+    monkeypatch.setattr(RecordFiles, "sample", lambda *args: calls.append(1) or sample(*args))
+    path = written([{"a": 1}])
+    assert ([list(sf.read(path).schema) for _ in range(3)], len(calls)) == ([["a"]] * 3, 1)
+    assert list(sf.read(written([{"other": 1}])).schema) == ["other"]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from seqfeed import limits
 from seqfeed.arrays.blocks import Block, Items, Loaded, LoadedBlock, Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, SchemaError, warn
@@ -25,6 +26,11 @@ from seqfeed.pipeline.stage import OneToOne
 from seqfeed.workers import Once
 
 _CHECKED_RECORDS, _CHECKED_BYTES = 1000, 1 << 20
+
+# Inference costs as much as a pass over the sample, and `interleave(read)` or a notebook asks for
+# the same files again and again.
+_surveys: dict[Hashable, Survey] = {}
+_REMEMBERED = 1024
 
 
 def _refuse(block: LoadedBlock) -> Loaded:
@@ -99,18 +105,37 @@ class Parse(OneToOne):
     def _make_decoder(self, run: Run) -> tuple[Schema, Function]:
         if self.given is not None:
             return self.given, Decoder(self.given)
-        survey = Survey(self._sample(), run.session.workers)
+        key = self._sample_key()
+        if (survey := _surveys.get(key)) is None:
+            survey = Survey(self._sample(), run.session.workers)
+            if key and key == self._sample_key() and len(survey.features) <= _REMEMBERED:
+                if len(_surveys) >= _REMEMBERED:
+                    _surveys.clear()
+                _surveys[key] = survey
         schema = survey.schema()
         return schema, _refuse if survey.foreign else Decoder(schema, inferred=True)
 
-    def _sample(self) -> Iterator[Records]:
+    def _files(self) -> RecordFiles | None:
         # The files themselves are sampled where possible, so that every shard of them, every rank
         # and every epoch gets the same schema.
-        stage, left = self.source, inference.SAMPLE_BYTES
+        stage = self.source
         while len(stage.inputs) == 1 and not stage.changes_elements:
             stage = stage.inputs[0]
-        if isinstance(stage, RecordFiles):
-            yield from stage.sample(left)
+        return stage if isinstance(stage, RecordFiles) else None
+
+    def _sample_key(self) -> Hashable:
+        """Return all that the sample depends on, or None if that cannot be told."""
+        source = self._files()
+        if source is None or len(source.files) > _REMEMBERED:
+            return None
+        stamps = tuple(file.settled_stamp() for file in source.files)
+        sizes = inference.SAMPLE_BYTES, limits.record_bytes, limits.inferred_features
+        return (stamps, source.skip, source.codec, sizes) if all(stamps) else None
+
+    def _sample(self) -> Iterator[Records]:
+        left = inference.SAMPLE_BYTES
+        if source := self._files():
+            yield from source.sample(left)
             return
         with closing(Session(threads=1)) as session, suppress(DataError, OSError):
             for chunk in settle(Run(session).pull(self.source, None), Run(session)):

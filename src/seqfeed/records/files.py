@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import stat
+import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -28,6 +29,7 @@ PathLike: TypeAlias = str | bytes | os.PathLike[str]
 Files: TypeAlias = PathLike | Iterable[PathLike]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
+_CLOCK_TICK_SECONDS = 2.0  # The coarsest of any file system. Within it, a write may leave no trace.
 _PROBE_BYTES, _PROBES = 4096, 16
 _MOST_PROBED_URLS = 256
 _FILES_AHEAD = 6
@@ -140,6 +142,16 @@ class File:
         if self.store is None:
             return os.stat(self.location).st_size
         return (self.version or self.store.version(self.location, self.path)).size
+
+    def settled_stamp(self) -> tuple[int, ...] | None:
+        """Return what any later change to this local file would alter, if that is certain."""
+        try:
+            status = os.stat(self.location) if self.is_local else None
+        except OSError:
+            return None
+        if status is None or time.time() - status.st_ctime < _CLOCK_TICK_SECONDS:
+            return None
+        return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def fingerprint(self) -> tuple[int, str, str]:
         """Return the size, the stamp, and a digest of the content: all of it up to 64 KB, or
