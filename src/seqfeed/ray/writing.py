@@ -64,6 +64,8 @@ def write(
     writing = {"feature_lists": feature_lists, "compression": codec}
     sink = TFRecordDatasink(name, writing, storage_options, overwrite, min_rows_per_file)
     try:
+        if sink.staging.is_local:
+            os.makedirs(sink.staging.location)
         data.write_datasink(sink, **options)
     finally:  # Not `on_write_failed`, which an interrupt does not reach.
         with suppress(OSError):
@@ -121,6 +123,10 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
 
     def write(self, blocks: Iterable[Any], context: Any) -> _Written:
         name, rows = f"{context.task_idx}-{secrets.token_hex(6)}", 0
+        # A task may outlive its failed job, and must not make the folder again.
+        if self._target.is_local and not os.path.isdir(self._folder):
+            message = "the job is over, or the folder is not shared with this node"
+            raise FileNotFoundError(errno.ENOENT, message, self._target.path)
         with Writer(f"{self._folder}/{name}", **self._writing) as writer:
             for block in blocks:
                 table = _ray.BlockAccessor.for_block(block).to_arrow()
@@ -144,9 +150,6 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
         names = shards.names(os.path.basename(self._target.location), len(staged))
         stale = map(self._target.beside, sorted(set(self._earlier_shards()) - set(names)))
         sources = [self._target.beside(f"{os.path.basename(self._folder)}/{n}") for n in staged]
-        if self._target.is_local and not all(os.path.exists(file.location) for file in sources):
-            message = "what other nodes wrote is not here; write to a shared folder or to a URL"
-            raise FileNotFoundError(errno.ENOENT, message, self._target.path)
         targets = zip(sources, map(self._target.beside, names), strict=True)
         publish.together(
             [(target, partial(publish.move, source, target)) for source, target in targets]

@@ -192,5 +192,6 @@ def remove_folder(folder: File) -> None:
     """Remove a folder of our own with its files, and whatever is being uploaded into it."""
     if folder.store:
         uploading.remove_folder(folder)
-    else:
+        return
+    for _ in range(3):  # Others may still be renaming files within it.
         shutil.rmtree(folder.location, ignore_errors=True)
