@@ -315,7 +315,7 @@ class _Spliced(Records):
     def __len__(self) -> int:
         return sum(len(starts) for _, starts, _ in self._pieces)
 
-    def slice(self, start: int, stop: int) -> Records:
+    def slice(self, start: int, stop: int) -> Records:  # type: ignore[override]
         where, kept = self._origins(slice(start, stop)), []
         for data, starts, ends in self._pieces:
             if len(part := starts[max(0, start) : max(0, stop)]):
