@@ -6,6 +6,9 @@ DATA = build/bench-data
 PEERS = build/peers
 BUILT_FROM = pyproject.toml CMakeLists.txt $(wildcard kernel/*)
 
+# Packages are installed without bytecode, so it must be kept when they are first imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow bench bench-more fuzz clean
 
 demo: $(VENV)/.base
