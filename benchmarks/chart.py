@@ -31,6 +31,6 @@ def svg(bars):
             f'<text x="10" y="{y + 12}">{escape(case)}</text>',
             f'<text x="{LEFT - 10}" y="{y + 12}" text-anchor="end" fill="{colour}">{reader}</text>',
             f'<rect x="{low:.0f}" y="{y}" width="{high - low:.0f}" height="15" fill="{colour}"/>',
-            f'<text x="{high + 5:.0f}" y="{y + 12}">{ratio:.1f}x</text>',
+            f'<text x="{high + 5:.0f}" y="{y + 12}">{ratio:.{2 if ratio < 0.2 else 1}f}x</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])

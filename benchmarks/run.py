@@ -113,9 +113,11 @@ def main():
         present = [sides[side] for side in ("tensorflow", *wanted) if side in sides]
         (base, base_cpu), *results = compare(name, present, args.rounds)
         for side, (rate, cpu) in zip(present[1:], results, strict=True):
-            cells = f"{rate:,.0f} | {base:,.0f} | {rate / base:.1f}x | {cpu:.2f} | {base_cpu:.2f}"
+            ratio = rate / base
+            shown = f"{ratio:.{2 if ratio < 0.2 else 1}f}x"
+            cells = f"{rate:,.0f} | {base:,.0f} | {shown} | {cpu:.2f} | {base_cpu:.2f}"
             print(f"| {title} | {side.name} | {cells} |", flush=True)
-            bars.append((title, side.name, rate / base))
+            bars.append((title, side.name, ratio))
     for side in sides.values():
         side.process.communicate()
     if args.chart:
