@@ -75,7 +75,10 @@ def running_server(folder):
                 socket.create_connection(("127.0.0.1", ports[0])).close()
                 with contextlib.suppress(FileExistsError):
                     client.call_s3("create_bucket", Bucket="tests")
-                client.pipe_file("tests/ready", bytes(100_000))
+                # For its first 15 seconds SeaweedFS takes one small object and stalls on the next
+                # write, until it has made its volumes. No test is to meet that.
+                for size in (100_000, 11 << 20):
+                    client.pipe_file("tests/ready", bytes(size), chunksize=5 << 20)
                 break
             except Exception:
                 if process.poll() is not None or time.monotonic() > deadline:
