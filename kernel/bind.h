@@ -42,17 +42,27 @@ inline Texts texts(const ByteArray& data, const IntArray& starts, const IntArray
 inline std::string string_of(const nb::bytes& value) { return {value.c_str(), value.size()}; }
 inline nb::bytes to_bytes(const std::string& value) { return nb::bytes(value.data(), value.size()); }
 
-// A NumPy array that takes over the buffer.
+enum class Number { kByte, kInt64, kUint64, kDouble };
+nb::handle dtype_of(Number number);
+
+// A NumPy array that takes over `size` bytes from `allocate`, which its shape must fill.
+nb::object adopt(void* block, size_t size, nb::handle dtype, std::span<const size_t> shape);
+
+template <class T>
+nb::object to_numpy(Buffer<T>& buffer, nb::handle dtype, std::span<const size_t> shape) {
+  size_t size = buffer.size() * sizeof(T);
+  return adopt(buffer.release(), size, dtype, shape);
+}
+
 template <class T>
 nb::object to_numpy(Buffer<T>& buffer) {
-  size_t size = buffer.size();
-  T* data = buffer.release();
-  nb::capsule owner(data, [](void* block) noexcept { deallocate(block); });
-  nb::object array = nb::cast(nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, owner));
-  // nanobind gives `long long`, whose scalars are not instances of np.int64 where that is `long`.
-  if constexpr (std::is_same_v<T, int64_t>) return array.attr("view")("i8");
-  if constexpr (std::is_same_v<T, uint64_t>) return array.attr("view")("u8");
-  return array;
+  static_assert(std::is_same_v<T, uint8_t> || sizeof(T) == 8);
+  Number number = sizeof(T) == 1                ? Number::kByte
+                  : std::is_floating_point_v<T> ? Number::kDouble
+                  : std::is_signed_v<T>         ? Number::kInt64
+                                                : Number::kUint64;
+  size_t shape[] = {buffer.size()};
+  return to_numpy(buffer, dtype_of(number), shape);
 }
 
 template <class T>

@@ -29,13 +29,24 @@ nb::object join(const std::vector<ByteArray>& parts) {
 }
 
 using PaddingTuple = std::tuple<std::optional<size_t>, std::vector<size_t>, size_t, bool, bool>;
-using UnpaddedTuple =
-    std::tuple<ByteArray, std::optional<IntArray>, size_t, IntArray, nb::bytes, PaddingTuple>;
+// Data, offsets of strings, dtype, the shape of a step, offsets of rows, the fill, and the options.
+using UnpaddedTuple = std::tuple<ByteArray, std::optional<IntArray>, nb::object, std::vector<size_t>,
+                                 IntArray, nb::bytes, PaddingTuple>;
+
+// Each batch's values: an array, or the data, offsets and shape of strings.
+nb::object values_of(Rectangle& batch, nb::handle dtype, std::vector<size_t>& shape) {
+  shape[0] = batch.lengths.size(), shape[1] = batch.width;
+  if (!batch.cells.offsets.size()) return to_numpy(batch.cells.values, dtype, shape);
+  return nb::make_tuple(to_numpy(batch.cells.values), to_numpy(batch.cells.offsets),
+                        nb::tuple(nb::cast(shape)));
+}
 
 nb::list pad_columns(const std::vector<UnpaddedTuple>& given, IntArray bounds, size_t max_bytes) {
   std::vector<Unpadded> columns;
   size_t work = 0;
-  for (const auto& [data, strings, unit, offsets, fill, options] : given) {
+  for (const auto& [data, strings, dtype, step, offsets, fill, options] : given) {
+    size_t unit = 1;
+    for (size_t size : step) unit = product(unit, size);
     const auto& [max_length, widths, multiple, keep_last, left] = options;
     columns.push_back({view(data), std::nullopt, unit, rows_of(offsets, INT64_MAX),
                        {static_cast<const uint8_t*>(fill.data()), fill.size()},
@@ -50,13 +61,18 @@ nb::list pad_columns(const std::vector<UnpaddedTuple>& given, IntArray bounds, s
     return results;
   });
   nb::list out;
-  for (PaddedColumn& column : padded) {
-    nb::list batches;
-    for (auto& [width, cells] : column.batches)
-      batches.append(nb::make_tuple(width, to_numpy(cells.values),
-                                    cells.offsets.size() ? to_numpy(cells.offsets) : nb::none()));
-    out.append(nb::make_tuple(batches, to_numpy(column.lengths), to_numpy(column.tally),
-                              int(column.refusal)));
+  for (size_t i = 0; i < given.size(); ++i) {
+    PaddedColumn& column = padded[i];
+    std::vector<size_t> shape = std::get<3>(given[i]);
+    shape.insert(shape.begin(), 2, 0);
+    nb::list values, lengths;
+    for (Rectangle& batch : column.batches) {
+      values.append(values_of(batch, std::get<2>(given[i]), shape));
+      lengths.append(to_numpy(batch.lengths));
+    }
+    size_t totals[] = {column.batches.size() + 1, 3};
+    out.append(nb::make_tuple(values, lengths, to_numpy(column.tally, dtype_of(Number::kInt64), totals),
+                              int(column.refusal), to_numpy(column.refused_lengths)));
   }
   return out;
 }

@@ -5,6 +5,7 @@ namespace seqfeed {
 void bind_arrays(nb::module_& module);
 void bind_inspect(nb::module_& module);
 void bind_messages(nb::module_& module);
+void bind_numpy();
 void bind_order(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_table(nb::module_& module);
@@ -13,6 +14,7 @@ void bind_text(nb::module_& module);
 
 NB_MODULE(_kernel, module) {
   nanobind::set_leak_warnings(false);  // Objects that daemon threads hold at exit are no leak.
+  seqfeed::bind_numpy();
   seqfeed::bind_arrays(module);
   seqfeed::bind_inspect(module);
   seqfeed::bind_messages(module);

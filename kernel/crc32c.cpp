@@ -69,35 +69,51 @@ bool has_instruction() { return true; }  // Every Apple processor has it.
 #endif
 #endif
 
-// The instruction takes three cycles but can start every cycle, so long input is summed in three
-// lanes. kCarry advances a lane's result over the zeros that stand for the following lane.
-constexpr size_t kLane = 256;
-const auto kCarry = [] {
-  std::array<Table, 4> carry{};
-  const uint8_t zeros[kLane] = {};
-  for (uint32_t k = 0; k < 4; ++k)
-    for (uint32_t byte = 0; byte < 256; ++byte)
-      carry[k][byte] = update_portable(byte << 8 * k, zeros, kLane);
-  return carry;
-}();
+// The instruction takes three cycles but can start every cycle, so input is summed in three lanes.
+template <size_t kLane>
+struct Lanes {
+  // Advances a lane's result over the zeros that stand for the following lane.
+  static inline const auto kCarry = [] {
+    std::array<Table, 4> carry{};
+    const uint8_t zeros[kLane] = {};
+    for (uint32_t k = 0; k < 4; ++k)
+      for (uint32_t byte = 0; byte < 256; ++byte)
+        carry[k][byte] = update_portable(byte << 8 * k, zeros, kLane);
+    return carry;
+  }();
 
-uint32_t carried(uint32_t crc) {
-  return kCarry[0][crc & 0xFF] ^ kCarry[1][(crc >> 8) & 0xFF] ^ kCarry[2][(crc >> 16) & 0xFF] ^
-         kCarry[3][crc >> 24];
-}
+  static uint32_t carried(uint32_t crc) {
+    return kCarry[0][crc & 0xFF] ^ kCarry[1][(crc >> 8) & 0xFF] ^ kCarry[2][(crc >> 16) & 0xFF] ^
+           kCarry[3][crc >> 24];
+  }
+
+  HARDWARE static uint32_t update(uint32_t crc, const uint8_t*& at, size_t& size) {
+    for (; size >= 3 * kLane; at += 3 * kLane, size -= 3 * kLane) {
+      uint32_t first = 0, second = 0;
+      for (size_t i = 0; i < kLane; i += 8) {
+        crc = add8(crc, load<uint64_t>(at + i));
+        first = add8(first, load<uint64_t>(at + kLane + i));
+        second = add8(second, load<uint64_t>(at + 2 * kLane + i));
+      }
+      crc = carried(carried(crc) ^ first) ^ second;
+    }
+    return crc;
+  }
+};
 
 HARDWARE uint32_t update_hardware(uint32_t crc, const uint8_t* at, size_t size) {
-  for (; size >= 3 * kLane; at += 3 * kLane, size -= 3 * kLane) {
-    uint32_t second = 0, third = 0;
-    for (size_t i = 0; i < kLane; i += 8) {
-      crc = add8(crc, load<uint64_t>(at + i));
-      second = add8(second, load<uint64_t>(at + kLane + i));
-      third = add8(third, load<uint64_t>(at + 2 * kLane + i));
-    }
-    crc = carried(carried(crc) ^ second) ^ third;
+  if (size < 8) {
+    for (; size; ++at, --size) crc = add1(crc, *at);
+    return crc;
   }
-  for (; size >= 8; at += 8, size -= 8) crc = add8(crc, load<uint64_t>(at));
-  for (; size; ++at, --size) crc = add1(crc, *at);
+  // The odd bytes go first, as one word and without a branch. A sum takes in its state by XOR with
+  // the next four bytes, and while that state is zero, zeros in front change nothing.
+  size_t odd = (size - 1) % 8 + 1, shift = 64 - 8 * odd;
+  crc = add8(0, (load<uint64_t>(at) ^ crc) << shift) ^ uint64_t(crc) >> (8 * odd - 1) >> 1;
+  at += odd, size -= odd;
+  crc = Lanes<256>::update(crc, at, size);
+  crc = Lanes<64>::update(crc, at, size);
+  for (; size; at += 8, size -= 8) crc = add8(crc, load<uint64_t>(at));
   return crc;
 }
 

@@ -1,11 +1,11 @@
 #include "decode.h"
 
-#include "varints.h"
+#include "shortcuts.h"
 
 namespace seqfeed {
 namespace {
 
-constexpr size_t kMaxStrangers = 64, kShortCopy = 32;
+constexpr size_t kMaxStrangers = 64;
 
 Bytes bytes_of(const std::string& value) {
   return {reinterpret_cast<const uint8_t*>(value.data()), value.size()};
@@ -74,6 +74,15 @@ class Decoder::Pass {
     if (kind == kBytes) column.strings.push(column.data.size());
   }
 
+  [[gnu::always_inline]] bool append_scalar(Bytes run, Column& column) const {
+    int64_t value;
+    if (run.size() - 1 >= 8 || limit_ - run.data() < 8 ||
+        !sole_varint(load<uint64_t>(run.data()), run.size(), value))
+      return false;
+    std::memcpy(column.data.extend(8), &value, 8);
+    return true;
+  }
+
   // Appends a Feature's values. Returns their count, and kNoKind if the Feature has none.
   template <Kind kind>
   [[gnu::always_inline]] Count append(const Value& feature, Column& column, int64_t step) const {
@@ -89,7 +98,9 @@ class Decoder::Pass {
     size_t bytes = column.data.size(), before = value_count<kind>(column);
     auto restart = [&] { column.data.truncate(bytes), column.strings.truncate(before + 1); };
     Kind last = each_list(feature, restart, [&](Kind found, Bytes list) {
-      if (found == kind) each_run(kind, list, [&](Bytes run) { append_run<kind>(run, column); });
+      if (found != kind) return;
+      if (kind == kBytes) list = take_strings(list, limit_, column.data, column.strings);
+      each_run(kind, list, [&](Bytes run) { append_run<kind>(run, column); });
     });
     if (last != kind && last != kNoKind) [[unlikely]]
       if (decoder_.as_tensorflow_ || count_values(feature).values) fail(Fault::kKind, last, step);
@@ -100,6 +111,8 @@ class Decoder::Pass {
   void fill(const Request& request, Column& column) const {
     int id = decoder_.key_ids_[index_];
     const Value* feature = request.in_context ? seen_.find(id, kContext) : nullptr;
+    if (kind == kInt64 && request.layout == Layout::kFixed && request.unit == 1 && feature)
+      if (append_scalar(sole_run(*feature, kind), column)) return;
     Count count = feature ? append<kind>(*feature, column, -1) : Count{kNoKind, 0};
     if (request.layout == Layout::kFixed) {
       if (count.kind == kNoKind) return fall_back(request, column);
@@ -121,8 +134,14 @@ class Decoder::Pass {
   }
 
   template <Kind kind>
-  size_t append_steps(const Value& list, const Request& request, Column& column) const {
+  size_t append_steps(Value list, const Request& request, Column& column) const {
     size_t step = 0;
+    if (request.layout == Layout::kSteps && !list.scattered) {
+      if (kind == kFloat)
+        list.data = take_float_steps(list.data, limit_, request.unit, column.data, step);
+      else if (kind == kInt64 && request.unit == 1)
+        list.data = take_integer_steps(list.data, limit_, column.data, step);
+    }
     list.each_step([&](const Value& feature) __attribute__((always_inline)) {
       size_t values = append<kind>(feature, column, step).values;
       if (request.layout == Layout::kVaryingSteps)

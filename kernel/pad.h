@@ -26,17 +26,18 @@ struct Unpadded {
 
 struct Rectangle {
   size_t width;
+  Buffer<int64_t> lengths;
   Divided<uint8_t> cells;  // With offsets only for strings.
 };
 
 enum class Refusal { kNone, kRowTooLong, kTooLarge };
 
-// Has fewer rectangles than there are batches if one was refused.
+// Has the batches before the first that was refused.
 struct PaddedColumn {
   std::vector<Rectangle> batches;
-  Buffer<int64_t> lengths;
-  Buffer<int64_t> tally;  // For each batch: real steps, cells and truncated rows.
+  Buffer<int64_t> tally;  // Real steps, cells and truncated rows before each batch, and after all.
   Refusal refusal = Refusal::kNone;
+  Buffer<int64_t> refused_lengths;
 };
 
 PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes);

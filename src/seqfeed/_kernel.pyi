@@ -22,12 +22,12 @@ def value_positions(starts: _Ints, ends: _Ints, extent: int, /) -> tuple[_Ints, 
     """Return the positions in all the ranges [start, end), and offsets by range."""
 
 def pad(
-    columns: Sequence[tuple[_Bytes, _Ints | None, int, _Ints, bytes, tuple[Any, ...]]],
-    bounds: _Ints,
-    max_bytes: int,
-    /,
-) -> list[tuple[list[tuple[int, _Bytes, _Ints | None]], _Ints, _Ints, int]]:
-    """Pad each batch of each column. The tuples follow Unpadded and PaddedColumn in pad.h."""
+    columns: Sequence[tuple[Any, ...]], bounds: _Ints, max_bytes: int, /
+) -> list[tuple[list[Any], list[_Ints], _Ints, int, _Ints]]:
+    """Pad each batch of each column, given as an UnpaddedTuple of bind_arrays.cpp.
+
+    Return the batches' values and lengths, and then the rest of PaddedColumn in pad.h.
+    """
 
 def pack_strings(items: list[Any], /) -> tuple[_Bytes, _Ints] | None:
     """Return data and offsets, or None unless every item is bytes or str."""

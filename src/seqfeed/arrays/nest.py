@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -11,6 +12,8 @@ from seqfeed.errors import LimitError, SchemaError
 
 Nest: TypeAlias = Any
 Path: TypeAlias = tuple[Any, ...]
+
+_STRUCTURES = (dict, tuple)  # `dict | tuple` would be built anew at each use.
 
 
 def check_depth(depth: int) -> None:
@@ -49,9 +52,12 @@ def map_paths(function: Callable[[Path, Any], Any], nest: Nest, path: Path = ())
 
 def walk(nest: Nest, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Yield each leaf with its path."""
-    if isinstance(nest, dict | tuple):
+    if isinstance(nest, _STRUCTURES):
         for key, value in nest.items() if isinstance(nest, dict) else enumerate(nest):
-            yield from walk(value, (*path, key))
+            if isinstance(value, _STRUCTURES):
+                yield from walk(value, (*path, key))
+            else:  # A generator for each leaf would take most of the time.
+                yield (*path, key), value
     else:
         yield path, nest
 
@@ -82,13 +88,13 @@ def zip_leaves(nest: Nest, count: int) -> list[Nest]:
     >>> zip_leaves({"a": [1, 2], "b": ([3, 4],)}, 2)
     [{'a': 1, 'b': (3,)}, {'a': 2, 'b': (4,)}]
     """
-    if not isinstance(nest, dict | tuple):
+    if not isinstance(nest, _STRUCTURES):
         return list(nest)
     parts = [zip_leaves(p, count) for p in (nest.values() if isinstance(nest, dict) else nest)]
     rows = zip(*parts, strict=True) if parts else [()] * count
     if isinstance(nest, dict):
         keys = list(nest)
-        return [dict(zip(keys, row)) for row in rows]  # noqa: B905 (`strict` doubles the cost)
+        return list(map(dict, map(zip, repeat(keys), rows)))
     return [retuple(nest, row) for row in rows] if hasattr(nest, "_fields") else list(rows)
 
 

@@ -7,6 +7,8 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import repeat, starmap
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -59,7 +61,7 @@ class Padding:
         if self.boundaries is not None and not self.widths:
             raise ValueError("boundaries must name at least one width")
 
-    @property
+    @cached_property
     def widths(self) -> list[int]:
         """The widths allowed, in rising order, or none if any is."""
         if self.length is not None:
@@ -85,7 +87,7 @@ class PaddedBatches(NamedTuple):
     """The batches of one column, up to the first that could not be padded."""
 
     batches: list[Padded]
-    tally: Ints  # For each batch: its real steps, its cells and its truncated rows.
+    tally: Ints  # Row i has the real steps, cells and truncated rows of the first i batches.
     error: DataError | None
 
 
@@ -101,11 +103,10 @@ def pad_batches(jobs: list[tuple[str, Ragged, Padding]], bounds: Ints) -> list[P
     """Pad each named column in the batches that `bounds` marks, in one call of the kernel."""
     flat = [job for job in jobs if not isinstance(job[1].values, Ragged)]
     results = iter(_kernel.pad([_request(*job) for job in flat], bounds, limits.padded_bytes))
-    edges = bounds.tolist()
     return [
-        _pad_nested(*job, edges)
+        _pad_nested(*job, bounds.tolist())
         if isinstance(job[1].values, Ragged)
-        else _wrap(job[0], job[1], job[2], edges, *next(results))
+        else _wrap(job[0], job[2], *next(results))
         for job in jobs
     ]
 
@@ -116,16 +117,21 @@ def fill_bytes(fill: Any, values: Any, name: str) -> bytes:
         if not isinstance(fill, bytes | str | None):
             raise TypeError(f"{name} holds strings, so its fill cannot be {fill!r}")
         return fill.encode() if isinstance(fill, str) else bytes(fill or b"")
-    if values.dtype == object:
+    return _number_bytes(fill, values.dtype, name, repr(fill))
+
+
+@lru_cache(256)  # The spelling tells apart what compares equal, such as 0.0 and -0.0.
+def _number_bytes(fill: Any, dtype: np.dtype[Any], name: str, spelling: str) -> bytes:
+    if dtype == object:
         raise SchemaError(f"{name} cannot be padded: it must hold only numbers or only strings")
     if fill is None:
-        return bytes(values.itemsize)
+        return bytes(dtype.itemsize)
     if isinstance(fill, bytes | str):
-        raise TypeError(f"{name} holds {values.dtype}, so its fill cannot be {fill!r}")
+        raise TypeError(f"{name} holds {dtype}, so its fill cannot be {spelling}")
     with np.errstate(all="ignore"):
-        cast = np.asarray(fill).astype(values.dtype)
-    if values.dtype.kind in "iub" and cast.item() != fill:
-        raise ValueError(f"{name} holds {values.dtype}, which cannot hold the fill {fill!r}")
+        cast = np.asarray(fill).astype(dtype)
+    if dtype.kind in "iub" and cast.item() != fill:
+        raise ValueError(f"{name} holds {dtype}, which cannot hold the fill {spelling}")
     return cast.tobytes()
 
 
@@ -146,33 +152,23 @@ def _request(name: str, rows: Ragged, padding: Padding) -> tuple[Any, ...]:
     )
     options = (padding.max_length, padding.widths, padding.multiple)
     sides = (padding.keep == "last", padding.side == "left")
-    return data, strings, math.prod(values.shape[1:]), rows.offsets, fill, options + sides
+    return data, strings, values.dtype, values.shape[1:], rows.offsets, fill, options + sides
 
 
 def _wrap(
     name: str,
-    rows: Ragged,
     padding: Padding,
-    edges: list[int],
-    rectangles: list[tuple[int, Any, Any]],
-    lengths: Ints,
+    values: list[Any],
+    lengths: list[Ints],
     tally: Ints,
     refusal: int,
+    refused_lengths: Ints,
 ) -> PaddedBatches:
-    step, dtype, side, base = rows.values.shape[1:], rows.values.dtype, padding.side, edges[0]
-    batches = []
-    for (width, data, offsets), start, stop in zip(rectangles, edges, edges[1:], strict=False):
-        shape = (stop - start, width, *step)
-        values = (
-            np.ndarray(shape, dtype, data)
-            if offsets is None
-            else Strings.unchecked(data, offsets, shape)
-        )
-        batches.append(Padded.unchecked(values, lengths[start - base : stop - base], side))
-    error = None
-    if refusal:
-        error = _refusal(name, padding, refusal, lengths[edges[len(batches)] - base :])
-    return PaddedBatches(batches, tally.reshape(-1, 3), error)
+    if values and isinstance(values[0], tuple):
+        values = list(starmap(Strings.unchecked, values))
+    batches = list(map(Padded.unchecked, values, lengths, repeat(padding.side)))
+    error = _refusal(name, padding, refusal, refused_lengths) if refusal else None
+    return PaddedBatches(batches, tally, error)
 
 
 class RowTooLong(SchemaError):
@@ -199,7 +195,7 @@ def _refusal(name: str, padding: Padding, refusal: int, lengths: Ints) -> DataEr
 
 
 def _pad_nested(name: str, rows: Ragged, padding: Padding, edges: list[int]) -> PaddedBatches:
-    batches, tally, error = [], [], None
+    batches, tally, error = [], [(0, 0, 0)], None
     for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
         whole = rows.slice_rows(start, stop)
         limit = padding.max_length
@@ -216,6 +212,6 @@ def _pad_nested(name: str, rows: Ragged, padding: Padding, edges: list[int]) -> 
             for lengths in (steps.lengths, *steps.inner_lengths)
         )
         batches.append(outer)
-        cut = np.count_nonzero(whole.lengths > kept.lengths)
+        cut = int(np.count_nonzero(whole.lengths > kept.lengths))
         tally.append((len(kept.values), math.prod(outer.shape[:2]), cut))
-    return PaddedBatches(batches, np.array(tally, np.int64).reshape(-1, 3), error)
+    return PaddedBatches(batches, np.cumsum(tally, axis=0), error)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import columns, nest, origins
+from seqfeed.arrays import nest, origins
 from seqfeed.arrays.blocks import Items, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
@@ -37,6 +37,7 @@ class ColumnOptions:
             key for value in self.given.values() if isinstance(value, dict) for key in value
         }
         self._warned = False
+        self._checked: tuple[list[nest.Path], list[nest.Path]] | None = None
         self._resolved: dict[tuple[nest.Path, bool], Padding] = {}
         for key in (None, *self._named):  # Mistakes show when the pipeline is built.
             for is_text in (False, True):
@@ -53,6 +54,13 @@ class ColumnOptions:
                     chosen[name] = value
             self._resolved[path, is_text] = Padding(**chosen)
         return self._resolved[path, is_text]
+
+    def check(self, tree: nest.Nest, paths: list[nest.Path], sequences: list[nest.Path]) -> None:
+        """Make both checks, unless the previous elements had the same columns."""
+        if (paths, sequences) != self._checked:
+            self.check_names(tree)
+            self.check_effect(sequences)
+            self._checked = paths, sequences
 
     def check_names(self, tree: nest.Nest) -> None:
         """Raise if an option names a column that these elements lack."""
@@ -131,12 +139,14 @@ class Collator:
             )
         except (TypeError, ValueError) as mistake:
             return Loaded(Items([]), origins.blame(mistake, rows.origins, 0))
-        edges = list(pairwise(bounds[: count + 1].tolist()))
+        edges = list(starmap(slice, pairwise(bounds[: count + 1].tolist())))
 
         def batches(path: nest.Path, column: Any) -> list[Any]:
             if path in padded:
                 return padded[path][:count]
-            return [columns.slice_rows(column, start, stop) for start, stop in edges]
+            if isinstance(column, np.ndarray):
+                return list(map(column.__getitem__, edges))
+            return [column.slice_rows(edge.start, edge.stop) for edge in edges]
 
         if error:
             row = int(bounds[count]) + (error.row if isinstance(error, RowTooLong) else 0)
@@ -147,19 +157,18 @@ class Collator:
         self, tree: nest.Nest, bounds: Ints
     ) -> tuple[dict[nest.Path, list[Padded]], int, Exception | None]:
         assert self.options is not None
-        self.options.check_names(tree)
-        jobs = {}
-        for path, column in nest.walk(tree):
+        jobs, leaves = {}, dict(nest.walk(tree))
+        for path, column in leaves.items():
             if isinstance(column, Ragged | Padded):
                 rows = column if isinstance(column, Ragged) else column.to_ragged()
                 padding = self.options.for_column(path, isinstance(rows.flat_values, Strings))
                 jobs[path] = nest.label(path), rows, padding
-        self.options.check_effect(list(jobs))
+        self.options.check(tree, list(leaves), list(jobs))
         results = dict(zip(jobs, pad_batches(list(jobs.values()), bounds), strict=True))
         count, error = len(bounds) - 1, None
         for result in results.values():
             if len(result.batches) < count:
                 count, error = len(result.batches), result.error
         for path, result in results.items():
-            self.session.tally(path, *result.tally[:count].sum(axis=0).tolist())
+            self.session.tally(path, *result.tally[count].tolist())
         return {path: result.batches for path, result in results.items()}, count, error
