@@ -42,7 +42,7 @@ inline Texts texts(const ByteArray& data, const IntArray& starts, const IntArray
 inline std::string string_of(const nb::bytes& value) { return {value.c_str(), value.size()}; }
 inline nb::bytes to_bytes(const std::string& value) { return nb::bytes(value.data(), value.size()); }
 
-enum class Number { kByte, kInt64, kUint64, kDouble };
+enum class Number { kBool, kByte, kInt64, kUint64, kDouble };
 nb::handle dtype_of(Number number);
 
 // A NumPy array that takes over `size` bytes from `allocate`, which its shape must fill.

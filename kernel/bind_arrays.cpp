@@ -130,6 +130,11 @@ void bind_arrays(nb::module_& module) {
     return to_numpy(value_positions(Rows(view(starts), view(ends), extent)));
   });
   module.def("pad", &pad_columns);
+  module.def("mask", [](IntArray lengths, size_t width, bool left) {
+    size_t shape[] = {lengths.size(), width};
+    auto cells = unlocked(lengths.size() * width / 64, [&] { return mask(view(lengths), width, left); });
+    return to_numpy(cells, dtype_of(Number::kBool), shape);
+  });
   module.def("pack_strings", &pack_strings);
   module.def("pack_integers", &pack_integers);
   module.def("unpack_strings", &unpack_strings);

@@ -37,6 +37,7 @@ nb::object checked(PyObject* result) {
 
 nb::handle dtype_of(Number number) {
   static const nb::handle dtypes[] = {
+      reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_BOOL)),
       reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_UINT8)),
       reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_INT64)),
       reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_UINT64)),

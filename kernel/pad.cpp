@@ -139,4 +139,14 @@ PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes) 
   return out;
 }
 
+Buffer<uint8_t> mask(Ints lengths, size_t width, bool left) {
+  Buffer<uint8_t> out(product(lengths.size(), width));
+  std::memset(out.data(), 0, out.size());
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    size_t real = std::min<size_t>(std::max<int64_t>(int64_t(lengths[row]), 0), width);
+    std::memset(out.data() + row * width + (left ? width - real : 0), 1, real);
+  }
+  return out;
+}
+
 }  // namespace seqfeed

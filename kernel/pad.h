@@ -42,4 +42,7 @@ struct PaddedColumn {
 
 PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes);
 
+// For each row, `width` bytes that are 1 on its real steps.
+Buffer<uint8_t> mask(Ints lengths, size_t width, bool left);
+
 }  // namespace seqfeed

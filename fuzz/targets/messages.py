@@ -95,8 +95,10 @@ def compare(block, key, feature, found):
     if EITHER in found:
         return
     fixed = isinstance(feature, sf.Fixed)
+    width = 1 if fixed else feature.step[0] if feature.step else None
     if REFUSED in found or any(
-        kind not in (None, feature.dtype) or (fixed and len(values) != 1) for kind, values in found
+        kind not in (None, feature.dtype) or width not in (None, len(values))
+        for kind, values in found
     ):
         assert error and not len(decoded), (key, feature, found)
         return
@@ -135,7 +137,10 @@ class Target:
         words = field(1, field(1, b"a") + field(1, b"") + field(1, b"long" * 10))
         loose = field(3, b"\x08\x05\x08\x80\x01")
         unknown = b"\x20\x01\x29" + bytes(8) + b"\x33\x08\x01\x34\x3d" + bytes(4)
+        ids = [field(1, field(3, field(1, varint(n)))) for n in (7, 300, 2**55, 2**56, 0)]
+        frame = field(1, field(2, field(1, struct.pack("<9f", *range(9)))))
         return [
+            field(2, entry(b"i", b"".join(ids)) + entry(b"f", frame * 3)),
             field(1, entry(b"x", ints)),
             field(1, entry(b"a long name for a feature", floats) + entry(b"word", words)),
             field(1, entry(b"x", loose)) + field(2, entry(b"x", field(1, loose) + field(1, b""))),
@@ -164,6 +169,8 @@ class Target:
                 compare(block, key, sf.Seq(dtype, (None,) * is_list, part=part), found)
                 if not is_list:
                     compare(block, key, sf.Fixed(dtype), found)
+                elif found and isinstance(found[0], tuple) and (width := len(found[0][1])):
+                    compare(block, key, sf.Seq(dtype, (width,), part=part), found)
         if not all(isinstance(each, tuple) for found in parts.values() for each in found):
             return
         if survey.unreadable and not record.HasField("context"):

@@ -29,6 +29,7 @@ def pad(
     Return the batches' values and lengths, and then the rest of PaddedColumn in pad.h.
     """
 
+def mask(lengths: _Ints, width: int, left: bool, /) -> NDArray[np.bool_]: ...
 def pack_strings(items: list[Any], /) -> tuple[_Bytes, _Ints] | None:
     """Return data and offsets, or None unless every item is bytes or str."""
 

@@ -149,3 +149,13 @@ def test_bad_offsets_are_refused(offsets):
 def test_columns_survive_pickling():
     padded = sf.Ragged.from_list([["a"], ["b", "c"]])[1:].pad(3, side="left")
     assert plain(pickle.loads(pickle.dumps(padded))) == [[b"b", b"c"]]
+
+
+def test_padded_arrays_are_ordinary_arrays():
+    padded = sf.Ragged.from_list([[1], [2, 3]]).pad()
+    for array in (padded.values, padded.lengths, padded.mask):
+        array.flags.writeable = False
+        array.flags.writeable = True
+        array[0] = 0
+        assert not array[0].any()
+    assert type(padded.lengths[0]) is np.int64

@@ -25,10 +25,11 @@ def skipping(files, **options):
     return records, [(each["start"], each["end"]) for each in iterator.report()["skipped"]]
 
 
-@pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 767, 768, 769, 5000])
-def test_both_checksum_routines_equal_the_definition(size):
-    data = random.Random(size).randbytes(size)
-    assert _kernel.crc32c(data) == _kernel.crc32c_portable(data) == crc32c(data)
+def test_both_checksum_routines_equal_the_definition_also_in_two_parts():
+    for size in [*range(20), *range(190, 210), *range(766, 780), 1000, 5000]:
+        data = random.Random(size).randbytes(size)
+        assert _kernel.crc32c(data) == _kernel.crc32c_portable(data) == crc32c(data)
+        assert _kernel.crc32c(data[3:], _kernel.crc32c(data[:3])) == crc32c(data)
 
 
 def test_compression_is_detected_file_by_file_whatever_the_name(tmp_path):

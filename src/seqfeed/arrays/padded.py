@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
+from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.arrays.ragged import Ragged
@@ -71,11 +72,8 @@ class Padded(NDArrayOperatorsMixin):
     @property
     def mask(self) -> NDArray[np.bool_]:
         """[rows, width], true on real steps."""
-        steps = np.arange(self.values.shape[1])
-        mask: NDArray[np.bool_] = (steps[::-1] if self.side == "left" else steps) < self.lengths[
-            :, None
-        ]
-        return mask
+        lengths = np.asarray(self.lengths, np.int64)
+        return _kernel.mask(lengths, self.values.shape[1], self.side == "left")
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from seqfeed.arrays import Padded, Ragged, nest
 
+_COLUMNS = (np.ndarray, np.generic, Ragged, Padded)
+
 
 class PaddedTensor(NamedTuple):
     """`values [rows, width, ...]`, `lengths [rows]`, `mask [rows, width]` (true on real steps)."""
@@ -88,15 +90,15 @@ def jagged_parts(tensor: Any) -> tuple[Tensor, Tensor]:
 
 def is_numeric(column: Any) -> bool:
     """Say whether this is an array, `Ragged` or `Padded` of a dtype that PyTorch has."""
-    kinds = np.ndarray | np.generic | Ragged | Padded
-    return isinstance(column, kinds) and column.dtype.kind in "biufc"
+    return isinstance(column, _COLUMNS) and column.dtype.kind in "biufc"
 
 
 def share(array: Any) -> Tensor:
     """Return an array as a tensor, in the same memory if possible."""
     array = np.asarray(array)
+    flags = array.flags
     addressable = all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
-    if not (addressable and array.flags.writeable and array.flags.aligned and array.dtype.isnative):
+    if not (addressable and flags.writeable and flags.aligned and array.dtype.isnative):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
     return torch.from_numpy(array)
 
