@@ -33,6 +33,7 @@ bench-more: $(VENV)/.bench
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/lookup.py
 	$(BIN)/python benchmarks/recurrent.py
+	$(BIN)/python benchmarks/scale.py $(DATA)
 	$(BIN)/python benchmarks/cluster.py $(DATA)/tenfold
 	$(if $(PAIRS),$(BIN)/python benchmarks/text.py $(PAIRS),@echo Set PAIRS to run benchmarks/text.py too.)
 

@@ -122,7 +122,7 @@ def fill_bytes(fill: Any, values: Any, name: str) -> bytes:
 
 @lru_cache(256)  # The spelling tells apart what compares equal, such as 0.0 and -0.0.
 def _number_bytes(fill: Any, dtype: np.dtype[Any], name: str, spelling: str) -> bytes:
-    if dtype == object:
+    if dtype.hasobject:
         raise SchemaError(f"{name} cannot be padded: it must hold only numbers or only strings")
     if fill is None:
         return bytes(dtype.itemsize)
