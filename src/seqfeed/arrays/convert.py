@@ -125,8 +125,25 @@ def ragged_from_list(rows: list[Any], dtype: DTypeLike | None) -> Ragged:
     if dtype is None:
         return column
     if np.dtype("S" if dtype == "bytes" else dtype).kind not in "OSU":
-        return column.with_flat_values(np.asarray(flat).astype(dtype))
+        return column.with_flat_values(_cast(np.asarray(flat), np.dtype(dtype)))
     return column.with_flat_values(Strings.from_list(flat))
+
+
+def _cast(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Return the values as `dtype`, which must hold them exactly if it is one of integers."""
+    if (
+        dtype.kind not in "iub"
+        or values.dtype.kind not in "iuf"
+        or np.can_cast(values.dtype, dtype)
+    ):
+        return values.astype(dtype)
+    with np.errstate(invalid="ignore"):
+        cast = values.astype(dtype)
+    # As Python's numbers, which compare exactly whatever their types.
+    wrong = values[cast.astype(object) != values.astype(object)]
+    if len(wrong):
+        raise ValueError(f"{dtype} cannot hold {wrong[0]}. To cast it anyway, use .astype()")
+    return cast
 
 
 def as_element(value: Any, copy: bool = False, depth: int = 0) -> Any:

@@ -52,6 +52,8 @@ def row_indices(selector: Any, count: int) -> Ints:
         return np.flatnonzero(indices)
     if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
         raise IndexError("rows are chosen by an integer, a slice, a list of integers or a mask")
+    for extreme in (indices.min(), indices.max()) if indices.size else ():
+        row_index(int(extreme), count)
     indices = indices.astype(np.int64, copy=False)
     return np.where(indices < 0, indices + count, indices)
 

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
+from seqfeed.arrays.operators import Operators, writable
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 
 
-class Padded(NDArrayOperatorsMixin):
+class Padded(Operators):
     """`values` is [rows, width, ...], and row i has `lengths[i]` real steps.
 
     `side` is where the padding is. Steps of varying width are padded on the right, and
@@ -94,6 +94,10 @@ class Padded(NDArrayOperatorsMixin):
     def nbytes(self) -> int:
         return int(self.values.nbytes) + self.lengths.nbytes
 
+    def astype(self, dtype: DTypeLike) -> Padded:
+        """Return a copy with the values, and the padding, cast as NumPy casts them."""
+        return Padded(np.asarray(self).astype(dtype), self.lengths, self.side, self.inner_lengths)
+
     def to_ragged(self) -> Ragged:
         """Return the rows without their padding."""
         mask = self.mask
@@ -106,6 +110,8 @@ class Padded(NDArrayOperatorsMixin):
     def to_list(self) -> list[Any]:
         """Return the rows as nested Python lists, without their padding."""
         return self.to_ragged().to_list()
+
+    tolist = to_list
 
     def slice_rows(self, start: int, stop: int) -> Padded:
         return self._rows(lambda part: part[start:stop])
@@ -135,11 +141,17 @@ class Padded(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or ufunc.signature or ufunc.nout > 1:
             raise TypeError("this would count padding as values: use .values with .mask")
-        real = self._real_cells()
-        if any(isinstance(x, Padded) and not np.array_equal(x._real_cells(), real) for x in inputs):
+        real, (out,) = self.real_cells(), options.pop("out", (None,))
+        if any(
+            isinstance(x, Padded) and not np.array_equal(x.real_cells(), real)
+            for x in (*inputs, out)
+        ):
             raise ValueError("the rows of both operands must have the same lengths")
-        options.pop("out", None)
         operands = (np.broadcast_to(x, self.shape)[real] if np.ndim(x) else x for x in inputs)
+        if out is not None:
+            target = writable(out.values if isinstance(out, Padded) else out)
+            target[real] = ufunc(*operands, out=target[real], **options)
+            return out
         steps = ufunc(*operands, **options)
         same_kind = (steps.dtype == object) == (self.dtype == object) and steps.dtype != bool
         values = (
@@ -148,7 +160,8 @@ class Padded(NDArrayOperatorsMixin):
         values[real] = steps
         return Padded(values, self.lengths, self.side, self.inner_lengths)
 
-    def _real_cells(self) -> NDArray[np.bool_]:
+    def real_cells(self) -> NDArray[np.bool_]:
+        """Return `mask`, with a further axis for each of `inner_lengths`."""
         real = self.mask
         for lengths in self.inner_lengths:
             real = real[..., None] & (np.arange(self.shape[real.ndim]) < lengths[..., None])

@@ -8,19 +8,19 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike
 
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
+from seqfeed.arrays.operators import Operators, writable
 from seqfeed.arrays.strings import Strings
 
 if TYPE_CHECKING:
     from seqfeed.arrays.padded import Padded
 
 
-class Ragged(NDArrayOperatorsMixin):
+class Ragged(Operators):
     """Rows of different lengths: row i is `values[offsets[i]:offsets[i + 1]]`.
 
     `values` is an array (with further axes if each step is a vector), `Strings`, or another
@@ -54,7 +54,10 @@ class Ragged(NDArrayOperatorsMixin):
 
     @classmethod
     def from_list(cls, rows: Iterable[Any], dtype: DTypeLike | None = None) -> Ragged:
-        """Return lists or arrays as rows. Lists of lists nest; `str` becomes UTF-8 bytes."""
+        """Return lists or arrays as rows. Lists of lists nest; `str` becomes UTF-8 bytes.
+
+        An integer `dtype` must hold every value exactly.
+        """
         from seqfeed.arrays.convert import ragged_from_list
 
         return ragged_from_list(list(rows), dtype)
@@ -103,6 +106,14 @@ class Ragged(NDArrayOperatorsMixin):
         if len(values) != len(self.values):
             raise ValueError(f"{len(self.values)} values are needed, not {len(values)}")
         return Ragged(values, self.offsets)
+
+    def astype(self, dtype: DTypeLike) -> Ragged:
+        """Return a copy with the values cast as NumPy casts them.
+
+        >>> Ragged.from_list([[1.5], [2.0, 3.0]]).astype("int32")
+        Ragged([[1], [2, 3]])
+        """
+        return self.with_flat_values(np.asarray(self.flat_values).astype(dtype))
 
     def to_list(self) -> list[Any]:
         """Return the rows as nested Python lists."""
@@ -195,18 +206,22 @@ class Ragged(NDArrayOperatorsMixin):
         return values.reshape(len(self), width, *values.shape[1:])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        out = options.pop("out", (None,))[0]
-        if method != "__call__" or ufunc.signature or ufunc.nout > 1 or not _step_wise(inputs):
+        outs = options.pop("out", ())
+        step_wise = _step_wise(inputs) and all(isinstance(out, Ragged) for out in outs)
+        if method != "__call__" or ufunc.signature or ufunc.nout > 1 or not step_wise:
+            if outs:
+                options["out"] = tuple(map(_dense_out, outs))
             dense = (np.asarray(x) if isinstance(x, Ragged) else x for x in inputs)
-            if isinstance(out, np.ndarray):
-                options["out"] = out
             return getattr(ufunc, method)(*dense, **options)
         if any(
-            isinstance(x, Ragged) and not np.array_equal(x.offsets, self.offsets) for x in inputs
+            isinstance(x, Ragged) and not np.array_equal(x.offsets, self.offsets)
+            for x in (*inputs, *outs)
         ):
             raise ValueError("the rows of both operands must have the same lengths")
+        if outs:
+            options["out"] = outs[0].values
         values = ufunc(*(x.values if isinstance(x, Ragged) else x for x in inputs), **options)
-        return Ragged(values, self.offsets)
+        return outs[0] if outs else Ragged(values, self.offsets)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -218,6 +233,14 @@ class Ragged(NDArrayOperatorsMixin):
         if len(self) <= 20 and len(self.flat_values) <= 200:
             return f"Ragged({self.to_list()})"
         return f"<Ragged: {len(self)} rows, {len(self.values)} steps of {self.dtype}>"
+
+
+def _dense_out(out: Any) -> Array | None:
+    """Return an array that shares its memory with a ufunc's `out`."""
+    if out is None:
+        return None
+    writable(out.flat_values if isinstance(out, Ragged) else out)
+    return np.asarray(out)
 
 
 def _step_wise(operands: tuple[Any, ...]) -> bool:

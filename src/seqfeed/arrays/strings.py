@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Bytes, Ints
+from seqfeed.arrays.operators import Operators, writable
 
 
 def object_array(items: list[Any]) -> Array:
@@ -29,7 +29,7 @@ def _operand(value: Any) -> Array:
     return object_array(items).reshape(array.shape)
 
 
-class Strings(NDArrayOperatorsMixin):
+class Strings(Operators):
     r"""An array of exact byte strings: one buffer, and offsets into it in C order.
 
     It can be indexed and compared like a NumPy array. `np.asarray` gives an array of `bytes`.
@@ -91,6 +91,15 @@ class Strings(NDArrayOperatorsMixin):
         nested: list[Any] = self._flat() if self.ndim == 1 else np.asarray(self).tolist()
         return nested
 
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> Array:
+        """Return an array of the same shape, whose objects are `str`.
+
+        >>> Strings.from_list(["é", "b"]).decode()
+        array(['é', 'b'], dtype=object)
+        """
+        texts = [each.decode(encoding, errors) for each in self._flat()]
+        return object_array(texts).reshape(self.shape)
+
     def slice_rows(self, start: int, stop: int) -> Strings:
         """Return rows [start, stop), which share this buffer."""
         rest = self.shape[1:]
@@ -139,8 +148,9 @@ class Strings(NDArrayOperatorsMixin):
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        for out in options.get("out", ()):
+            writable(out)
         # As objects, because NumPy's own string types drop trailing zero bytes.
-        options.pop("out", None)
         return getattr(ufunc, method)(*map(_operand, inputs), **options)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -75,10 +75,7 @@ def _map_padded(function: Callable[[Any], Any], column: Padded) -> Any:
     rows = map_values(function, column.to_ragged())
     if rows.ndim != column.ndim:  # Each value became a sequence, so the old widths are void.
         return rows
-    real = column.mask
-    for lengths in column.inner_lengths:
-        real = real[..., None] & (np.arange(column.shape[real.ndim]) < lengths[..., None])
-    values = rows.flat_values
+    real, values = column.real_cells(), rows.flat_values
     if isinstance(values, Strings):
         sizes = np.zeros(column.shape, np.int64)
         sizes[real] = np.diff(values.offsets).reshape(values.shape)
