@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import until_error, values
+from support import tiny_blocks, until_error, values
 
 import seqfeed as sf
 
@@ -194,3 +194,71 @@ def test_copying_vector_steps_into_a_flat_feature_warns(tmp_path):
     source = sf.read(sf.write(tmp_path / "a", [{"xy": [[1, 2]]}], feature_lists=["xy"]))
     with pytest.warns(sf.DataWarning, match="feature_lists"):
         sf.write(tmp_path / "b", source)
+
+
+@pytest.mark.parametrize("size", [1, 3, 100])
+def test_transform_treats_each_row_alone_whatever_the_block_size(monkeypatch, size):
+    tiny_blocks(monkeypatch, size)
+    rows = [{"id": 2**53 + 1, "t": 2**53 + 1, "s": [n]} for n in range(12)]
+    rows[4] = {**rows[4], "optional": "a", "s": []}
+    rows[5] = {"id": 0.5, "t": 0.5, "s": [0.5]}
+    dataset = sf.from_generator(lambda: rows).transform(t=np.negative, s=np.negative)
+    expected = [{**row, "t": -row["t"], "s": [-x for x in row["s"]]} for row in rows]
+    assert repr(values(dataset)) == repr(expected)
+    del rows[9]["t"]
+    seen, error = until_error(dataset, sf.SchemaError)
+    assert (len(seen), error.record) == (9, 9)
+
+
+def test_transform_after_map_tells_fixed_columns_from_sequences():
+    data = {name: np.ones((4, 2)) for name in "abcd"} | {"e": [[1, 2]] * 4, "f": [[1, 2]] * 4}
+    functions = {
+        "b": np.negative,
+        "c": lambda column: column[:, :1],
+        "d": sf.Ragged.from_list,
+        "e": np.negative,
+        "f": np.asarray,
+    }
+    [batch] = sf.from_slices(data).map(dict).transform(**functions).batch(4)
+    assert [name for name in batch if isinstance(batch[name], sf.Ragged)] == ["d", "e"]
+
+
+def strip_zeros(row):
+    return {**row, "x": row["x"][row["x"] > 0]}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda ds, _: ds,
+        lambda ds, _: ds.map(dict),
+        lambda ds, _: ds.transform(x=np.abs),
+        lambda ds, _: ds.cache(),
+        lambda ds, folder: ds.cache(folder),
+    ],
+)
+def test_a_fixed_column_whose_length_comes_to_vary_never_changes_type(tmp_path, order, between):
+    full = np.array([[1, 2, 3], [4, 5, 6], [7, 0, 0], [8, 9, 1]])[::order]
+    source = sf.from_slices({"x": full, "s": [[1]] * 4})
+    assert len(list(source.map(strip_zeros))) == 4
+    with pytest.raises(sf.SchemaError, match=r"shape \(3,\) in only some.*ragged=\['x'\]"):
+        list(between(source.map(strip_zeros), tmp_path).padded_batch(2, max_length=2))
+    batches = between(source.map(strip_zeros, ragged="x"), tmp_path).padded_batch(2, max_length=2)
+    rows = [row for batch in batches for row in batch["x"].to_list()]
+    assert rows == [[1, 2], [4, 5], [7], [8, 9]][::order]
+
+
+def test_true_stands_for_the_columns_that_are_not_named():
+    source = sf.from_slices({"a": np.ones((2, 2)), "b": np.ones((2, 2))})
+    for options in ({"fixed": "a", "ragged": True}, {"fixed": True, "ragged": "b"}):
+        [batch] = source.map(dict, **options).batch(2)
+        assert (type(batch["a"]), type(batch["b"])) == (np.ndarray, sf.Ragged)
+    with pytest.raises(ValueError, match="both fixed and ragged"):
+        source.map(dict, fixed="a", ragged="a")
+
+
+@pytest.mark.parametrize("option", ["fixed", "ragged"])
+def test_map_refuses_the_name_of_no_column(option):
+    with pytest.raises(sf.SchemaError, match="no column 'vectr'. Did you mean 'vector'"):
+        list(sf.from_slices([1]).map(lambda _: {"vector": [1, 2]}, **{option: "vectr"}))

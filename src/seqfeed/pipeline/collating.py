@@ -17,6 +17,7 @@ from seqfeed.arrays.padding import Padding, RowTooLong, pad_batches
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, warn
+from seqfeed.pipeline.layouts import confirm_batch
 from seqfeed.pipeline.mapping import no_such_column
 from seqfeed.pipeline.run import Session
 
@@ -126,6 +127,7 @@ class Collator:
             tree = rows.columns()
             if isinstance(rows, Items):
                 nest.map_paths(_check_rank, tree)
+                confirm_batch(self.session, rows.shapes, tree)
             padded, count, error = (
                 self._pad(tree, bounds) if self.options else ({}, len(bounds) - 1, None)
             )

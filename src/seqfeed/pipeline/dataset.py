@@ -74,18 +74,19 @@ class Dataset:
         function: Callable[..., Any],
         *,
         threads: int = 1,
-        fixed: bool | Collection[Any] = False,
+        fixed: mapping.Names = False,
+        ragged: mapping.Names = False,
     ) -> Dataset:
         """Call plain Python once an element, on `threads` threads if asked to, keeping the order.
 
-        A tuple is passed as several arguments if the function takes that many. New arrays count as
-        sequences when they are batched; name in `fixed` those of one shape, or pass True for all.
+        A tuple is passed as several arguments if the function takes that many. In a batch, an array
+        stays fixed if it is a fixed column or has one's name and shape; any other is a sequence.
+        Name in `fixed` other arrays of one shape, and in `ragged` fixed columns whose length now
+        varies. True stands for all that the other does not name.
         """
-        fixed = (
-            fixed if isinstance(fixed, bool) else [fixed] if isinstance(fixed, str) else list(fixed)
-        )
+        names = (_names(fixed), _names(ragged))
         return Dataset(
-            mapping.Map(self._stage, Caller(function), whole("threads", threads, 1), fixed)
+            mapping.Map(self._stage, Caller(function), whole("threads", threads, 1), *names)
         )
 
     def transform(self, /, **functions: Callable[[Any], Any]) -> Dataset:
@@ -384,6 +385,12 @@ class _Opener:
         if isinstance(result, bytes | str | Mapping) or not isinstance(result, Iterable):
             raise TypeError(f"the function must return a Dataset, not {type(result).__name__}")
         return Generated(lambda: result)
+
+
+def _names(given: mapping.Names) -> mapping.Names:
+    if isinstance(given, bool):
+        return given
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
 
 
 def _stages(datasets: Iterable[Dataset]) -> tuple[Stage, ...]:

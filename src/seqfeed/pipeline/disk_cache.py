@@ -19,8 +19,9 @@ from seqfeed.pipeline.cache_file import CacheFile, CacheWriter, is_foreign
 from seqfeed.pipeline.caching import first_epoch
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.distributing import Distribute
+from seqfeed.pipeline.layouts import confirm_elements
 from seqfeed.pipeline.lazy import Refs
-from seqfeed.pipeline.mapping import Map, Transform
+from seqfeed.pipeline.mapping import Map, Names, Transform
 from seqfeed.pipeline.reading import FileSource
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded
@@ -103,6 +104,7 @@ class DiskCache(Unary):
             for chunk in first_epoch(self.source, run):
                 if chunk.error:
                     raise chunk.error
+                confirm_elements(run.session, loaded(chunk))
                 writer.add(loaded(chunk))
             skipped = [d for place, d in dict(run.session.skipped).items() if place not in known]
             writer.finish(stream, {"key": key, "skipped": list(map(dataclasses.asdict, skipped))})
@@ -132,14 +134,15 @@ def _facts(stage: Stage) -> list[Any]:
     if isinstance(stage, Distribute):
         facts += [stage.rank, stage.world_size, stage.remainder]
     if isinstance(stage, Map):
-        facts.append(repr(stage.fixed) if isinstance(stage.fixed, bool) else _sorted(stage.fixed))
+        facts.append(_sorted(stage.fixed))
+        facts += [_sorted(stage.ragged)] if stage.ragged else []
     if isinstance(stage, Transform):
         facts += [_own_function(function) for _, function in sorted(stage.functions.items())]
     return facts
 
 
-def _sorted(names: Any) -> list[str]:
-    return sorted(map(repr, names))
+def _sorted(names: Names) -> str | list[str]:
+    return repr(names) if isinstance(names, bool) else sorted(map(repr, names))
 
 
 def _own_function(function: Any) -> list[str] | None:

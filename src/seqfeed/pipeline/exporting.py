@@ -27,7 +27,7 @@ def column_blocks(
     with running as run:
         for chunk in settle(run.pull(stage, None), run):
             block = loaded(chunk)
-            if stage.batched:
+            if stage.yields_batches(run):
                 yield from block.elements()
                 continue
             # Python values arrive a few at a time, which is too few to tell their types by.

@@ -5,18 +5,19 @@ from __future__ import annotations
 import difflib
 import inspect
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from seqfeed.arrays import convert, nest, origins
+from seqfeed.arrays import columns, convert, nest, origins
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, shape_key
+from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError
-from seqfeed.pipeline import cuts
+from seqfeed.pipeline import cuts, layouts
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import Deferred, Function, whole_blocks
 from seqfeed.pipeline.run import Run, Session
@@ -25,6 +26,9 @@ from seqfeed.pipeline.stage import OneToOne, Unary
 from seqfeed.workers import THREAD_PREFIX
 
 _COLUMN_STEP = 256
+
+#: Some columns by their names, or all or none.
+Names: TypeAlias = bool | Collection[Any]
 
 
 class Caller:
@@ -116,11 +120,13 @@ class _MapBlock:
         # Held before the call, since the function may take them out of its argument.
         fixed = [x for p, x in nest.walk(elements[0]) if shape_key(p) in shapes] if shapes else []
         first: list[Any] = []
-        batched = stage.batched
+        batched, names = stage.batched, stage.names
 
         def call(number: int, element: Any) -> Any:
             given = nest.leaves(element) if batched else None
             result = stage.call(element)
+            if names:
+                _require(names, result)
             if not number:
                 first.append(convert.as_element(result))
             # The function may return one buffer again and again, and it runs ahead of its consumer.
@@ -135,12 +141,26 @@ class _MapBlock:
         mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
         results, error = each(mapper(call, range(len(elements)), elements))
         for path, leaf in nest.walk(first[0]) if results else ():
-            named = stage.fixed is True or any(
-                key in (stage.fixed or ()) for key in nest.names(path)
-            )
-            if isinstance(leaf, np.ndarray) and (named or any(leaf is x for x in fixed)):
+            named = _among(stage.fixed, path)
+            if _among(stage.ragged, path) and not (named and stage.ragged is True):
+                shapes.pop(shape_key(path), None)
+            elif isinstance(leaf, np.ndarray) and (named or any(leaf is x for x in fixed)):
                 shapes[shape_key(path)] = leaf.shape
+        shapes = {key: layouts.presumed(stage, shape) for key, shape in shapes.items()}
         return Loaded(Items(results, shapes), error)
+
+
+def _among(names: Names, path: nest.Path) -> bool:
+    return names if isinstance(names, bool) else any(key in names for key in nest.names(path))
+
+
+def _require(names: list[Any], result: Any) -> None:
+    if isinstance(result, dict) and all(name in result for name in names):
+        return
+    element = convert.as_element(result)
+    present = {key for path, _ in nest.walk(element) for key in nest.names(path)}
+    if missing := [name for name in names if name not in present]:
+        raise no_such_column(missing[0], element)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +168,18 @@ class Map(Apply):
     name = "map"
     call: Caller
     threads: int = 1
-    fixed: bool | Collection[Any] = False
+    fixed: Names = False
+    ragged: Names = False
+
+    def __post_init__(self) -> None:
+        if (self.fixed is True and self.ragged is True) or len(set(self.names)) < len(self.names):
+            raise ValueError("a column cannot be both fixed and ragged")
+
+    @property
+    def names(self) -> list[Any]:
+        """The columns that every result must have."""
+        lists = (names for names in (self.fixed, self.ragged) if not isinstance(names, bool))
+        return [name for names in lists for name in names]
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         if self.threads == 1:
@@ -169,57 +200,89 @@ class Transform(Apply):
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         safe = all(_thread_safe(function) for function in self.functions.values())
-        return _TransformBlock(
-            self, run.session
-        ), None if safe else 1 if self.batched else _COLUMN_STEP
-
-    def changed(self, block: LoadedBlock, session: Session) -> Loaded:
-        change = partial(self._columns, session)
-        if not self.batched:
-            return whole_blocks(lambda rows: Columns(change(rows.columns()), len(rows)), block)
-        batches, error = each(map(change, block.elements()))
-        return Loaded(Items(batches), error)
-
-    def _columns(self, session: Session, tree: nest.Nest) -> nest.Nest:
-        truncated: dict[nest.Path, list[int]] = {}
-        unused = set(self.functions)
-
-        def change(path: nest.Path, column: Any) -> Any:
-            name: Any = path[-1] if path else None
-            if name not in self.functions:
-                return column
-            unused.discard(name)
-            try:
-                with cuts.listening() as truncated[path]:
-                    result = self.functions[name](column)
-            except DataError as error:
-                if error.path is None and error.record is not None:  # A row of what it was given.
-                    row = f", row {error.record} of its batch" if self.batched else ""
-                    error.cause, error.record = f"{name!r}{row}: {error.cause}", None
-                raise
-            if result is None or len(result := convert.as_column(result)) != len(column):
-                found = "None" if result is None else f"{len(result)} rows"
-                raise SchemaError(
-                    f"the function for {name!r} returned {found} for {len(column)} rows"
-                )
-            return result
-
-        changed = nest.map_paths(change, tree)
-        if unused:
-            raise no_such_column(min(unused), tree)
-        for path, counts in truncated.items():
-            if counts:
-                session.tally(path, 0, 0, sum(counts))
-        return changed
+        batched = self.yields_batches(run)
+        step = None if safe else 1 if batched else _COLUMN_STEP
+        return _TransformBlock(self, run.session, batched), step
 
 
 @dataclass(frozen=True)
 class _TransformBlock:
     stage: Transform
     session: Session
+    batched: bool
 
     def __call__(self, block: LoadedBlock) -> Loaded:
-        return self.stage.changed(block, self.session)
+        if self.batched:
+            batches, error = each(map(self._tree, block.elements()))
+            return Loaded(Items(batches), error)
+        if isinstance(block, Items):
+            return whole_blocks(self._items, block)
+        return whole_blocks(lambda rows: Columns(self._tree(rows.columns()), len(rows)), block)
+
+    def _tree(self, tree: nest.Nest) -> nest.Nest:
+        return _replaced(tree, self._changed(self._named(tree)))
+
+    def _items(self, block: LoadedBlock) -> LoadedBlock:
+        """Stack only the named values, and only like with like, so that no row affects another."""
+        elements, given, shapes = list(block.elements()), block.shapes, dict(block.shapes)
+        named = list(map(self._named, elements))
+
+        def layout(path: nest.Path, value: Any) -> Hashable:
+            is_fixed = isinstance(value, np.ndarray) and value.shape == given.get(shape_key(path))
+            return path, is_fixed, layouts.of_value(value)
+
+        for rows in layouts.alike(tuple(map(layout, row, row.values())) for row in named):
+            before = {
+                path: convert.stack([named[row][path] for row in rows], given.get(shape_key(path)))
+                for path in named[rows[0]]
+            }
+            after = self._changed(before)
+            for path, column in after.items():
+                if (shape := _fixed_shape(column)) != _fixed_shape(before[path]):
+                    shapes.pop(shape_key(path), None)
+                    shapes.update({shape_key(path): shape} if shape else {})
+            for row, *values in zip(rows, *map(columns.rows, after.values()), strict=True):
+                elements[row] = _replaced(elements[row], dict(zip(after, values, strict=True)))
+        return Items(elements, shapes)
+
+    def _named(self, tree: nest.Nest) -> dict[nest.Path, Any]:
+        functions = self.stage.functions
+        found = {path: leaf for path, leaf in nest.walk(tree) if path and path[-1] in functions}
+        if missing := functions.keys() - {path[-1] for path in found}:
+            raise no_such_column(min(missing), tree)
+        return found
+
+    def _changed(self, given: dict[nest.Path, Any]) -> dict[nest.Path, Any]:
+        changed: dict[nest.Path, Any] = {}
+        truncated: dict[nest.Path, list[int]] = {}
+        for path, column in given.items():
+            with cuts.listening() as truncated[path]:
+                changed[path] = self._call(path[-1], column)
+        for path, counts in truncated.items():
+            if counts:
+                self.session.tally(path, 0, 0, sum(counts))
+        return changed
+
+    def _call(self, name: str, column: Any) -> Any:
+        try:
+            result = self.stage.functions[name](column)
+        except DataError as error:
+            if error.path is None and error.record is not None:  # A row of what it was given.
+                row = f", row {error.record} of its batch" if self.batched else ""
+                error.cause, error.record = f"{name!r}{row}: {error.cause}", None
+            raise
+        if result is None or len(result := convert.as_column(result)) != len(column):
+            found = "None" if result is None else f"{len(result)} rows"
+            raise SchemaError(f"the function for {name!r} returned {found} for {len(column)} rows")
+        return result
+
+
+def _fixed_shape(column: Any) -> tuple[int, ...]:
+    return column.shape[1:] if isinstance(column, np.ndarray | Strings) else ()
+
+
+def _replaced(tree: nest.Nest, leaves: dict[nest.Path, Any]) -> nest.Nest:
+    return nest.map_paths(leaves.get, tree)
 
 
 def _thread_safe(function: Any) -> bool:

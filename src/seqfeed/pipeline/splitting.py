@@ -20,6 +20,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
+from seqfeed.pipeline import layouts
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import whole_blocks
 from seqfeed.pipeline.mapping import Caller, Choose, no_such_column
@@ -133,10 +134,7 @@ class SplitByKey(Choose):
             return Columns(self._holds(self._key_of(block.columns())), len(block))
         # Like keys are hashed together, since one float in a list would make floats of them all.
         keys, flags = list(map(self._key_of, block.elements())), np.empty(len(block), bool)
-        alike: dict[tuple[Any, ...], list[int]] = {}
-        for row, key in enumerate(keys):
-            alike.setdefault(tuple(getattr(x, "dtype", type(x)) for x in key), []).append(row)
-        for rows in alike.values():
+        for rows in layouts.alike(tuple(map(layouts.of_value, key)) for key in keys):
             flags[rows] = self._holds(Items([keys[row] for row in rows]).columns())
         return Columns(flags, len(block))
 

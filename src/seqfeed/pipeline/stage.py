@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,7 +12,7 @@ from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.run import Run, Session
 
 #: The most records that one chunk of references stands for.
 _MOST_REFERENCES = 1 << 16
@@ -168,6 +168,16 @@ class OneToOne(Unary):
 
     def runs(self, run: Run) -> tuple[Ints, Ints]:
         return self.source.runs(run)
+
+
+class _Notes(dict[Any, Any]):
+    def close(self) -> None:
+        self.clear()
+
+
+def notes(session: Session, topic: Hashable) -> dict[Any, Any]:
+    """Return a dict in which stages remember something until the end of the pass."""
+    return session.resource((_Notes, topic), _Notes)
 
 
 def spans(start: int, stop: int, fanout: int = 1) -> Iterator[Ints]:

@@ -132,6 +132,6 @@ def from_native(native: Any, element_spec: Any) -> Plan:
 def _first_spec(native: Dataset, run: Run) -> Any:
     if (chunk := next(settle(run.pull(native._stage, None), run), None)) is None:
         return UnseenSpec()
-    if native._stage.batched:
+    if native._stage.yields_batches(run):
         return each_leaf(_batch_spec, loaded(chunk).elements()[0])
     return each_leaf(_row_spec, loaded(chunk).columns())
