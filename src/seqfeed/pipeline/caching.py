@@ -4,24 +4,61 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from seqfeed.arrays.blocks import Block, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.chunks import Chunk, State, Stream
+from seqfeed.pipeline.interleaving import Interleave
 from seqfeed.pipeline.lazy import Refs
+from seqfeed.pipeline.reading import FileSource
 from seqfeed.pipeline.run import Run, Seed
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Shelf
 from seqfeed.pipeline.stage import Stage, Unary, by_position
+from seqfeed.records.framing import Damage
 from seqfeed.workers import Once
 
 
-def first_epoch(source: Stage, run: Run) -> Iterator[Chunk]:
-    """Yield all that a cache keeps. That is epoch 0, whenever and in whichever process it fills."""
-    run = run.but(epoch=0, defer=False)
-    return settle(run.pull(source, None), run)
+class Findings(NamedTuple):
+    """What the pass that filled a cache learned, and later passes cannot learn from the source."""
+
+    skipped: list[Damage]
+    batches: bool
+
+    def report(self, run: Run) -> None:
+        for damage in self.skipped:
+            run.session.skip(damage, None)
+
+
+class FirstEpoch:
+    """All that a cache keeps. That is epoch 0, whenever and in whichever process it fills."""
+
+    def __init__(self, source: Stage, run: Run) -> None:
+        self._source, self._run = source, run.but(epoch=0, defer=False)
+        self._known = set(run.session.skipped)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return settle(self._run.pull(self._source, None), self._run)
+
+    def findings(self) -> Findings:
+        # Other branches of the pipeline note damage in the same session, and each range only once.
+        stages, skipped = list(self._source.walk()), dict(self._run.session.skipped)
+        paths = {file.path for s in stages if isinstance(s, FileSource) for file in s.files}
+        opens_others = any(isinstance(stage, Interleave) for stage in stages)
+        own = [
+            damage
+            for place, damage in skipped.items()
+            if damage.path in paths or (opens_others and place not in self._known)
+        ]
+        return Findings(own, self._source.yields_batches(self._run))
+
+
+class _Kept(NamedTuple):
+    shelf: Shelf
+    findings: Findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +67,9 @@ class Cache(Unary):
 
     name = "cache"
     fills_on_need: bool = False
-    _shelves: dict[tuple[int, ...], Once[Shelf]] = field(default_factory=dict)
+    _shelves: dict[tuple[int, ...], Once[_Kept]] = field(default_factory=dict)
 
-    def _shelf(self, run: Run) -> Once[Shelf]:
+    def _shelf(self, run: Run) -> Once[_Kept]:
         # A loaded state replaces the seeds that were drawn, and with them the order.
         seeds = (getattr(stage, "seed", None) for stage in self.source.walk())
         key = tuple(run.session.seeds.get(s, s.value) for s in seeds if isinstance(s, Seed))
@@ -40,11 +77,12 @@ class Cache(Unary):
 
     def stream(self, run: Run, state: State) -> Stream:
         if self._shelf(run).value is not None or self.fills_on_need:
+            self._filled(run).findings.report(run)
             yield from by_position(self, run, state)
             return
         blocks: list[LoadedBlock] = []
         count, unwanted, whole = 0, state or 0, True
-        for chunk in first_epoch(self.source, run):
+        for chunk in (epoch := FirstEpoch(self.source, run)):
             blocks.append(loaded(chunk))
             if chunk.error:
                 whole = False
@@ -54,23 +92,27 @@ class Cache(Unary):
                 yield Chunk.counted(blocks[-1].copy(rows), max(unwanted, count))
             count += chunk.size
         if whole:
-            self._shelf(run).get(lambda: Shelf(join_loaded(blocks)))
+            self._shelf(run).get(lambda: _Kept(Shelf(join_loaded(blocks)), epoch.findings()))
 
-    def _filled(self, run: Run) -> Shelf:
-        def fill() -> Shelf:
+    def _filled(self, run: Run) -> _Kept:
+        def fill() -> _Kept:
             blocks = []
-            for chunk in first_epoch(self.source, run):
+            for chunk in (epoch := FirstEpoch(self.source, run)):
                 if chunk.error:
                     raise chunk.error
                 blocks.append(loaded(chunk))
-            return Shelf(join_loaded(blocks))
+            return _Kept(Shelf(join_loaded(blocks)), epoch.findings())
 
         return self._shelf(run).get(fill)
 
     def size(self, run: Run) -> int | None:
         if self._shelf(run).value is not None or self.fills_on_need:
-            return len(self._filled(run).block)
+            return len(self._filled(run).shelf.block)
         return self.source.size(run)
+
+    def yields_batches(self, run: Run) -> bool:
+        kept = self._shelf(run).value
+        return kept.findings.batches if kept else self.source.yields_batches(run)
 
     def indexed(self, by_value: bool) -> Stage:
         return replace(self, fills_on_need=not self.endless)
@@ -80,4 +122,6 @@ class Cache(Unary):
         return self.fills_on_need
 
     def fetch(self, run: Run, positions: Ints) -> Block:
-        return Refs(self._filled(run), positions)
+        shelf, findings = self._filled(run)
+        findings.report(run)
+        return Refs(shelf, positions)

@@ -16,7 +16,7 @@ from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.cache_file import CacheFile, CacheWriter, is_foreign
-from seqfeed.pipeline.caching import first_epoch
+from seqfeed.pipeline.caching import Findings, FirstEpoch
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.distributing import Distribute
 from seqfeed.pipeline.layouts import confirm_elements
@@ -66,7 +66,12 @@ class DiskCache(Unary):
         return {"on_disk": True, "version": self.version}
 
     def stream(self, run: Run, state: State) -> Stream:
-        return by_position(self, run, state)
+        _findings(self._opened(run)).report(run)
+        yield from by_position(self, run, state)
+
+    def yields_batches(self, run: Run) -> bool:
+        file = self._file.value
+        return self.batched or (file is not None and _findings(file).batches)
 
     def size(self, run: Run) -> int:
         return self._opened(run).size
@@ -80,8 +85,7 @@ class DiskCache(Unary):
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         file = self._opened(run)
-        for damage in file.footer.get("skipped", ()):
-            run.session.skip(Damage(**damage), None)
+        _findings(file).report(run)
         return Refs(file, positions)
 
     def _opened(self, run: Run) -> CacheFile:
@@ -98,22 +102,28 @@ class DiskCache(Unary):
 
     def _build(self, run: Run, key: str, stream: BinaryIO) -> None:
         # Whoever happens to build it, and for whatever purpose, must store the same.
-        run, known = run.but(strict=False, access="single", branch=0), set(run.session.skipped)
+        epoch = FirstEpoch(self.source, run.but(strict=False, access="single", branch=0))
         with tempfile.TemporaryFile(dir=self.path.parent, prefix=".") as scratch:
             writer = CacheWriter(scratch)
-            for chunk in first_epoch(self.source, run):
+            for chunk in epoch:
                 if chunk.error:
                     raise chunk.error
                 confirm_elements(run.session, loaded(chunk))
                 writer.add(loaded(chunk))
-            skipped = [d for place, d in dict(run.session.skipped).items() if place not in known]
-            writer.finish(stream, {"key": key, "skipped": list(map(dataclasses.asdict, skipped))})
+            skipped, batches = epoch.findings()
+            footer = {"key": key, "skipped": list(map(dataclasses.asdict, skipped))}
+            writer.finish(stream, footer | ({"batches": True} if batches else {}))
         self._spare_a_users_file()
 
     def _spare_a_users_file(self) -> None:
         if is_foreign(self.path):
             cause = "this is not a seqfeed cache, so it is left alone. Choose another path"
             raise FileExistsError(errno.EEXIST, cause, str(self.path))
+
+
+def _findings(file: CacheFile) -> Findings:
+    skipped = [Damage(**damage) for damage in file.footer.get("skipped", ())]
+    return Findings(skipped, bool(file.footer.get("batches")))
 
 
 def _facts(stage: Stage) -> list[Any]:
