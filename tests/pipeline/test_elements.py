@@ -1,10 +1,11 @@
 import collections
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import tiny_blocks, until_error, values
+from support import flip, framed, tiny_blocks, until_error, values
 
 import seqfeed as sf
 
@@ -200,7 +201,7 @@ def test_copying_vector_steps_into_a_flat_feature_warns(tmp_path):
 def test_transform_treats_each_row_alone_whatever_the_block_size(monkeypatch, size):
     tiny_blocks(monkeypatch, size)
     rows = [{"id": 2**53 + 1, "t": 2**53 + 1, "s": [n]} for n in range(12)]
-    rows[4] = {**rows[4], "optional": "a", "s": []}
+    rows[4] = {**rows[4], "optional": b"a", "s": []}
     rows[5] = {"id": 0.5, "t": 0.5, "s": [0.5]}
     dataset = sf.from_generator(lambda: rows).transform(t=np.negative, s=np.negative)
     expected = [{**row, "t": -row["t"], "s": [-x for x in row["s"]]} for row in rows]
@@ -262,3 +263,85 @@ def test_true_stands_for_the_columns_that_are_not_named():
 def test_map_refuses_the_name_of_no_column(option):
     with pytest.raises(sf.SchemaError, match="no column 'vectr'. Did you mean 'vector'"):
         list(sf.from_slices([1]).map(lambda _: {"vector": [1, 2]}, **{option: "vectr"}))
+
+
+@pytest.mark.parametrize(
+    "keep", [lambda ds, _: ds, lambda ds, _: ds.cache(), lambda ds, folder: ds.cache(folder)]
+)
+def test_batches_made_inside_flat_map_stay_batches_to_later_stages(tmp_path, keep):
+    def batches(source, size):
+        return sf.from_slices([0]).flat_map(lambda _: source.batch(size))
+
+    dataset = keep(batches(sf.from_slices({"x": [1, 2, 3, 5]}), 2), tmp_path)
+    for _ in range(2):
+        assert dataset.to_arrow().read_all().to_pydict() == {"x": [1, 2, 3, 5]}
+        shifted = dataset.transform(x=lambda column: column - column.min())
+        assert values(shifted) == [{"x": [0, 1]}, {"x": [0, 2]}]
+    records = sf.read_records(sf.write(tmp_path / "a", {"x": [1, 2, 3]}))
+    assert values(batches(records, 2).parse()) == [{"x": [1, 2]}, {"x": [3]}]
+
+
+def damaged(path):
+    path.write_bytes(flip(framed([b"lost", b"kept"]), 12))
+    return sf.read_records(path, on_damage="skip")
+
+
+def skipped_files(dataset):
+    with pytest.warns(sf.DataWarning, match="Skipped bytes"):
+        list(iterator := iter(dataset))
+    return [Path(each["path"]).name for each in iterator.report()["skipped"]]
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda ds, _: ds.cache(),
+        lambda ds, _: ds.cache().shuffle(seed=0),
+        lambda ds, _: sf.from_slices([0]).flat_map(lambda _: ds).cache(),
+        lambda ds, folder: ds.cache(folder),
+    ],
+)
+def test_a_cache_reports_skipped_damage_in_every_pass(tmp_path, keep):
+    dataset = keep(damaged(tmp_path / "a"), tmp_path)
+    assert [skipped_files(dataset) for _ in range(3)] == [["a"]] * 3
+
+
+def test_a_cache_remembers_its_own_damage_and_no_other(tmp_path):
+    a, b = (damaged(tmp_path / name) for name in "ab")
+    cached = a.cache()
+    assert skipped_files(a.concatenate(cached.zip(b))) == ["a", "b"]
+    assert skipped_files(cached) == ["a"]
+
+
+@pytest.fixture
+def payloads(tmp_path):
+    return list(sf.read_records(sf.write(tmp_path / "five", {"n": np.arange(5)})))
+
+
+@pytest.mark.parametrize("sample_bytes", [1, 60, 1 << 20])
+@pytest.mark.parametrize("written", [False, True])
+def test_inference_loses_and_repeats_nothing(
+    tmp_path, monkeypatch, payloads, sample_bytes, written
+):
+    monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", sample_bytes)
+    once, calls = iter(payloads), []
+    dataset = sf.from_generator(lambda: once).map(lambda r: calls.append(r) or r).parse().prefetch()
+    rows = sf.read(sf.write(tmp_path / "copy", dataset)) if written else dataset
+    assert (values(rows), calls) == ([{"n": n} for n in range(5)], payloads)
+
+
+def test_a_source_that_the_schema_has_used_up_is_an_error(payloads):
+    once = iter(payloads)
+    dataset = sf.from_generator(lambda: once).parse()
+    assert dataset.schema == {"n": sf.Fixed("int64")}
+    with pytest.raises(sf.SchemaError, match="read 5 records, but the source did not yield them"):
+        list(dataset)
+
+
+def test_an_error_within_the_sample_keeps_its_place(payloads):
+    def records():
+        yield from payloads[:3]
+        raise OSError("gone")
+
+    seen, _ = until_error(sf.from_generator(records).parse(), OSError)
+    assert seen == [{"n": n} for n in range(3)]

@@ -66,7 +66,12 @@ class Dataset:
     # Changing elements.
 
     def parse(self, schema: schemas.Schema | None = None) -> Dataset:
-        """Decode serialized Examples or SequenceExamples, by a schema or an inferred one."""
+        """Decode serialized Examples or SequenceExamples, by a schema or an inferred one.
+
+        Unless the records come straight from files, inference holds back the first 64 MB of the
+        first pass. `.schema`, resuming and access by position read those in a pass of their own,
+        which calls earlier functions once more.
+        """
         return Dataset(Parse(self._stage, None if schema is None else schemas.checked(schema)))
 
     def map(

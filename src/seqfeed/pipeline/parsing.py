@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,15 +24,19 @@ from seqfeed.pipeline.lazy import Deferred, Function
 from seqfeed.pipeline.reading import RecordFiles
 from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.stage import OneToOne
+from seqfeed.pipeline.stage import OneToOne, Stage, notes
 from seqfeed.workers import Once
 
 _CHECKED_RECORDS, _CHECKED_BYTES = 1000, 1 << 20
+_SAMPLED_AT_ONCE = 256
 
 # Inference costs as much as a pass over the sample, and `interleave(read)` or a notebook asks for
 # the same files again and again.
 _surveys: dict[Hashable, Survey] = {}
 _REMEMBERED = 1024
+
+
+_Sampler: TypeAlias = Callable[[], Iterator[Records]]
 
 
 def _refuse(block: LoadedBlock) -> Loaded:
@@ -51,44 +57,107 @@ class _EachBatch:
         return Loaded(Items(batches))
 
 
+class _Pass:
+    """A pass over a source whose first records can be looked at, and are then still delivered."""
+
+    def __init__(self, source: Stage, run: Run, state: State = None) -> None:
+        self._source, self._run = source, run
+        self._feed = Feed(run.pull(source, state), state)
+        self._head: deque[Chunk] = deque()
+        self._error: Exception | None = None
+
+    def peek(self, most_records: int, most_bytes: int) -> list[Block]:
+        """Return the first blocks, without loading them."""
+        count = size = 0
+        while count < most_records and size < most_bytes and self._feed.available():
+            chunk = self._feed.pull()
+            assert chunk is not None
+            self._head.append(chunk)
+            count, size = count + chunk.size, size + chunk.block.nbytes
+        return [chunk.block for chunk in self._head]
+
+    def sample(self) -> Iterator[Records]:
+        """Yield the records that begin within the first `SAMPLE_BYTES`, up to any bad data."""
+        left = inference.SAMPLE_BYTES
+        try:
+            while left > 0 and (pulled := self._feed.pull(_SAMPLED_AT_ONCE)):
+                for chunk in settle([pulled], self._run):
+                    self._head.append(chunk)
+                    records = self._records(loaded(chunk))
+                    sizes = records.ends - records.starts + 16
+                    if count := int((sizes.cumsum() - sizes < left).sum()):
+                        yield records.slice(0, count)
+                    left = left - int(sizes.sum()) if len(records) or not chunk.size else 0
+        except (DataError, OSError) as error:
+            self._error = error
+
+    def _records(self, block: LoadedBlock) -> Records:
+        if self._source.yields_batches(self._run):
+            block = Items([record for batch in block.elements() for record in batch])
+        try:
+            return Records.of(block)
+        except SchemaError:  # This ends the sample. Decoding raises it in the element's place.
+            return Records.of(Items([]))
+
+    def __iter__(self) -> Iterator[Chunk]:
+        while self._head:
+            yield self._head.popleft()
+        if self._error:
+            raise self._error
+        while chunk := self._feed.pull():
+            yield chunk
+
+
 @dataclass(frozen=True, eq=False)
 class Parse(OneToOne):
     name = "parse"
     given: Schema | None
     _decoder: Once[tuple[Schema, Function]] = field(default_factory=Once)
     _checked: Once[bool] = field(default_factory=Once)
+    #: The records that inference read from a source other than files, until a pass has some.
+    _sampled: Once[int] = field(default_factory=Once)
 
     def arguments(self) -> dict[str, Any]:
         return {"schema": self.given and dict(sorted(self.given.items()))}
 
     def schema(self, run: Run) -> Schema:
-        return self._decoder.get(lambda: self._make_decoder(run))[0]
+        def sample() -> Iterator[Records]:
+            # Writing asks for the schema first, and then goes on with the same run.
+            begun = notes(run.session, _Pass)[self, run.but(halts=())] = _Pass(self.source, run)
+            return begun.sample()
+
+        return self._decoding(run, sample)[0]
 
     def apply(self, run: Run, block: Block) -> Block:
-        decode = self._decoder.get(lambda: self._make_decoder(run))[1]
-        return Deferred(block, _EachBatch(decode) if self.batched else decode)
+        decode = self._decoding(run, self._sample_apart)[1]
+        return Deferred(block, _EachBatch(decode) if self.yields_batches(run) else decode)
 
     def stream(self, run: Run, state: State) -> Stream:
-        feed, head = Feed(run.pull(self.source, state), state), []
+        begun = notes(run.session, _Pass) if state is None else {}
+        chunks = begun.pop((self, run.but(halts=())), None) or _Pass(self.source, run, state)
         if self.given and not self._checked.value and state is None:
-            count = size = 0
-            while count < _CHECKED_RECORDS and size < _CHECKED_BYTES and feed.available():
-                chunk = feed.pull()
-                assert chunk is not None
-                head.append(chunk)
-                count, size = count + chunk.size, size + chunk.block.nbytes
-            self._check([chunk.block for chunk in head])
-        while chunk := (head.pop(0) if head else feed.pull()):
+            self._check(run, chunks.peek(_CHECKED_RECORDS, _CHECKED_BYTES))
+        if not self._files():
+            # What is not a file may not come a second time, so the pass itself is the sample.
+            self._decoding(run, chunks.sample if state is None else self._sample_apart)
+        empty = state is None
+        for chunk in chunks:
+            empty, self._sampled.value = False, None
             yield chunk if chunk.error else Chunk(self.apply(run, chunk.block), chunk.marks)
+        if empty and self._sampled.value:
+            raise SchemaError(
+                f"inferring the schema read {self._sampled.value} records, but the source did not "
+                "yield them again. Pass a schema, or make the source start anew for every pass."
+            )
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         block = self.source.fetch(run, positions)
         if self.given and not self._checked.value:
             count = min(_CHECKED_RECORDS, self.known_size(run))
-            self._check([self.source.fetch(run, np.arange(count))])
+            self._check(run, [self.source.fetch(run, np.arange(count))])
         return self.apply(run, block)
 
-    def _check(self, blocks: list[Block]) -> None:
+    def _check(self, run: Run, blocks: list[Block]) -> None:
         """Warn of keys that none of the first records has: they are probably misspelled."""
         self._checked.value = True
         sample = []
@@ -97,17 +166,25 @@ class Parse(OneToOne):
             count = min(len(block), _CHECKED_RECORDS, max(1, fitting))
             with suppress(DataError):
                 # Looking at a serial block now would call a user's function twice.
-                if not block.serial and not self.batched:
+                if not block.serial and not self.yields_batches(run):
                     sample.append(Records.of(block.slice(0, count).load().block))
         for complaint in Survey(sample).complaints(self.given or {}):
             warn(complaint)
 
-    def _make_decoder(self, run: Run) -> tuple[Schema, Function]:
+    def _decoding(self, run: Run, sample: _Sampler) -> tuple[Schema, Function]:
+        return self._decoder.get(partial(self._make_decoder, run, sample))
+
+    def _make_decoder(self, run: Run, sample: _Sampler) -> tuple[Schema, Function]:
         if self.given is not None:
             return self.given, Decoder(self.given)
         key = self._sample_key()
-        if (survey := _surveys.get(key)) is None:
-            survey = Survey(self._sample(), run.session.workers)
+        if (files := self._files()) is None:
+            survey = Survey(sample())
+            self._sampled.value = survey.records
+        elif known := _surveys.get(key):
+            survey = known
+        else:
+            survey = Survey(files.sample(inference.SAMPLE_BYTES), run.session.workers)
             if key and key == self._sample_key() and len(survey.features) <= _REMEMBERED:
                 if len(_surveys) >= _REMEMBERED:
                     _surveys.clear()
@@ -132,16 +209,6 @@ class Parse(OneToOne):
         sizes = inference.SAMPLE_BYTES, limits.record_bytes, limits.inferred_features
         return (stamps, source.skip, source.codec, sizes) if all(stamps) else None
 
-    def _sample(self) -> Iterator[Records]:
-        left = inference.SAMPLE_BYTES
-        if source := self._files():
-            yield from source.sample(left)
-            return
-        with closing(Session(threads=1)) as session, suppress(DataError, OSError):
-            for chunk in settle(Run(session).pull(self.source, None), Run(session)):
-                block = loaded(chunk)
-                yield Records.of(
-                    Items([r for b in block.elements() for r in b]) if self.batched else block
-                )
-                if (left := left - block.nbytes) <= 0:
-                    return
+    def _sample_apart(self) -> Iterator[Records]:
+        with closing(Session(threads=1)) as session:
+            yield from _Pass(self.source, Run(session)).sample()
