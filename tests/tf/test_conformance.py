@@ -10,18 +10,27 @@ import seqfeed.tf as tf
 
 CONFORMANCE = Path(__file__).resolve().parents[2] / "conformance"
 RUNNER = runpy.run_path(str(CONFORMANCE / "run.py"))
+WARNINGS = {
+    "cases": "ignore::seqfeed.DataWarning",
+    "more_data": "ignore::seqfeed.DataWarning",
+    "more_ops": "error",
+}
 CASES, EXPECTED, IMPROVED = {}, {}, {}
-for folder in ("cases", "more_data"):
+for folder in WARNINGS:
+    improved = CONFORMANCE / folder / "improved.json"
     for table, found in [
         (CASES, RUNNER["load_cases"](CONFORMANCE / folder)),
         (EXPECTED, json.loads((CONFORMANCE / folder / "expected.json").read_text("utf-8"))),
-        (IMPROVED, json.loads((CONFORMANCE / folder / "improved.json").read_text("utf-8"))),
+        (IMPROVED, json.loads(improved.read_text("utf-8")) if improved.exists() else {}),
     ]:
         table.update({f"{folder}/{name}": value for name, value in found.items()})
 
 
-@pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
-@pytest.mark.parametrize("name", sorted({*CASES, *EXPECTED}))
+def case(name):
+    return pytest.param(name, marks=pytest.mark.filterwarnings(WARNINGS[name.partition("/")[0]]))
+
+
+@pytest.mark.parametrize("name", [case(name) for name in sorted({*CASES, *EXPECTED})])
 def test_the_result_is_the_recorded_one(name):
     wanted = IMPROVED.get(name, EXPECTED[name])
     assert RUNNER["mismatch"](wanted, RUNNER["execute"](CASES[name], tf)) is None

@@ -78,5 +78,17 @@ def test_an_argument_that_is_not_covered_is_refused(call):
         call()
 
 
+def test_a_program_can_ask_for_the_version_and_the_devices():
+    assert tf.version.VERSION == tf.__version__ == "2.22.0"
+    assert tf.config.list_physical_devices() == [("/physical_device:CPU:0", "CPU")]
+    assert tf.config.list_physical_devices("CPU")[0].device_type == "CPU"
+    assert tf.config.experimental.list_physical_devices("GPU") == []
+
+
+def test_graph_mode_is_refused_with_advice():
+    with pytest.raises(NotImplementedError, match="Remove this call"):
+        tf.compat.v1.disable_v2_behavior()
+
+
 if __name__ == "__main__":
     PAGE.write_text(PAGE.read_text(encoding="utf-8").split(HEADING)[0] + table(), encoding="utf-8")

@@ -29,6 +29,7 @@ from seqfeed.tf import (
     strings,
     train,
 )
+from seqfeed.tf._config import config
 from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._core.names import namespace as _namespace
 from seqfeed.tf._core.ragged_tensor import RaggedTensor
@@ -224,7 +225,7 @@ autograph = _namespace(
     "tf.autograph",
     experimental=_namespace("tf.autograph.experimental", do_not_convert=_calls.do_not_convert),
 )
-config = _namespace("tf.config", run_functions_eagerly=_calls.run_functions_eagerly)
+version = _namespace("tf.version", VERSION=__version__)
 stop_gradient, truediv = identity, divide
 control_dependencies = device = name_scope = _calls.no_context
 

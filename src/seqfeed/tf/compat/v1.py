@@ -78,4 +78,14 @@ def enable_eager_execution(config: object = None) -> None:
     """Do nothing, as operations always run eagerly."""
 
 
+def disable_eager_execution() -> None:
+    """Raise, as a program that goes on would take each element for a node of a graph."""
+    raise NotImplementedError(
+        "seqfeed.tf always runs eagerly, and has no graphs or sessions. Remove this call, and "
+        "replace a loop around sess.run by `for batch in dataset`; see docs/tensorflow.md"
+    )
+
+
+disable_v2_behavior = disable_eager_execution
+
 __getattr__ = _inheriting("tf.compat.v1", "seqfeed.tf")
