@@ -261,7 +261,7 @@ def test_true_stands_for_the_columns_that_are_not_named():
 
 @pytest.mark.parametrize("option", ["fixed", "ragged"])
 def test_map_refuses_the_name_of_no_column(option):
-    with pytest.raises(sf.SchemaError, match="no column 'vectr'. Did you mean 'vector'"):
+    with pytest.raises(sf.SchemaError, match=r"no column 'vectr'\. Did you mean 'vector'"):
         list(sf.from_slices([1]).map(lambda _: {"vector": [1, 2]}, **{option: "vectr"}))
 
 
@@ -345,3 +345,8 @@ def test_an_error_within_the_sample_keeps_its_place(payloads):
 
     seen, _ = until_error(sf.from_generator(records).parse(), OSError)
     assert seen == [{"n": n} for n in range(3)]
+
+
+def test_transform_finds_nested_columns_in_mapped_elements():
+    pairs = sf.from_slices([1, 2]).map(lambda n: ({"x": n, "in": {"x": [n]}}, n))
+    assert values(pairs.transform(x=np.negative))[1] == ({"x": -2, "in": {"x": [-2]}}, 2)

@@ -15,7 +15,7 @@ class Operators(NDArrayOperatorsMixin):
 
     __slots__ = ()
 
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+    def __iadd__(self, other: Any) -> Any:
         return NotImplemented  # Python then uses the plain operator.
 
     __isub__ = __imul__ = __imatmul__ = __itruediv__ = __ifloordiv__ = __imod__ = __iadd__

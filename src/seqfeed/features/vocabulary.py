@@ -94,7 +94,7 @@ class Vocabulary:
         if max_size and max_size < len(counts):  # Fewer to sort.
             min_count = max(min_count, np.partition(counts, -max_size)[-max_size])
         kept = np.flatnonzero(counts >= min_count)
-        listed = columns.take_rows(keys, kept).tolist()  # type: ignore[union-attr]
+        listed = columns.take_rows(keys, kept).tolist()
         kept = kept[sorted(range(len(listed)), key=listed.__getitem__)]
         kept = kept[np.argsort(-counts[kept], kind="stable")[:max_size]]
         return cls(columns.take_rows(keys, kept), oov_buckets=oov_buckets)  # type: ignore[arg-type]

@@ -60,7 +60,7 @@ def of_value(value: Any) -> Hashable:
     if isinstance(value, Ragged):
         return columns.layout(value)
     shape = tuple(getattr(value, "shape", ()))
-    return type(value), getattr(value, "dtype", None), len(shape), shape[1:]
+    return value.__class__, getattr(value, "dtype", None), len(shape), shape[1:]
 
 
 def alike(layouts: Iterable[Hashable]) -> list[list[int]]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -247,6 +248,8 @@ class _TransformBlock:
 
     def _named(self, tree: nest.Nest) -> dict[nest.Path, Any]:
         functions = self.stage.functions
+        if _is_flat(tree) and functions.keys() <= tree.keys():
+            return {(name,): leaf for name, leaf in tree.items() if name in functions}
         found = {path: leaf for path, leaf in nest.walk(tree) if path and path[-1] in functions}
         if missing := functions.keys() - {path[-1] for path in found}:
             raise no_such_column(min(missing), tree)
@@ -277,11 +280,17 @@ class _TransformBlock:
         return result
 
 
+def _is_flat(tree: nest.Nest) -> bool:
+    return isinstance(tree, dict) and not any(map(isinstance, tree.values(), repeat((dict, tuple))))
+
+
 def _fixed_shape(column: Any) -> tuple[int, ...]:
     return column.shape[1:] if isinstance(column, np.ndarray | Strings) else ()
 
 
 def _replaced(tree: nest.Nest, leaves: dict[nest.Path, Any]) -> nest.Nest:
+    if isinstance(tree, dict) and all(len(path) == 1 for path in leaves):  # Several times faster.
+        return tree | {name: leaf for (name,), leaf in leaves.items()}
     return nest.map_paths(leaves.get, tree)
 
 
@@ -300,7 +309,10 @@ def no_such_column(name: Any, tree: nest.Nest) -> SchemaError:
 
 @dataclass(frozen=True, eq=False)
 class Choose(Unary):
-    """The base of stages that keep some elements, going by their values."""
+    """The base of stages that keep some elements, going by their values.
+
+    Their state is their source's.
+    """
 
     elementwise = True
 
