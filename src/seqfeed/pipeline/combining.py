@@ -51,6 +51,8 @@ class Combine(Stage):
 
 @dataclass(frozen=True, eq=False)
 class Zip(Combine):
+    """Its state is the list of its inputs' states."""
+
     name = "zip"
 
     def stream(self, run: Run, state: State) -> Stream:
@@ -106,6 +108,8 @@ class _Union(Combine):
 
 @dataclass(frozen=True, eq=False)
 class Concatenate(_Union):
+    """Its state is [the number of the current input, that input's state]."""
+
     name = "concatenate"
 
     @staticmethod

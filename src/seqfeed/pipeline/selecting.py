@@ -56,6 +56,8 @@ class Subset(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Take(Subset):
+    """Its state is [elements delivered, the source's state]."""
+
     name = "take"
     count: int
 
@@ -91,6 +93,8 @@ class Take(Subset):
 
 @dataclass(frozen=True, eq=False)
 class Skip(Subset):
+    """Its state is its source's. Any state but the start lies beyond what is skipped."""
+
     name = "skip"
     count: int
 
@@ -113,6 +117,8 @@ class Skip(Subset):
 
 @dataclass(frozen=True, eq=False)
 class Shard(Subset):
+    """Its state is its source's, just after an element that was kept."""
+
     name = "shard"
     count: int
     index: int
@@ -138,7 +144,10 @@ class Shard(Subset):
 
 @dataclass(frozen=True, eq=False)
 class Repeat(Unary):
-    """Each round is an epoch of its own to the source, so `repeat(2)` is epochs 0 and 1."""
+    """Each round is an epoch of its own to the source, so `repeat(2)` is epochs 0 and 1.
+
+    Its state is [the round, the source's state].
+    """
 
     name = "repeat"
     count: int | None

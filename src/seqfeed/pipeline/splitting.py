@@ -87,7 +87,10 @@ class _Split(Subset):
 
 @dataclass(frozen=True, eq=False)
 class SplitByPosition(_Split):
-    """Its source always runs as in epoch 0, so that a position always means the same element."""
+    """Its source always runs as in epoch 0, so that a position always means the same element.
+
+    Its state is [the source's elements seen, the source's state].
+    """
 
     def arguments(self) -> dict[str, Any]:
         return self.part.arguments()
@@ -185,7 +188,10 @@ def _hashed(salt: int, column: Any) -> Hashes:
 
 @dataclass(frozen=True, eq=False)
 class KeptByKey(_Split):
-    """A split by key whose positions are found by one pass, and are then known."""
+    """A split by key whose positions are found by one pass, and are then known.
+
+    Its state is the number of elements delivered.
+    """
 
     chooser: SplitByKey
 

@@ -141,7 +141,7 @@ class Unary(Stage):
 
 @dataclass(frozen=True, eq=False)
 class OneToOne(Unary):
-    """A stage with one element for each of its source's, in the same order."""
+    """A stage with one element for each of its source's, in the same order, and its state."""
 
     elementwise = True
 
