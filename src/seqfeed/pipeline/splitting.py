@@ -20,6 +20,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
+from seqfeed.pipeline import layouts
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import whole_blocks
 from seqfeed.pipeline.mapping import Caller, Choose, no_such_column
@@ -86,7 +87,10 @@ class _Split(Subset):
 
 @dataclass(frozen=True, eq=False)
 class SplitByPosition(_Split):
-    """Its source always runs as in epoch 0, so that a position always means the same element."""
+    """Its source always runs as in epoch 0, so that a position always means the same element.
+
+    Its state is [the source's elements seen, the source's state].
+    """
 
     def arguments(self) -> dict[str, Any]:
         return self.part.arguments()
@@ -133,10 +137,7 @@ class SplitByKey(Choose):
             return Columns(self._holds(self._key_of(block.columns())), len(block))
         # Like keys are hashed together, since one float in a list would make floats of them all.
         keys, flags = list(map(self._key_of, block.elements())), np.empty(len(block), bool)
-        alike: dict[tuple[Any, ...], list[int]] = {}
-        for row, key in enumerate(keys):
-            alike.setdefault(tuple(getattr(x, "dtype", type(x)) for x in key), []).append(row)
-        for rows in alike.values():
+        for rows in layouts.alike(tuple(map(layouts.of_value, key)) for key in keys):
             flags[rows] = self._holds(Items([keys[row] for row in rows]).columns())
         return Columns(flags, len(block))
 
@@ -187,7 +188,10 @@ def _hashed(salt: int, column: Any) -> Hashes:
 
 @dataclass(frozen=True, eq=False)
 class KeptByKey(_Split):
-    """A split by key whose positions are found by one pass, and are then known."""
+    """A split by key whose positions are found by one pass, and are then known.
+
+    Its state is the number of elements delivered.
+    """
 
     chooser: SplitByKey
 
