@@ -52,6 +52,7 @@ def read(
 def read_lines(files: Files, *, storage_options: StorageOptions = None) -> Dataset:
     """Return each line of text files as `bytes`, without its end.
 
-    Compression is detected, a byte-order mark is dropped, and UTF-16 becomes UTF-8.
+    gzip, zlib, bzip2 and xz are detected, and another compression is an error. A byte-order mark
+    is dropped, UTF-16 and UTF-32 become UTF-8, and lines end in LF, CRLF or, throughout, CR.
     """
     return Dataset(Lines(tuple(find(files, storage_options))))

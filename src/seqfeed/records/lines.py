@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
@@ -12,24 +11,10 @@ from seqfeed import _kernel, limits
 from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.errors import DamageError, DataError, LimitError
-from seqfeed.records import compression
-from seqfeed.records.compression import Break, Codec
-from seqfeed.records.files import File, Reader
-
-# Only the zlib headers that cannot begin a text.
-_MAGIC: dict[bytes, Codec] = {
-    b"\x1f\x8b": "gzip",
-    b"\x78\x01": "zlib",
-    b"\x78\x9c": "zlib",
-    b"\x78\xda": "zlib",
-}
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+from seqfeed.errors import DataError, LimitError
+from seqfeed.records import text
+from seqfeed.records.compression import Codec
+from seqfeed.records.files import File
 
 
 def read(
@@ -37,8 +22,8 @@ def read(
 ) -> Generator[Records, None, None]:
     """Yield the lines, without their ends (LF or CRLF).
 
-    Unless `raw`, a byte-order mark is dropped, UTF-16 and UTF-32 become UTF-8, and a file with
-    only CR for line ends is read by those.
+    The file is read as `text.as_utf8` has it. With `raw` it is read as TensorFlow does: only gzip
+    and zlib are undone, and nothing is decoded.
     """
     number = offset = 0
     held: list[Bytes] = []
@@ -55,8 +40,8 @@ def read(
 
     with closing(file.open()) as reader:
         try:
-            stream = unpacked(reader, codec)
-            for piece in stream if raw else _as_utf8(stream):
+            stream = text.inflated(reader, codec) if raw or codec else text.unpacked(reader)
+            for piece in stream if raw else text.as_utf8(stream, checked=False):
                 held.append(np.frombuffer(piece, np.uint8))
                 if b"\n" in piece:
                     yield from lines(_kernel.join(held))
@@ -68,32 +53,3 @@ def read(
             raise
     if any(map(len, held)):
         yield from lines(_kernel.join([*held, b"\n"]))
-
-
-def unpacked(reader: Reader, codec: Codec | None) -> Iterator[bytes]:
-    """Yield a text file's bytes, detecting its compression if `codec` is None."""
-    codec = codec or _MAGIC.get(reader.read(0, 2).tobytes(), "none")
-    for number, piece in enumerate(compression.pieces(reader, codec)):
-        if isinstance(piece, Break):
-            raise DamageError(piece.cause)
-        if not number and len(piece.data) >= 12 and not _kernel.find_header(piece.data[:12], 2**40):
-            raise DataError("this is a TFRecord file, not text: use read or read_records")
-        if len(piece.data):
-            yield piece.data.tobytes()
-
-
-def _as_utf8(stream: Iterator[bytes]) -> Iterator[bytes]:
-    piece = next(stream, b"").removeprefix(codecs.BOM_UTF8)
-    wide = next((name for mark, name in _WIDE_MARKS.items() if piece.startswith(mark)), None)
-    decoder = codecs.getincrementaldecoder(wide)() if wide else None
-    by_cr = b"\n" not in piece and b"\r" in piece[:-4]
-    try:
-        while True:
-            text = decoder.decode(piece, final=not piece).encode() if decoder else piece
-            yield text.replace(b"\r", b"\n") if by_cr else text
-            if not piece:
-                return
-            piece = next(stream, b"")
-    except UnicodeDecodeError as error:
-        cause = f"the file is marked as {wide}, but soon after this line is not ({error.reason})"
-        raise DamageError(cause) from None

@@ -2,26 +2,16 @@
 
 from __future__ import annotations
 
-import bz2
 import io
-import lzma
-import re
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
-from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DamageError
-from seqfeed.records import compression, lines
+from seqfeed.extras import require
+from seqfeed.records import text
 from seqfeed.records.files import File, Reader
-
-# gzip and zlib go the way of every other file.
-_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
-    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-    rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": lambda stream: pa.CompressedInputStream(stream, "zstd"),
-    rb"\x04\x22\x4d\x18": lambda stream: pa.CompressedInputStream(stream, "lz4"),
-}
 
 
 class Stream(io.RawIOBase):
@@ -54,19 +44,19 @@ class Stream(io.RawIOBase):
 def chunks(file: File) -> Generator[bytes, None, None]:
     """Yield the unpacked bytes. The compression is told from the content."""
     with closing(file.open()) as reader:
-        head = reader.read(0, 10).tobytes()
-        unpack = next((each for magic, each in _UNPACKERS.items() if re.match(magic, head)), None)
-        if unpack is None:
-            yield from lines.unpacked(reader, None)
-            return
-        try:
-            with unpack(Stream(reader)) as stream:
-                while chunk := stream.read(compression.PIECE_BYTES):
-                    yield chunk
-        except (EOFError, OSError, lzma.LZMAError) as error:
-            if not is_damage(error):
-                raise
-            raise DamageError(f"the compressed file is cut or corrupt: {error}") from error
+        more = {name: partial(_by_arrow, name) for name in ("zstd", "lz4")}
+        yield from text.unpacked(reader, more)
+
+
+def _by_arrow(packing: str, reader: Reader) -> Iterator[bytes]:
+    try:
+        with require("pyarrow", "tables").CompressedInputStream(Stream(reader), packing) as stream:
+            while chunk := stream.read(text.CHUNK_BYTES):
+                yield chunk
+    except OSError as error:
+        if not is_damage(error):
+            raise
+        raise DamageError(f"the compressed file is cut or corrupt: {error}") from error
 
 
 def is_damage(error: Exception) -> bool:
