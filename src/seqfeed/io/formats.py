@@ -6,11 +6,13 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 
-from seqfeed.errors import DamageError, DataError
-from seqfeed.records import compression, framing
+from seqfeed.errors import DataError
+from seqfeed.io.tables import streams
+from seqfeed.records import suffixes, text
 from seqfeed.records.files import File
 
 FORMATS = ("tfrecord", "parquet", "jsonl", "csv", "tsv")
+TABLES = ("csv", "tsv", "jsonl", "parquet")
 
 _SPELLINGS = {
     **{name: name for name in FORMATS},
@@ -20,26 +22,13 @@ _SPELLINGS = {
     "ndjson": "jsonl",
     "tab": "tsv",
 }
-_PACKINGS = {
-    "gz": "gzip",
-    "gzip": "gzip",
-    "z": "zlib",
-    "zz": "zlib",
-    "zlib": "zlib",
-    "bz2": "bz2",
-    "xz": "xz",
-    "zst": "zstd",
-    "zstd": "zstd",
-    "lz4": "lz4",
-}
-_SHARD = re.compile(r"-\d+-of-\d+|@\d+")
 
 
-def named(name: str) -> str:
+def named(name: str, among: Sequence[str] = FORMATS) -> str:
     """Return the format for a user's spelling of it."""
-    if name.lower() not in _SPELLINGS:
-        raise ValueError(f"the format should be one of {', '.join(FORMATS)}, not {name!r}")
-    return _SPELLINGS[name.lower()]
+    if (kind := _SPELLINGS.get(name.lower(), "")) not in among:
+        raise ValueError(f"the format should be one of {', '.join(among)}, not {name!r}")
+    return kind
 
 
 def by_name(path: str) -> tuple[str | None, str]:
@@ -48,42 +37,39 @@ def by_name(path: str) -> tuple[str | None, str]:
     >>> by_name("logs/a-00000-of-00002.jsonl.gz"), by_name("train@8"), by_name("a.xlsx")
     (('jsonl', 'gzip'), ('', 'none'), (None, 'none'))
     """
-    suffixes = _SHARD.sub("", path.rpartition("/")[2].lower()).split(".")[1:]
-    packing = _PACKINGS[suffixes.pop()] if suffixes and suffixes[-1] in _PACKINGS else "none"
-    return _SPELLINGS.get(suffixes[-1]) if suffixes else "", packing
+    kind, packing = suffixes.of(path)
+    return kind and _SPELLINGS.get(kind), packing
 
 
-def of_files(files: Sequence[File], given: str | None = None) -> str:
-    """Return the one format that the files are in."""
+def of_files(
+    files: Sequence[File], given: str | None = None, among: Sequence[str] = FORMATS
+) -> str:
+    """Return the one format that the files are in.
+
+    If nothing tells, it is the first of `among`, whose reader will say what is wrong with them.
+    """
     if given is not None:
-        return named(given)
+        return named(given, among)
     found: dict[str, File] = {}
     for file in files:
-        if kind := by_name(file.path)[0]:
+        if (kind := by_name(file.path)[0]) and kind in among:
             found.setdefault("csv" if kind == "tsv" else kind, file)
     if len(found) > 1:
         first, second, *_ = (file.path for file in found.values())
         raise DataError(f"{first} and {second} differ in format; name the files of one format")
-    return next(iter(found), None) or _by_content(files[0])
+    return next(iter(found), None) or _table_by_content(files[0]) or among[0]
 
 
-def _by_content(file: File) -> str:
-    try:
-        with closing(framing.read(file)) as findings:
-            next(findings, None)
-    except DamageError as error:
-        if "it is Parquet" in error.cause:
+def _table_by_content(file: File) -> str | None:
+    with closing(file.open(sequential=False)) as reader:
+        if reader.read(0, 5).tobytes() == b"PAR1\x15":
             return "parquet"
-        if "it is text" in error.cause:
-            return "jsonl" if re.match(rb'[\xef\xbb\xbf\xfe\xff\s]*\{\s*"', _head(file)) else "csv"
-    return "tfrecord"
-
-
-def _head(file: File) -> bytes:
-    with (
-        closing(file.open()) as reader,
-        closing(compression.pieces(reader, compression.detect(reader))) as pieces,
-    ):
-        piece = next(pieces)
-    head = piece.data[:4096].tobytes() if isinstance(piece, compression.Piece) else b""
-    return head.replace(b"\0", b"")  # So UTF-16 looks like ASCII.
+    try:
+        with closing(streams.chunks(file)) as chunks:
+            head = next(text.as_utf8(chunks, checked=False), b"")
+    except DataError:
+        return None
+    if re.match(rb'\s*\{\s*"', head):
+        return "jsonl"
+    # A TFRecord file with a damaged start still has zeros there.
+    return "csv" if head[3:] and not re.search(rb"[^\t\r\n -\xff]", head[:256]) else None

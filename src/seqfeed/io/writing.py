@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from seqfeed.arrays.blocks import Columns, Items, Records
 from seqfeed.arrays.padding import count
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError, warn
+from seqfeed.io import formats
 from seqfeed.io.progress import progress_bar
 from seqfeed.io.tables.reading import from_arrow
 from seqfeed.messages import encoding
@@ -30,7 +30,6 @@ from seqfeed.records.writing import FrameWriter, codec_for
 from seqfeed.workers import Workers, default_threads
 
 _GROUP_BYTES = 512 << 10  # Rows are encoded in groups of about this size.
-_OTHER_FORMATS = re.compile(r"\.(csv|tsv|jsonl?|parquet|bz2|xz|zstd?|lz4)(\.gz)?$", re.IGNORECASE)
 _PAYLOADS = (bytes, bytearray, memoryview)
 
 
@@ -270,17 +269,18 @@ def write(
         raise TypeError(
             "data must be rows, columns or a Dataset. To write one payload, put it in a list."
         )
-    if misleading := _OTHER_FORMATS.search(urls.shown(os.fsdecode(path))):
+    kind, packing = formats.by_name(name := os.fsdecode(path))
+    if kind in formats.TABLES or packing not in ("none", "gzip", "zlib"):
         warn(
-            f"write makes TFRecord files, plain, gzip or zlib, despite the suffix {misleading[0]}. "
-            "For CSV, JSON Lines or Parquet, use sf.convert."
+            "write makes TFRecord files, plain, gzip or zlib, despite the suffix of "
+            f"{urls.shown(name)!r}. For CSV, JSON Lines or Parquet, use sf.convert."
         )
     data = from_arrow(data) if foreign.is_table(data) else data
     total = None
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
         total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)
     with (
-        progress_bar(urls.shown(os.fsdecode(path)), total, progress) as advance,
+        progress_bar(urls.shown(name), total, progress) as advance,
         Writer(
             path,
             shards=shards,

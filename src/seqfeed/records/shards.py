@@ -7,10 +7,11 @@ import re
 import zlib
 from collections.abc import Iterable
 
+from seqfeed.records import suffixes
+
 _PATTERN = re.compile(r"(.*)@([1-9]\d{0,5})((?:\.[^/]*)?)", re.DOTALL)
 _INDEX = re.compile(r"-\d{5,}(?=-of-\d{5,}[^/]*$)")
 _NUMBERED = re.compile(r"(.*)-\d{5,}-of-(\d{5,})([^/]*)", re.DOTALL)
-_SUFFIX = re.compile(r"(?<=[^/])(\.[A-Za-z]\w*)?(\.(gz|gzip|z|zz|zlib|bz2|xz|zst|zstd))?$")
 
 
 def names(path: str, count: int) -> list[str]:
@@ -19,9 +20,8 @@ def names(path: str, count: int) -> list[str]:
     >>> names("data/clicks.tfrecord.gz", 2)[1]
     'data/clicks-00001-of-00002.tfrecord.gz'
     """
-    suffix = _SUFFIX.search(path)
-    cut = suffix.start() if suffix else len(path)
-    return _numbered(path[:cut], count, path[cut:])
+    stem, suffix = suffixes.split(path)
+    return _numbered(stem, count, suffix)
 
 
 def expand(pattern: str) -> list[list[str]]:

@@ -12,7 +12,7 @@ from isal import isal_zlib
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.records import members
+from seqfeed.records import members, suffixes
 from seqfeed.records.compression import Codec
 from seqfeed.workers import INLINE, Task, Workers
 
@@ -21,10 +21,8 @@ _LEVEL = 2  # Of ISA-L's 0 to 3.
 
 def codec_for(path: str) -> Codec:
     """Return the compression that a file's suffix stands for."""
-    suffix = path.lower().rpartition(".")[2].partition("-")[0]
-    return (
-        "gzip" if suffix in ("gz", "gzip") else "zlib" if suffix in ("z", "zz", "zlib") else "none"
-    )
+    packing = suffixes.of(path).packing
+    return "gzip" if packing == "gzip" else "zlib" if packing == "zlib" else "none"
 
 
 class FrameWriter:

@@ -15,6 +15,7 @@ import numpy as np
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
+from seqfeed.io import formats
 from seqfeed.io.tables import streams, survey
 from seqfeed.io.tables.base import Batch, Budget, Warn, left_out, naming, require_columns
 from seqfeed.io.tables.cells import Style
@@ -95,7 +96,7 @@ class DelimitedReader:
                 delimiter = delimiter or stated[1].decode()
             quote = '"' if options.quote == "auto" else options.quote
             if delimiter is None:
-                tabs = re.search(r"(?i)\.(tsv|tab)(\.\w+)?$", file.path)
+                tabs = formats.by_name(file.path)[0] == "tsv"
                 width = len(options.names) if options.names else None
                 delimiter = find_delimiter(text, "\t" if tabs else ",", width, quote)
             if options.quote == "auto" and delimiter == "\t" and options.escape is None:

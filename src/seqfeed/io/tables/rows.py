@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +14,7 @@ from seqfeed import errors
 from seqfeed.arrays import convert, nest, origins
 from seqfeed.arrays.blocks import Columns
 from seqfeed.errors import DataError, SchemaError
-from seqfeed.io.tables import streams
+from seqfeed.io import formats
 from seqfeed.io.tables.base import Batch, Budget, Reader, Warn, naming, require_columns
 from seqfeed.io.tables.delimited import DelimitedReader
 from seqfeed.io.tables.jsonl import JsonReader
@@ -33,8 +32,6 @@ _READERS: dict[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] =
     "jsonl": JsonReader,
     "parquet": ParquetReader,
 }
-_SPELLINGS = {"tsv": "csv", "tab": "csv", "json": "jsonl", "ndjson": "jsonl", "pq": "parquet"}
-_SUFFIX = re.compile(r"\.([a-z]+)(?:-\d+-of-\d+)?(?:\.(?:gz|gzip|bz2|xz|zst|zstd|lz4|zlib|zz))?$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +46,7 @@ class TableFiles(FileSource):
     def scanned(
         files: Sequence[File], format: str | None, options: Options, scan_bytes: int | None
     ) -> TableFiles:
-        kind = _format_of(files) if format is None else _SPELLINGS.get(format, format)
-        if kind not in _READERS:
-            raise ValueError(f'format should be "csv", "tsv", "jsonl" or "parquet", not {format!r}')
+        kind = formats.of_files(files, format, formats.TABLES).replace("tsv", "csv")
         options.check_format(kind)
         reader = _READERS[kind](files, options, Budget(scan_bytes), _warner())
         if reader.columns:
@@ -116,22 +111,3 @@ def _warner() -> Warn:
             errors.warn(str(doubt))
 
     return warn
-
-
-def _format_of(files: Sequence[File]) -> str:
-    named: dict[str, File] = {}
-    for file in files:
-        suffix = match[1] if (match := _SUFFIX.search(file.path.lower())) else ""
-        if (kind := _SPELLINGS.get(suffix, suffix)) in _READERS:
-            named.setdefault(kind, file)
-    if len(named) > 1:
-        first, second, *_ = (file.path for file in named.values())
-        raise DataError(f"{first} and {second} differ in format; read one format at a time")
-    if named:
-        return next(iter(named))
-    with naming(files[0]), contextlib.closing(streams.chunks(files[0])) as chunks:
-        head = next(chunks, b"")[:4096]
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    is_json = re.match(rb'[\xef\xbb\xbf\xfe\xff\s]*\{\s*"', head.replace(b"\0", b""))
-    return "jsonl" if is_json else "csv"
