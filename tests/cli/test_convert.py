@@ -123,6 +123,50 @@ def test_missing_integers_stay_missing_and_the_others_exact():
         assert rows_of("b.tfrecord")[1] == {"code": "?", "id": -1, "ok": 0}
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "options", "expected"),
+    [
+        (
+            "a.jsonl",
+            '{"x":"1.234"}\n{"x":"1,5"}',
+            {"types": {"x": float}, "decimal": ","},
+            [1234, 1.5],
+        ),
+        ("a.jsonl", '{"x":"1,234"}', {"types": {"x": int}, "thousands": ","}, [1234]),
+        ("a.jsonl", '{"x":1}\n{}', {"fill": 0.5}, [1, 0.5]),
+        ("a.csv", "x,y\n1,1\n,2", {"fill": 0.5}, [1, 0.5]),
+        ("a.csv", "x,y\n,1\n,2", {"fill": "?"}, ["?", "?"]),
+        ("a.csv", "x\n1\n-9", {"missing": "-9", "fill": 7}, [1, 7]),
+        ("a.csv", "x\na, b", {"format": "tab", "header": True}, ["a, b"]),
+        ("a.csv", "x\n1e300\n2", {"types": {"x": "float32"}}, "which float32 cannot"),
+        ("a.csv", "x\n300", {"types": {"x": "uint8"}}, "which uint8 cannot"),
+        ("a.csv", "x,y\n,1", {"types": {"x": "uint8"}, "fill": -1}, "fill cannot be -1"),
+        ("a.csv", "x\nword", {"fill": {"x": 0}}, "holds text, so its fill"),
+        ("a.csv", "x\n1", {"skip_rows": [0]}, "counts lines from 1"),
+        ("a.csv", "x\n1", {"skip_rows": -1}, "should be 0 or more"),
+        ("a.csv", "x\n1", {"types": ["x"]}, "should map columns to types"),
+    ],
+)
+def test_options_mean_what_they_do_for_read_table(name, text, options, expected):
+    Path(name).write_text(text)
+
+    def read():
+        values = (row["x"] for row in sf.read_table(name, **options))
+        return [value.decode() if isinstance(value, bytes) else value for value in values]
+
+    def converted():
+        rest = dict(options)
+        sf.convert(name, "b.jsonl", format=rest.pop("format", None), read_options=rest)
+        return [row["x"] for row in rows_of("b.jsonl")]
+
+    for route in (read, converted):
+        if isinstance(expected, list):
+            assert route() == expected
+        else:
+            with pytest.raises(ValueError, match=expected):
+                route()
+
+
 def test_other_parquet_types_become_features():
     table = pa.table(
         {

@@ -56,7 +56,7 @@ def _common(storage: list[str] | None) -> dict[str, Any]:
 def _reading(format: str | None, read: list[str] | None, skip: bool) -> dict[str, Any]:
     return {
         "format": format,
-        "read_options": options.settings(read),
+        "read_options": options.reading(read),
         "on_damage": options.on_damage(skip),
     }
 

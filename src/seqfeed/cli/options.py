@@ -98,6 +98,19 @@ def settings(pairs: list[str] | None) -> dict[str, Any] | None:
     return found or None
 
 
+def reading(pairs: list[str] | None) -> dict[str, Any] | None:
+    """Like `settings`, but names and cells are text even where they look like numbers.
+
+    >>> reading(["missing=-999", "names=[2023, 2024]"])
+    {'missing': ['-999'], 'names': ['2023', '2024']}
+    """
+    found = settings(pairs) or {}
+    for name in ("columns", "names", "missing"):
+        if (value := found.get(name)) is not None:
+            found[name] = list(map(str, value if isinstance(value, list | tuple) else [value]))
+    return found or None
+
+
 def _value(text: str) -> Any:
     for read in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError):

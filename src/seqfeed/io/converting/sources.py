@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from seqfeed.arrays import arrow
-from seqfeed.arrays.arrow import pa, pc
+from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns
 from seqfeed.errors import SchemaError
 from seqfeed.io.converting import shapes, untagging
-from seqfeed.io.tables import cells, rows
+from seqfeed.io.tables import rows, typed
 from seqfeed.io.tables.base import Batch, Budget, naming
-from seqfeed.io.tables.options import MISSING, TEXT, Options, type_of
+from seqfeed.io.tables.options import TEXT, checked
 from seqfeed.io.tables.parquet import ParquetReader
 from seqfeed.io.watching import watching
 from seqfeed.records.files import File
@@ -41,12 +41,11 @@ class TableSource:
         progress: bool,
     ) -> None:
         self._files, self._progress = files, progress
-        self._options = _options(dict(read_options or {}), kind, columns)
+        given = {**(read_options or {}), **({} if columns is None else {"columns": columns})}
+        self._options = options = replace(checked(kind, **given), keeps_gaps=True)
         kind = "csv" if kind == "tsv" else kind
         self._options.check_format(kind)
         self._warn = rows._warner()
-        # With a fill, the scan lets a column of integers with gaps stay one of integers.
-        options = replace(self._options, fill=0)
         with watching("Scanning", files, progress) as watched:
             self._reader: Any = _READERS[kind](watched, options, Budget(scan_bytes), self._warn)
         if self._reader.columns:
@@ -109,60 +108,22 @@ class TableSource:
         def settled(name: str, values: Any) -> Any:
             dtype: np.dtype[Any] | None = options.types.get(name, reader.types.get(name))
             if name in binary:
-                values = untagging.decoded(name, values)
-            elif dtype == TEXT:
+                values, dtype = untagging.decoded(name, values), TEXT
+            if arrow.is_text(values.type) if dtype is None else dtype == TEXT:
                 values = values if arrow.is_text(values.type) else values.cast(pa.string())
-            elif dtype is not None:
-                if arrow.is_text(values.type):
-                    style, inferred = (
-                        batch.styles.get(name, cells.Style()),
-                        name not in options.types,
-                    )
-                    values = cells.parse(
-                        name, values, dtype, style, missing=options.missing, inferred=inferred
-                    )
-                values = values.cast(pa.from_numpy_dtype(dtype), safe=dtype.kind != "f")
-            return _filled(values, options.fill_for(name, text=arrow.is_text(values.type)))
+                fill = options.fill_for(name, text=True)
+                return values if fill is None else typed.filled_text(name, values, fill)
+            fill, kind = options.fill_for(name), values.type
+            if dtype is None and fill is None:
+                return values
+            if dtype is not None or typed.is_exact(kind) or pa.types.is_floating(kind):
+                found, absent = typed.numbers(name, values, dtype, options, batch.styles)
+                return pa.array(found, mask=absent if absent.any() else None)
+            if pa.types.is_null(kind):
+                return pa.repeat(fill, len(values))
+            return values.fill_null(pa.scalar(fill).cast(kind))  # Times and decimals stay such.
 
         if not shapes.is_list(array.type) and not pa.types.is_struct(array.type):
             return settled(name, array)
         changes = binary or options.types or reader.types or options.fill is not None
         return shapes.map_values(settled, name, array) if changes else array
-
-
-def _filled(values: Any, fill: Any) -> Any:
-    if fill is None:
-        return values
-    if pa.types.is_null(values.type):
-        return pa.repeat(fill, len(values))
-    if arrow.is_text(values.type):
-        values = pc.if_else(
-            pc.equal(pc.binary_length(values), 0), pa.scalar(None, values.type), values
-        )
-    return values.fill_null(pa.scalar(fill).cast(values.type))
-
-
-def _options(given: dict[str, Any], kind: str, columns: Sequence[str] | None) -> Options:
-    known = [each.name for each in fields(Options)]
-    if unknown := [name for name in given if name not in known]:
-        raise ValueError(
-            f"{unknown[0]!r} is not an option for reading. Those are {', '.join(known)}"
-        )
-    if columns is not None:
-        given["columns"] = columns
-    for name in ("columns", "names", "missing"):
-        if given.get(name) is not None:
-            value = given[name]
-            many = isinstance(value, Iterable) and not isinstance(value, str)
-            given[name] = tuple(map(str, value if many else [value]))
-    if not isinstance(types := given.get("types", {}), Mapping):
-        raise ValueError(f"types should map columns to types, not be {types!r}")
-    skipped = given.get("skip_rows", 0)
-    given["skip_rows"] = (
-        range(1, skipped + 1) if isinstance(skipped, int) else tuple(sorted(skipped))
-    ) or ()
-    given["types"] = {name: type_of(name, value) for name, value in types.items()}
-    given["missing"] = (*MISSING, *(given.get("missing") or ()))
-    if kind == "tsv":
-        given.setdefault("delimiter", "\t")
-    return Options(**given)

@@ -175,7 +175,11 @@ class DelimitedReader:
         for name in self.columns:
             if name not in stated:
                 styled = [(tallies[each][name], self._styles[each][name]) for each in tallies]
-                dtype = survey.choose_type(name, styled, warn, self.options.whole_fill_for(name))
+                fill = self.options.whole_fill_for(name)
+                as_text = isinstance(self.options.fill_for(name, text=True), bytes)
+                if as_text and not any(tally.forms for tally, _ in styled):
+                    continue  # Of a column without values, only the fill tells the type.
+                dtype = survey.choose_type(name, styled, warn, fill)
                 if dtype is not None:
                     self.types[name] = dtype
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Options:
     encoding: str | None = None
     skip_rows: range | tuple[int, ...] = ()
     skip_footer: int = 0
+    #: For conversion, where a missing value stays one and so forces no column to floats.
+    keeps_gaps: bool = False
 
     def __post_init__(self) -> None:
         marks = {"delimiter": self.delimiter, "escape": self.escape}
@@ -84,11 +87,28 @@ class Options:
 
     def whole_fill_for(self, name: str) -> Any:
         """Return the fill if it is one under which a column of integers can stay that."""
-        fill = self.fill_for(name)
+        if (fill := self.fill_for(name)) is None:
+            return 0 if self.keeps_gaps else None
         return None if isinstance(fill, float | np.floating) and fill % 1 != 0 else fill
 
 
-def type_of(name: str, given: Any) -> np.dtype[Any]:
+def checked(kind: str | None, /, **given: Any) -> Options:
+    """Return the options for arguments of `read_table`. `kind` is the format, if it was stated."""
+    known = [each.name for each in fields(Options) if each.name != "keeps_gaps"]
+    if unknown := [name for name in given if name not in known]:
+        raise ValueError(
+            f"{unknown[0]!r} is not an option for reading. Those are {', '.join(known)}"
+        )
+    if kind == "tsv" and given.get("delimiter") is None:
+        given["delimiter"] = "\t"
+    given["columns"], given["names"] = _names(given.get("columns")), _names(given.get("names"))
+    given["missing"] = (*MISSING, *(_names(given.get("missing")) or ()))
+    given["types"] = _types(given.get("types"))
+    given["skip_rows"] = _lines(given.get("skip_rows", 0))
+    return Options(**given)
+
+
+def _type_of(name: str, given: Any) -> np.dtype[Any]:
     """Return the type that a value of `types=` stands for."""
     if given in (str, bytes) or (isinstance(given, str) and given in ("bytes", "str", "string")):
         return TEXT
@@ -102,3 +122,27 @@ def type_of(name: str, given: Any) -> np.dtype[Any]:
             f'or "float32", not {given!r}'
         )
     return dtype
+
+
+def _types(given: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise ValueError(f"types should map columns to types, not be {given!r}")
+    return {name: _type_of(name, each) for name, each in (given or {}).items()}
+
+
+def _lines(given: int | Iterable[int]) -> range | tuple[int, ...]:
+    if not isinstance(given, Iterable):
+        if operator.index(given) < 0:
+            raise ValueError(f"skip_rows should be 0 or more, not {given}")
+        return range(1, given + 1) or ()
+    lines = tuple(sorted(map(operator.index, given)))
+    if lines and lines[0] < 1:
+        raise ValueError("skip_rows counts lines from 1, as editors and error messages do")
+    return lines
+
+
+def _names(given: Iterable[str] | None) -> tuple[str, ...] | None:
+    names = None if given is None else (given,) if isinstance(given, str) else tuple(given)
+    if not all(isinstance(name, str) for name in names or ()):
+        raise TypeError(f"expected a list of strings, not {given!r}")
+    return names

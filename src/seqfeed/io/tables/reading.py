@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 from seqfeed.arrays import foreign
-from seqfeed.io.tables.options import MISSING, Options, type_of
+from seqfeed.io import formats
+from seqfeed.io.tables.options import Options, checked
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.records import files as file_names
 from seqfeed.records.files import Files, StorageOptions
@@ -71,21 +71,23 @@ def read_table(
     >>> list(read_table(path))
     [{'id': b'04253', 'price': np.float64(2.5)}]
     """
-    options = Options(
-        columns=_names(columns),
-        types=_types(types),
+    kind = None if format is None else formats.named(format, formats.TABLES)
+    options = checked(
+        kind,
+        columns=columns,
+        types=types,
         fill=fill,
-        missing=(*MISSING, *(_names(missing) or ())),
-        names=_names(names),
+        missing=missing,
+        names=names,
         header=header,
-        delimiter="\t" if format == "tsv" and delimiter is None else delimiter,
+        delimiter=delimiter,
         quote=quote,
         escape=escape,
         decimal=decimal,
         thousands=thousands,
         strip=strip,
         encoding=encoding,
-        skip_rows=_lines(skip_rows),
+        skip_rows=skip_rows,
         skip_footer=skip_footer,
     )
     if foreign.is_table(files) or callable(files):
@@ -114,7 +116,7 @@ def from_arrow(
     >>> from_arrow(pa.table({"clicks": [[4, 8], []]})).batch(2)[0]
     {'clicks': Ragged([[4, 8], []])}
     """
-    return _from_arrow(data, Options(_names(columns), _types(types), fill))
+    return _from_arrow(data, checked(None, columns=columns, types=types, fill=fill))
 
 
 def _from_arrow(data: Any, options: Options) -> Dataset:
@@ -127,25 +129,3 @@ def _from_arrow(data: Any, options: Options) -> Dataset:
 
 def _same(data: Any) -> Any:
     return data
-
-
-def _types(given: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {name: type_of(name, each) for name, each in (given or {}).items()}
-
-
-def _lines(given: int | Iterable[int]) -> range | tuple[int, ...]:
-    if not isinstance(given, Iterable):
-        if operator.index(given) < 0:
-            raise ValueError(f"skip_rows should be 0 or more, not {given}")
-        return range(1, given + 1) or ()
-    lines = tuple(sorted(map(operator.index, given)))
-    if lines and lines[0] < 1:
-        raise ValueError("skip_rows counts lines from 1, as editors and error messages do")
-    return lines
-
-
-def _names(given: Iterable[str] | None) -> tuple[str, ...] | None:
-    names = None if given is None else (given,) if isinstance(given, str) else tuple(given)
-    if not all(isinstance(name, str) for name in names or ()):
-        raise TypeError(f"expected a list of strings, not {given!r}")
-    return names

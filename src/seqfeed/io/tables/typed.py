@@ -65,19 +65,26 @@ def to_columns(
     """Return a table's columns. A SchemaError's `record` is a row that does not fit them."""
 
     def read(name: str, array: Any) -> Any:
-        stated = name in options.types
-        dtype = options.types[name] if stated else inferred.get(name)
+        dtype = options.types.get(name, inferred.get(name))
         if dtype is None and pa.types.is_null(array.type):
             dtype = TEXT if isinstance(options.fill_for(name), bytes) else None
         if arrow.is_text(array.type) if dtype is None else dtype.kind == "O":
             return _strings(name, array, options.fill_for(name, text=True))
-        if dtype is not None and arrow.is_text(array.type):
-            style = styles.get(name) or choose_style(set(), set(), "", options) or cells.Style()
-            text = array.cast(pa.large_string())
-            array = cells.parse(
-                name, text, dtype, style, missing=options.missing, inferred=not stated
-            )
-        return _numbers(name, array, dtype, options.fill_for(name), stated)
+        fill = options.fill_for(name)
+        if dtype is None and (
+            fill is None or pa.types.is_temporal(array.type) or not array.null_count
+        ):
+            return arrow.read_values(name, array)
+        values, absent = numbers(name, array, dtype, options, styles)
+        if absent.any():
+            if values.dtype.kind != "f":
+                raise SchemaError(
+                    f"{name!r} has no value, and {values.dtype} has no way to say so. Choose one "
+                    f'with fill={{{name!r}: ...}}, or get NaN with types={{{name!r}: "float64"}}',
+                    record=int(absent.argmax()),
+                )
+            values[absent] = np.nan
+        return values
 
     return arrow.from_arrow(table, read)
 
@@ -85,24 +92,49 @@ def to_columns(
 def _strings(name: str, array: Any, fill: Any) -> Any:
     array = array if arrow.is_text(array.type) else array.cast(pa.large_string())
     if fill is not None:
-        if not isinstance(fill, bytes):
-            raise SchemaError(f"{name!r} holds text, so its fill cannot be {fill!r}")
-        array = array.cast(pa.large_binary())
-        array = pc.if_else(pc.equal(array, b"").fill_null(True), pa.scalar(fill, array.type), array)
+        array = filled_text(name, array.cast(pa.large_binary()), fill)
     return arrow.read_values(name, array)
 
 
-def _numbers(name: str, array: Any, dtype: np.dtype[Any] | None, fill: Any, stated: bool) -> Any:
-    temporal = pa.types.is_temporal(array.type)
-    if dtype is None and (temporal or fill is None or not array.null_count):
-        return arrow.read_values(name, array)
+def filled_text(name: str, array: Any, fill: Any) -> Any:
+    """Return strings with `fill` in place of the missing and the empty ones."""
+    if not isinstance(fill, bytes):
+        raise SchemaError(f"{name!r} holds text, so its fill cannot be {fill!r}")
+    empty = pc.equal(pc.binary_length(array), 0).fill_null(True)
+    return pc.if_else(empty, pa.scalar(fill).cast(array.type), array)
+
+
+def numbers(
+    name: str,
+    array: Any,
+    dtype: np.dtype[Any] | None,
+    options: Options,
+    styles: Mapping[str, cells.Style],
+) -> tuple[Any, Any]:
+    """Return flat values as `dtype` or their own type, and a mask of those missing despite a fill.
+
+    A SchemaError's `record` is the position of a value that the type cannot hold.
+    """
+    stated = name in options.types
+    if dtype is not None and arrow.is_text(array.type):
+        style = styles.get(name) or choose_style(set(), set(), "", options) or cells.Style()
+        text = array.cast(pa.large_string())
+        array = cells.parse(name, text, dtype, style, missing=options.missing, inferred=not stated)
+    values, absent = _cast(name, array, dtype, stated)
+    if absent.any() and (fill := options.fill_for(name)) is not None:
+        values[absent] = _fitted(name, fill, values.dtype)
+        absent = np.zeros_like(absent)
+    return values, absent
+
+
+def _cast(name: str, array: Any, dtype: np.dtype[Any] | None, stated: bool) -> tuple[Any, Any]:
     if dtype is not None and dtype.kind != "f" and pa.types.is_decimal(array.type):
         text = array.cast(pa.string())  # A float would round long ones.
         array = cells.parse(name, text, dtype, cells.Style(), missing=(), inferred=False)
     exact = is_exact(array.type)
     known = array.fill_null(pa.scalar(0).cast(array.type)) if exact and array.null_count else array
     values: Any = arrow.read_values(name, known)
-    values = values.view(np.int64) if temporal else values
+    values = values.view(np.int64) if pa.types.is_temporal(array.type) else values
     dtype = values.dtype if dtype is None else dtype
     absent = np.asarray(array.is_null(nan_is_null=dtype.kind != "f"))
     with np.errstate(all="ignore"):
@@ -120,15 +152,7 @@ def _numbers(name: str, array: Any, dtype: np.dtype[Any] | None, fill: Any, stat
             + (f"a wider type in types={{{name!r}: ...}}" if stated else advice),
             record=row,
         )
-    if absent.any():
-        if fill is None and dtype.kind != "f":
-            raise SchemaError(
-                f"{name!r} has no value, and {dtype} has no way to say so. Choose one with "
-                f'fill={{{name!r}: ...}}, or get NaN with types={{{name!r}: "float64"}}',
-                record=int(absent.argmax()),
-            )
-        result[absent] = np.nan if fill is None else _fitted(name, fill, dtype)
-    return result
+    return result, absent
 
 
 def _fitted(name: str, fill: Any, dtype: np.dtype[Any]) -> Any:
