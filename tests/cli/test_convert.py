@@ -218,6 +218,40 @@ def test_csv_cells_stay_text_and_hold_lists(run):
         assert records("b.tfrecord") == records("a.tfrecord")
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (
+            [{"a": 1, "b": "x"}, {}, {"b": ""}, {"a": 2, "b": "y"}],
+            [{"a": 1, "b": "x"}, {"b": ""}, {"b": ""}, {"a": 2, "b": "y"}],
+        ),
+        ([{}, {"a": 1}, {}], [{}, {"a": 1}, {}]),
+        ([{"a": " "}, {"a": "x"}, {"a": ""}], None),
+        ([{"a": "", "b": " "}, {"a": "x", "b": "y"}, {"a": "\t", "b": ""}], None),
+        ([{"a": "", "b": ""}], [{}]),
+    ],
+)
+def test_rows_without_values_survive_csv(name, rows, expected):
+    sf.write("a.tfrecord", rows)
+    sf.convert("a.tfrecord", name, escape_formulas=False)
+    assert len(list(sf.read_table(name))) == len(rows)
+    sf.convert(name, "b.tfrecord")
+    assert rows_of("b.tfrecord") == (expected or rows)
+
+
+def test_quoted_empty_rows_count_and_bare_ones_do_not():
+    Path("a.csv").write_text('a,b\n,\n"",""\n\n  \n"x\n,\n",1\n,,\n,""\ny,z\n')
+    assert [row["a"] for row in sf.read_table("a.csv", types={"b": str})] == [
+        b"",
+        b"x\n,\n",
+        b"",
+        b"y",
+    ]
+    with pytest.raises(sf.SchemaError, match="record 3: line 11"):
+        list(sf.read_table("a.csv", types={"b": float}))
+
+
 def test_a_column_of_which_only_some_cells_are_lists_is_text():
     Path("a.csv").write_text('a,b\n[1],[1]\n[deleted],"[""x""]"\n')
     assert rows_of("a.csv") == [{"a": "[1]", "b": "[1]"}, {"a": "[deleted]", "b": '["x"]'}]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,15 @@ class CsvSpelling:
 
     def _lines(self, rows: Any) -> bytes:
         stream = io.StringIO()
-        csv.writer(stream, delimiter=self._delimiter).writerows(rows)
+        plain = csv.writer(stream, delimiter=self._delimiter)
+        quoting = csv.writer(stream, delimiter=self._delimiter, quoting=csv.QUOTE_ALL)
+        for is_blank, group in groupby(rows, _is_blank):  # Readers skip bare delimiters.
+            (quoting if is_blank else plain).writerows(group)
         return stream.getvalue().encode()
+
+
+def _is_blank(row: Any) -> bool:
+    return all(cell is None or (isinstance(cell, str) and not cell.strip(" \t")) for cell in row)
 
 
 def _spelled(table: Any) -> Any:

@@ -269,7 +269,17 @@ def _read_csv(text: bytes, layout: Layout) -> Any:
     for column in table.columns[1:]:
         if blank.true_count:
             blank = pc.and_(blank, _blank(column))
+    if blank.true_count and dialect.quote and re.search(_quoted_filler(dialect), text):
+        # pyarrow does not tell which cells had quotes.
+        rows = (row for row in dialect.rows(text) if len(row.cells) == table.num_columns)
+        blank = pa.array([row.blank for row in rows])
     return table.filter(pc.invert(blank)) if blank.true_count else table
+
+
+def _quoted_filler(dialect: Dialect) -> bytes:
+    """Return a pattern for a line that has a quote, but no value."""
+    filler, quote = " \t\r" + re.escape(dialect.delimiter), re.escape(dialect.quote or "")
+    return f"(?m)^[{filler}]*+{quote}[{filler}{quote}]*+$".encode()
 
 
 def _blank(column: Any) -> Any:

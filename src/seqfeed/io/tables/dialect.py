@@ -15,6 +15,7 @@ from seqfeed.errors import DataError
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
 _NEEDS_ITS_QUOTES = re.compile(rb'"(?<![^\t\r\n]")[^"\t\n]*+(?:""|[\t\n])')
+_WITHOUT_VALUES = re.compile(rb'(?m)^" *+"(?:\t" *+")*+\r?$')
 
 
 class Row(NamedTuple):
@@ -23,13 +24,12 @@ class Row(NamedTuple):
     start: int
     end: int
     cells: list[str]
+    quoted: bool = False  #: Whether any cell is.
 
     @property
     def blank(self) -> bool:
-        """Whether the row holds nothing. A lone `""` is how a one-column table says 'missing'."""
-        if self.cells == [""]:
-            return False
-        return not any(cell.strip(" \t") for cell in self.cells)
+        """Whether this is no row at all. With quotes, as in `"",""`, it is one without values."""
+        return not self.quoted and not any(cell.strip(" \t") for cell in self.cells)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Dialect:
         >>> [row.cells for row in Dialect(",").rows(b'a,"b,""c"" d"\r\n\n5" disk,\n')]
         [['a', 'b,"c" d'], [], ['5" disk', '']]
         """
-        start = 0
+        start, has_quotes = 0, False
         cells: list[str] = []
         for match in (self._patterns.loose_cell if loose else self._patterns.cell).finditer(text):
             if start == len(text):
@@ -57,11 +57,12 @@ class Dialect:
             more = end == self.delimiter.encode()
             if quoted is not None and self.quote:
                 cells.append((gap + quoted).decode().replace(self.quote * 2, self.quote))
+                has_quotes = True
             elif plain or cells or more:
                 cells.append(plain.decode())
             if not more:
-                yield Row(start, match.end(), cells)
-                start, cells = match.end(), []
+                yield Row(start, match.end(), cells, has_quotes)
+                start, cells, has_quotes = match.end(), [], False
 
     def whole_rows(self, text: bytes) -> tuple[int, int]:
         r"""Return where the well-formed rows at the start of `text` end, and where trouble starts.
@@ -183,7 +184,7 @@ def tabs_are_quoted(pieces: Iterable[bytes], *, has_header: bool) -> bool:
     r"""Whether tab-separated text quotes its cells as spreadsheets do, or its quotes are just text.
 
     Sentences that happen to open and close with a quote prove nothing. Doubled quotes, quoted
-    names, or quoted tabs and line breaks do, unless another quote breaks the rules.
+    names, quoted tabs and line breaks, or a row of `""` do, unless another quote breaks the rules.
 
     >>> tabs_are_quoted([b'1\t"Hi."\n2\tHo\n'], has_header=False)
     False
@@ -202,6 +203,8 @@ def tabs_are_quoted(pieces: Iterable[bytes], *, has_header: bool) -> bool:
         if held and not end:
             return False
         text, held = text[:end], text[end:]
+        if _WITHOUT_VALUES.search(text):
+            return True
         if number and not _NEEDS_ITS_QUOTES.search(text):
             continue
         rows = [row for row in quoting.rows(text) if not row.blank]
