@@ -207,3 +207,17 @@ def test_hugging_face_datasets_come_in_and_go_out(tmp_path):
     assert datasets.Dataset(pa.table(sf.from_arrow(mapped))).to_dict() == EXPECTED
     with pytest.raises(TypeError, match=r"choose one split.*train"):
         sf.from_arrow(datasets.DatasetDict(train=mapped))
+
+
+def test_a_stream_that_has_become_too_short_refuses_the_state():
+    def rows(count):
+        return iter(sf.from_arrow(lambda: pa.table({"x": range(count)})))
+
+    before, exact, short = rows(10), rows(5), rows(4)
+    for _ in range(5):
+        next(before)
+    exact.load_state_dict(before.state_dict())
+    assert list(exact) == []
+    with pytest.raises(sf.StateError, match="no longer yields the 5 rows"):
+        short.load_state_dict(before.state_dict())
+        list(short)

@@ -13,7 +13,7 @@ from seqfeed.arrays import arrow, nest, origins
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
-from seqfeed.errors import SchemaError
+from seqfeed.errors import SchemaError, StateError
 from seqfeed.io.tables.base import Batch, require_columns
 from seqfeed.io.tables.options import Options
 from seqfeed.io.tables.parquet import locate_row
@@ -136,3 +136,5 @@ class Streamed(Stage):
                 places = origins.make(rows, origins.NO_FILE, count + start + np.arange(rows))
                 yield Chunk.counted(Columns(tree, rows, places), count + start)
             count += table.num_rows
+        if count < unwanted:
+            raise StateError(f"the stream no longer yields the {unwanted} rows of this state")
