@@ -215,3 +215,18 @@ def test_every_real_file_is_described(run, shared_data):
             pasted = {"sf": sf}
             exec(shown[shown.index("schema = {") :], pasted)
             assert pasted["schema"] == sf.read(path).schema
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tfrecord"])
+@pytest.mark.parametrize("call", [sf.describe, sf.json_lines, sf.read, sf.count, sf.build_index])
+def test_an_unknown_on_damage_is_refused(name, call):
+    Path("a.csv").write_text("n\n1\n")
+    sf.write("a.tfrecord", ROWS)
+    with pytest.raises(ValueError, match="on_damage must be"):
+        list(call(name, on_damage="bogus"))
+
+
+def test_damage_cannot_be_skipped_in_a_table():
+    Path("a.csv").write_text("n\n1\n")
+    with pytest.raises(ValueError, match="only in TFRecord files"):
+        sf.describe("a.csv", on_damage="skip")

@@ -9,10 +9,11 @@ from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import warn
+from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.targets import check_targets
 from seqfeed.io.watching import watching
 from seqfeed.io.writing import Writer
@@ -21,8 +22,6 @@ from seqfeed.records import shards as shard_names
 from seqfeed.records.files import File, Files, PathLike, StorageOptions, find
 from seqfeed.records.framing import Damage
 from seqfeed.workers import INLINE, Workers, default_threads
-
-OnDamage = Literal["raise", "skip"]
 
 
 @dataclass(frozen=True)
@@ -64,12 +63,6 @@ class Report:
                 for file in self.files
             ],
         }
-
-
-def skips(on_damage: str) -> bool:
-    if on_damage not in ("raise", "skip"):
-        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
-    return on_damage == "skip"
 
 
 def count(

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from seqfeed.io.checking import OnDamage, skips, warn_of
+from seqfeed.io.checking import warn_of
+from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.watching import watching
 from seqfeed.records import index, store, unpacked
 from seqfeed.records.files import Files, StorageOptions, find

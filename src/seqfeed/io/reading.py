@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from seqfeed.arrays.padding import count
 from seqfeed.messages.schema import Schema
@@ -10,11 +11,27 @@ from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.reading import Lines, RecordFiles
 from seqfeed.records.files import Files, StorageOptions, find
 
+OnDamage = Literal["raise", "skip"]
+
+
+def skips(on_damage: str) -> bool:
+    if on_damage not in ("raise", "skip"):
+        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
+    return on_damage == "skip"
+
+
+def check_reading(kind: str, read_options: Mapping[str, Any] | None, on_damage: str) -> None:
+    """Raise for an option that files of this format would ignore."""
+    if skips(on_damage) and kind != "tfrecord":
+        raise ValueError(f"damage can be skipped only in TFRecord files, but these are {kind}")
+    if read_options and kind == "tfrecord":
+        raise ValueError("options for reading are for tables, but these are TFRecord files")
+
 
 def read_records(
     files: Files,
     *,
-    on_damage: Literal["raise", "skip"] = "raise",
+    on_damage: OnDamage = "raise",
     max_skipped: int | None = None,
     storage_options: StorageOptions = None,
 ) -> Dataset:
@@ -24,19 +41,18 @@ def read_records(
     With `on_damage="skip"`, damaged ranges are passed over, warned about and listed in the
     iterator's `report()`; more than `max_skipped` of them in one pass are an error.
     """
-    if on_damage not in ("raise", "skip"):
-        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
-    if max_skipped is not None and on_damage != "skip":
+    skip = skips(on_damage)
+    if max_skipped is not None and not skip:
         raise ValueError('max_skipped needs on_damage="skip"')
     budget = None if max_skipped is None else count("max_skipped", max_skipped)
-    return Dataset(RecordFiles(tuple(find(files, storage_options)), on_damage == "skip", budget))
+    return Dataset(RecordFiles(tuple(find(files, storage_options)), skip, budget))
 
 
 def read(
     files: Files,
     schema: Schema | None = None,
     *,
-    on_damage: Literal["raise", "skip"] = "raise",
+    on_damage: OnDamage = "raise",
     max_skipped: int | None = None,
     storage_options: StorageOptions = None,
 ) -> Dataset:

@@ -14,10 +14,10 @@ from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.padding import count
 from seqfeed.errors import DataError, warn
 from seqfeed.io import formats, writing
-from seqfeed.io.checking import OnDamage, skips
 from seqfeed.io.converting import records
 from seqfeed.io.converting.records import RecordSource
 from seqfeed.io.converting.sinks import COMPRESSIONS, Sink
+from seqfeed.io.reading import OnDamage, check_reading, skips
 from seqfeed.io.targets import check_targets
 from seqfeed.messages.inference import SAMPLE_BYTES
 from seqfeed.records import urls
@@ -93,7 +93,7 @@ def convert(
         raise ValueError("a seed has an effect only with shuffle")
     if feature_lists and kind != "tfrecord":
         raise ValueError("only TFRecord files have feature lists")
-    _check_reading(source_kind, read_options, on_damage)
+    check_reading(source_kind, read_options, on_damage)
     seed = None if not shuffle else secrets.randbits(63) if seed is None else count("seed", seed)
     sink, sorts = Sink(name, paths, packing, storage_options), bool(group_by or order_by)
     source = RecordSource(found, skips(on_damage), progress)
@@ -146,7 +146,7 @@ def json_lines(
     """
     found, left = find(files, storage_options), None if limit is None else count("limit", limit)
     kind = formats.of_files(found, format)
-    _check_reading(kind, read_options, on_damage)
+    check_reading(kind, read_options, on_damage)
     if left == 0:
         return
     if kind == "tfrecord":
@@ -168,13 +168,6 @@ def json_lines(
 
 def _names(given: Iterable[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
-
-
-def _check_reading(kind: str, read_options: Mapping[str, Any] | None, on_damage: str) -> None:
-    if kind == "tfrecord" and read_options:
-        raise ValueError("options for reading are for tables, but these are TFRecord files")
-    if kind != "tfrecord" and skips(on_damage):
-        raise ValueError(f"damage can be skipped only in TFRecord files, but these are {kind}")
 
 
 def _output(name: str, to: str | None, compression: str | None) -> tuple[str, str]:

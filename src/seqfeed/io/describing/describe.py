@@ -12,10 +12,10 @@ from typing import Any
 from seqfeed.arrays.blocks import LoadedBlock, Records
 from seqfeed.arrays.padding import count
 from seqfeed.io import formats
-from seqfeed.io.checking import OnDamage, skips
 from seqfeed.io.describing.description import Description, Kind
 from seqfeed.io.describing.measuring import ColumnMeasure, RecordMeasure
 from seqfeed.io.describing.summary import FeatureSummary
+from seqfeed.io.reading import OnDamage, check_reading, skips
 from seqfeed.io.watching import late_bar, watching
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.parsing import Parse
@@ -67,15 +67,15 @@ def describe(
     files = find(data, storage_options)
     single = isinstance(data, str | bytes | os.PathLike)
     title = urls.shown(os.fsdecode(data)) if single else _title(files)  # type: ignore[arg-type]
-    if (kind := formats.of_files(files, format)) != "tfrecord":
+    kind = formats.of_files(files, format)
+    check_reading(kind, read_options, on_damage)
+    if kind != "tfrecord":
         from seqfeed.io.converting import sources
 
         table = sources.TableSource(files, kind, read_options, None, None, progress)
         with closing(table.blocks()) as blocks:
             measure = ColumnMeasure(blocks)
         return _with_files(_of_columns(measure, title, None, cuts, batch_size), files, kind)
-    if read_options:
-        raise ValueError("read_options are for tables, but these are TFRecord files")
     with watching("Reading", files, progress) as watched:
         records = Dataset(RecordFiles(watched, skips(on_damage)))
         return replace(_of_dataset(records, cuts, batch_size, False), title=title)
