@@ -230,3 +230,11 @@ def test_damage_cannot_be_skipped_in_a_table():
     Path("a.csv").write_text("n\n1\n")
     with pytest.raises(ValueError, match="only in TFRecord files"):
         sf.describe("a.csv", on_damage="skip")
+
+
+@pytest.mark.parametrize("batching", ["batch", "padded_batch"])
+def test_batches_from_flat_map_count_by_their_rows(batching):
+    rows = sf.from_slices({"x": np.arange(3), "ids": [[1], [2, 3], []]})
+    found = sf.describe(sf.from_slices([1, 2]).flat_map(lambda _: getattr(rows, batching)(2)))
+    assert found.records == 6
+    assert found.to_dict()["features"] == sf.describe(rows.repeat(2)).to_dict()["features"]

@@ -17,6 +17,7 @@ from seqfeed.io.describing.measuring import ColumnMeasure, RecordMeasure
 from seqfeed.io.describing.summary import FeatureSummary
 from seqfeed.io.reading import OnDamage, check_reading, skips
 from seqfeed.io.watching import late_bar, watching
+from seqfeed.pipeline.batching import Unbatch
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.parsing import Parse
 from seqfeed.pipeline.prefetching import Prefetch
@@ -121,8 +122,12 @@ def _serialized(stage: Stage) -> Stage | None:
 
 def _blocks(stage: Stage, run: Run, advance: Any) -> Iterator[LoadedBlock]:
     for chunk in settle(run.pull(stage, None), run):
-        advance(chunk.size)
-        yield loaded(chunk)
+        blocks: Iterable[LoadedBlock] = [block := loaded(chunk)]
+        if stage.yields_batches(run):  # Of a flat_map, this shows only while it runs.
+            blocks = map(Unbatch(stage).rows_of, block.elements())
+        for rows in blocks:
+            advance(len(rows))
+            yield rows
 
 
 def _of_records(
