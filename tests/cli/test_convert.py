@@ -309,6 +309,27 @@ def test_nothing_is_overwritten_by_accident(run, target):
     assert "is an input" in message and rows_of(shard) == [{"n": 1}, {"n": 3}]
 
 
+@pytest.mark.parametrize("suffix", ["tfrecord.gz", "csv", "parquet"])
+@pytest.mark.parametrize("shards", [1, 2, 5])
+def test_earlier_shards_of_another_count_are_not_left_beside_new_ones(run, suffix, shards):
+    sf.write("a.tfrecord", {"n": np.arange(6)})
+    run("convert", "a.tfrecord", f"b.{suffix}", "--shards", 3)
+    result = run("convert", "a.tfrecord", f"b.{suffix}", "--shards", shards, "--force", status=2)
+    assert f"b-00000-of-00003.{suffix}: it is one of 3 shards" in result.stderr
+    assert len(rows_of("b*")) == 6
+    run("convert", "a.tfrecord", f"b.{suffix}", "--shards", 3, "--force")
+    run("convert", "a.tfrecord", "b.jsonl", "--shards", shards)
+
+
+def test_files_can_be_split_and_joined_under_their_own_name(run):
+    sf.write("a.tfrecord", {"n": np.arange(6)})
+    assert run("convert", "a.tfrecord", "a.tfrecord", "--shards", 3).stderr == ""
+    run("convert", "a@3.tfrecord", "a.tfrecord", "--force")
+    assert "one of 3 shards" in run("repair", "a.tfrecord", "a@2.tfrecord", status=2).stderr
+    run("convert", "a.tfrecord", "b.csv")
+    assert "'b.csv' stays" in run("convert", "a.tfrecord", "b.csv", "--shards", 2).stderr
+
+
 def test_grouping_keeps_steps_aligned_and_ties_in_file_order(run):
     Path("log.csv").write_text(
         '"a""b",time,Time,price\n2,5,w,1.5\n1,9,x,\n1,3,z,2\n,1,q,4\n1,3,y,3\n'

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
-from seqfeed.records.files import File, StorageOptions
+from seqfeed.errors import warn
+from seqfeed.records import shards
+from seqfeed.records.files import File, StorageOptions, files_beside
 
 
 def check_targets(
-    paths: Sequence[str], inputs: Iterable[File], force: bool, storage_options: StorageOptions
+    paths: Sequence[str], inputs: Sequence[File], force: bool, storage_options: StorageOptions
 ) -> None:
-    """Raise if a path is an input under any name, or a folder, or exists without `force`."""
+    """Raise if a path is an input under any name, or a folder, or exists without `force`.
+
+    Shards of the same name but another count are refused even with it, since they would remain.
+    """
     targets = [File.at(path, storage_options) for path in paths]
     existing = {_identity(file): file for file in targets if _exists(file)}
     for file in inputs if existing else ():
@@ -25,10 +31,33 @@ def check_targets(
     for file in targets:
         if file.path.endswith("/") or (file.is_local and os.path.isdir(file.location)):
             raise IsADirectoryError(errno.EISDIR, "the output must name a file", file.path)
+    _check_leftovers(targets[0], inputs)
     for file in () if force else existing.values():
         if not file.is_local or os.path.isfile(file.location):  # A device holds nothing to lose.
             cause = "it exists. To replace it, pass --force (in Python, force=True)"
             raise FileExistsError(errno.EEXIST, cause, file.path)
+
+
+def _check_leftovers(target: File, inputs: Sequence[File]) -> None:
+    whole, count = shards.whole_and_count(os.path.basename(target.location))
+    others = []
+    with suppress(PermissionError):  # A folder or a login that may only be written to.
+        for name in sorted(files_beside(target)):
+            its_whole, its_count = shards.whole_and_count(name)
+            if its_whole == whole and its_count != count:
+                others.append((target.beside(name), its_count))
+    given = {file.location for file in inputs}  # Whoever splits or joins files knows of those.
+    left = [(file, number) for file, number in others if file.location not in given]
+    for file, number in left:
+        if number is not None:
+            cause = (
+                f"it is one of {number} shards from an earlier write, which would stay beside the "
+                "new output, so that a glob reads records twice. Delete those shards, or choose "
+                "another name"
+            )
+            raise FileExistsError(errno.EEXIST, cause, file.path)
+    for file, _ in left:
+        warn(f"{file.path!r} stays beside the new shards, so a glob may read records twice")
 
 
 def _exists(file: File) -> bool:

@@ -61,6 +61,16 @@ def mixed(paths: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
+def whole_and_count(name: str) -> tuple[str, int | None]:
+    """Return a name without its shard numbers, and the count that it gave.
+
+    >>> whole_and_count("a-00001-of-00004.gz"), whole_and_count("a.gz")
+    (('a.gz', 4), ('a.gz', None))
+    """
+    match = _NUMBERED.fullmatch(name)
+    return (match[1] + match[3], int(match[2])) if match else (name, None)
+
+
 def markers(paths: Iterable[str]) -> set[str]:
     """Return, for each set of shards among these, the file that exists while it is replaced.
 
