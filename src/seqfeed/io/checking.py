@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -21,7 +19,7 @@ from seqfeed.records import framing
 from seqfeed.records import shards as shard_names
 from seqfeed.records.files import File, Files, PathLike, StorageOptions, find
 from seqfeed.records.framing import Damage
-from seqfeed.workers import INLINE, Workers, default_threads
+from seqfeed.workers import INLINE, Task, Workers, default_threads
 
 
 @dataclass(frozen=True)
@@ -134,26 +132,24 @@ def warn_of(skipped: Iterable[Damage]) -> None:
 
 
 def _inspect(files: Sequence[File], skip: bool, progress: bool) -> Report:
-    stopped = threading.Event()
-
-    def go_on(_: Records) -> None:
-        if stopped.is_set():  # Or an interrupt would wait for the end of a large file.
-            raise CancelledError
-
     with (
         watching("Reading", files, progress) as watched,
         closing(Workers(default_threads())) as pool,
     ):
         # With one file the threads unpack it; with more, each takes a file.
         inner = pool if len(files) == 1 else INLINE
+        tasks: list[Task[FileReport]] = []
         try:
-            tasks = [pool.submit(partial(_read, file, skip, inner, go_on)) for file in watched]
+            tasks.extend(pool.submit(partial(_read, file, skip, inner)) for file in watched)
             return Report([task.result() for task in tasks])
-        finally:
-            stopped.set()
+        finally:  # Or an error or an interrupt would wait for the end of a large file.
+            for task in reversed(tasks):
+                task.abandon()
 
 
-def _read(file: File, skip: bool, workers: Workers, use: Callable[[Records], None]) -> FileReport:
+def _read(
+    file: File, skip: bool, workers: Workers, use: Callable[[Records], None] = lambda _: None
+) -> FileReport:
     records, damage = 0, []
     with closing(framing.read(file, skip=skip, workers=workers)) as findings:
         for found in findings:
