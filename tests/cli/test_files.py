@@ -80,6 +80,39 @@ def test_verify_lists_every_range(run, damaged):
     assert (report["records"], [file["ok"] for file in report["files"]]) == (9, [False, True])
 
 
+def test_verify_says_what_another_kind_of_file_is(run, damaged):
+    Path("a.csv").write_text("user,n\nann,1\n")
+    assert run("verify", "a.csv", status=1).stdout.splitlines() == [
+        "a.csv: this is not a TFRecord file: it is CSV "
+        "(describe, head, cat and convert read tables)",
+        "NOT TFRECORD: 1 of 1 file",
+    ]
+    run("convert", "a.csv", "a.parquet")
+    said = run("verify", ".", status=1).stdout
+    assert "it is Parquet" in said and "2 damaged ranges (43 B) in 1 of 3 files" in said
+    assert said.endswith("NOT TFRECORD: 2 of 3 files\n")
+
+
+def test_repair_convert_and_index_print_json(run, damaged):
+    def printed(*arguments):
+        return json.loads(run(*arguments, "--json").stdout)
+
+    report = printed("repair", "bad.tfrecord", "good.gz")
+    assert [(each["start"], each["end"]) for each in report.pop("damage")] == [(48, 72), (216, 235)]
+    assert report == {
+        "ok": False,
+        "records": 8,
+        "files": [{"path": "bad.tfrecord", "records": 8, "ok": False}],
+        "output": "good.gz",
+    }
+    paths = ["b-00000-of-00002", "b-00001-of-00002"]
+    converted = printed("convert", "good.gz", "b", "--shards", 2)
+    assert converted == {"paths": paths, "format": "tfrecord", "records": 8}
+    built = printed("index", "b@2")
+    assert all(os.path.isfile(file.pop("index")) for file in built["files"])
+    assert built == {"records": 8, "files": [{"path": path, "records": 4} for path in paths]}
+
+
 def test_repair_keeps_every_whole_record_and_never_touches_its_input(run, damaged):
     assert "left out 2 damaged ranges" in run("repair", "bad.tfrecord", "good.gz").stdout
     assert list(sf.read_records("good.gz")) == [b"record %d" % i for i in (0, 1, 3, 4, 5, 6, 7, 8)]

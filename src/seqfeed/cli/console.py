@@ -75,9 +75,14 @@ def draw(show: Callable[[Console], None]) -> None:
     print("\n".join(line.rstrip(" ") for line in stream.read().split("\n")), end="", flush=True)
 
 
-def complain(kind: str, message: str) -> None:
+def with_flags(message: str) -> str:
     for pattern, flag in _FLAGS.items():
         message = re.sub(pattern, flag, message)
+    return message
+
+
+def complain(kind: str, message: str) -> None:
+    message = with_flags(message)
     if _READ_OPTION.search(message):
         message = f"{message.rstrip('.')}. Such options are given as --read 'NAME=VALUE'"
     with suppress(OSError):

@@ -7,10 +7,10 @@ import stat
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from seqfeed.cli.console import draw, say, say_json
+from seqfeed.cli.console import draw, say, say_json, with_flags
 from seqfeed.io.describing import page
 from seqfeed.io.describing.wording import counted, size
 from seqfeed.records import store, urls
@@ -46,17 +46,27 @@ def _damage(report: Report) -> str:
     """Print each range, and return their sum in words."""
     ranges = report.damage
     for each in ranges:
-        say(f"{each.path}: bytes {each.start} to {each.end}, record {each.record}: {each.cause}")
+        where = f"bytes {each.start} to {each.end}, record {each.record}"
+        say(f"{each.path}: {where}: {with_flags(each.cause)}")
     return f"{counted(len(ranges), 'damaged range')} ({size(sum(e.end - e.start for e in ranges))})"
 
 
 def verification(report: Report) -> None:
     files = counted(len(report.files), "file")
     if report.ok:
-        return say(f"OK: {counted(report.records, 'record')} in {files}")
-    damaged = sum(bool(file.damage) for file in report.files)
-    found = f"DAMAGED: {_damage(report)} in {damaged:,} of {files}"
-    return say(f"{found}; `seqfeed repair` keeps the {counted(report.records, 'whole record')}")
+        say(f"OK: {counted(report.records, 'record')} in {files}")
+    foreign = [file for file in report.files if file.other_format]
+    for file in foreign:
+        say(
+            f"{file.path}: this is not a TFRecord file: it is {with_flags(file.other_format or '')}"
+        )
+    rest = replace(report, files=[file for file in report.files if not file.other_format])
+    if not rest.ok:
+        damaged = sum(bool(file.damage) for file in rest.files)
+        found = f"DAMAGED: {_damage(rest)} in {damaged:,} of {files}"
+        say(f"{found}; `seqfeed repair` keeps the {counted(rest.records, 'whole record')}")
+    if foreign:
+        say(f"NOT TFRECORD: {len(foreign):,} of {files}")
 
 
 def repair(report: Report, target: str) -> None:

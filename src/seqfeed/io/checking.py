@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import warn
+from seqfeed.io import formats
 from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.targets import check_targets
 from seqfeed.io.watching import watching
@@ -21,12 +22,21 @@ from seqfeed.records.files import File, Files, PathLike, StorageOptions, find
 from seqfeed.records.framing import Damage
 from seqfeed.workers import INLINE, Task, Workers, default_threads
 
+_FOREIGN = "this is not a TFRecord file: it is "
+_TEXT_FORMATS = {"csv": "CSV", "tsv": "TSV", "jsonl": "JSON Lines"}
+
 
 @dataclass(frozen=True)
 class FileReport:
     path: str
     records: int  #: Whole ones.
     damage: list[Damage]  #: Each has `.start`, `.end`, `.record` and `.cause`.
+
+    @property
+    def other_format(self) -> str | None:
+        """What the file is, if it is no TFRecord file at all."""
+        cause = self.damage[0].cause if self.damage and not self.records else ""
+        return cause.partition(_FOREIGN)[2] or None
 
 
 @dataclass(frozen=True)
@@ -154,8 +164,17 @@ def _read(
     with closing(framing.read(file, skip=skip, workers=workers)) as findings:
         for found in findings:
             if isinstance(found, Damage):
-                damage.append(found)
+                damage.append(_with_format(found))
             else:
                 use(found.records)
                 records += len(found.records)
     return FileReport(file.path, records, damage)
+
+
+def _with_format(damage: Damage) -> Damage:
+    """Name the kind of text that a file is, if its suffix tells."""
+    if damage.cause.startswith(f"{_FOREIGN}text") and (
+        name := _TEXT_FORMATS.get(formats.by_name(damage.path)[0] or "")
+    ):
+        return replace(damage, cause=f"{_FOREIGN}{name} (use read_table)")
+    return damage
