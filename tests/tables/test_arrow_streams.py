@@ -84,6 +84,20 @@ def test_a_large_table_stays_in_its_pieces_and_still_shuffles(monkeypatch):
             iter(other).load_state_dict(iter(rows).state_dict())
 
 
+@pytest.mark.parametrize(
+    ("rows", "recipe", "content"),
+    [
+        (10, "from_slices()", "4d763d2c4f412952"),
+        (5, "from_arrow(columns=[(('x',), 'int64')])", "d93f4bafcc7041d6"),
+    ],
+)
+def test_what_a_state_knows_a_table_by_stays_the_same(monkeypatch, rows, recipe, content):
+    monkeypatch.setattr("seqfeed.io.tables.memory._JOINED_BYTES", 0)
+    table = pa.Table.from_batches(pa.table({"x": range(10)}).to_batches(rows))
+    state = iter(sf.from_arrow(table)).state_dict()
+    assert (state["recipe"], state["data"]["content"]) == ([recipe], content)
+
+
 def test_a_dataset_goes_out_as_rows_whether_batched_or_not():
     rows = sf.from_slices(DATA)
     for dataset in (rows, rows.batch(2), rows.padded_batch(2, side="left"), rows.map(dict)):

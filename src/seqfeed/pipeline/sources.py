@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -21,11 +21,24 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import StateError
 from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.lazy import Refs
+from seqfeed.pipeline.lazy import Refs, Store
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import Pace
 from seqfeed.pipeline.stage import Identity, Stage, by_position
 from seqfeed.workers import Once
+
+
+class Stock(Store, Protocol):
+    """A store whose elements are all in memory."""
+
+    @property
+    def size(self) -> int: ...
+
+    def digest(self) -> str:
+        """Return what tells these elements from others. Saved states hold it."""
+
+
+S = TypeVar("S", bound=Stock)
 
 
 class Shelf:
@@ -34,7 +47,7 @@ class Shelf:
     fragile = False
 
     def __init__(self, block: LoadedBlock) -> None:
-        self.block = block
+        self.block, self.size = block, len(block)
         self.element_bytes = block.nbytes // max(1, len(block)) + 1
 
     def load(self, numbers: Ints) -> Loaded:
@@ -43,23 +56,24 @@ class Shelf:
             block.origins = origins.make(len(numbers), origins.NO_FILE, numbers)
         return Loaded(block)
 
+    def digest(self) -> str:
+        leaves = sorted(nest.walk(self.block.columns()), key=lambda leaf: repr(leaf[0]))
+        sums = [_kernel.crc32c(offset_math.raw(a)) for _, c in leaves for a in _buffers(c)]
+        return hashlib.sha256(repr(sums).encode()).hexdigest()[:16]
+
 
 @dataclass(frozen=True, eq=False)
-class Slices(Stage):
-    name = "from_slices"
-    shelf: Shelf
-    _digest: Once[str] = field(default_factory=Once, init=False)
+class InMemory(Stage, Generic[S]):
+    """The elements of a store, in order. Its state is the number delivered."""
 
-    @staticmethod
-    def of(data: Any) -> Slices:
-        tree = _as_columns(data, 0)
-        return Slices(Shelf(Columns(tree, columns.row_count(tree))))
+    shelf: S
+    _digest: Once[str] = field(default_factory=Once, init=False)
 
     def stream(self, run: Run, state: State) -> Stream:
         return by_position(self, run, state)
 
     def size(self, run: Run) -> int:
-        return len(self.shelf.block)
+        return self.shelf.size
 
     @property
     def addressable(self) -> bool:
@@ -69,12 +83,17 @@ class Slices(Stage):
         return Refs(self.shelf, positions)
 
     def identities(self) -> Iterator[Identity]:
-        def digest() -> str:
-            leaves = sorted(nest.walk(self.shelf.block.columns()), key=lambda leaf: repr(leaf[0]))
-            sums = [_kernel.crc32c(offset_math.raw(a)) for _, c in leaves for a in _buffers(c)]
-            return hashlib.sha256(repr(sums).encode()).hexdigest()[:16]
+        yield Identity(self.shelf.size, self._digest.get(self.shelf.digest), is_file=False)
 
-        yield Identity(len(self.shelf.block), self._digest.get(digest), is_file=False)
+
+@dataclass(frozen=True, eq=False)
+class Slices(InMemory[Shelf]):
+    name = "from_slices"
+
+    @staticmethod
+    def of(data: Any) -> Slices:
+        tree = _as_columns(data, 0)
+        return Slices(Shelf(Columns(tree, columns.row_count(tree))))
 
 
 def _as_columns(data: Any, depth: int) -> nest.Nest:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from seqfeed.arrays import arrow, nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock, join_loaded
+from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import SchemaError, StateError
 from seqfeed.io.tables.base import Batch, require_columns
@@ -21,11 +21,9 @@ from seqfeed.io.tables.rows import check_names, converted
 from seqfeed.io.tables.typed import Gaps, leaf_names, to_columns
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.lazy import Refs
 from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.sources import Shelf, Slices
-from seqfeed.pipeline.stage import Identity, Stage, by_position
-from seqfeed.workers import Once
+from seqfeed.pipeline.sources import InMemory, Shelf, Slices
+from seqfeed.pipeline.stage import Stage
 
 _COMPARED_BYTES = 4 << 30  # A larger table is told from another by a sample of its rows.
 _JOINED_BYTES = 64 << 20  # Up to here, one copy is cheaper than gathering from many pieces.
@@ -76,41 +74,21 @@ class _Shelves:
         block.origins = origins.make(len(numbers), origins.NO_FILE, numbers)
         return Loaded(block)
 
+    def digest(self) -> str:
+        blocks: Sequence[LoadedBlock] = self.blocks
+        if self.element_bytes * self.size > _COMPARED_BYTES:
+            blocks = [self.load(np.linspace(0, self.size - 1, 1024).astype(np.int64)).block]
+        return saved.digest([list(Slices(Shelf(block)).identities()) for block in blocks])
+
 
 @dataclass(frozen=True, eq=False)
-class Pieces(Stage):
+class Pieces(InMemory[_Shelves]):
     name = "from_arrow"
-    shelves: _Shelves
-    _digest: Once[str] = field(default_factory=Once, init=False)
 
     def arguments(self) -> dict[str, Any]:
         return {
-            "columns": [(path, str(c.dtype)) for path, c in nest.walk(self.shelves.blocks[0].tree)]
+            "columns": [(path, str(c.dtype)) for path, c in nest.walk(self.shelf.blocks[0].tree)]
         }
-
-    def stream(self, run: Run, state: State) -> Stream:
-        return by_position(self, run, state)
-
-    def size(self, run: Run) -> int:
-        return self.shelves.size
-
-    @property
-    def addressable(self) -> bool:
-        return True
-
-    def fetch(self, run: Run, positions: Ints) -> Block:
-        return Refs(self.shelves, positions)
-
-    def identities(self) -> Iterator[Identity]:
-        def digest() -> str:
-            shelves = self.shelves
-            blocks: Sequence[LoadedBlock] = shelves.blocks
-            if shelves.element_bytes * shelves.size > _COMPARED_BYTES:
-                probes = np.linspace(0, shelves.size - 1, 1024).astype(np.int64)
-                blocks = [shelves.load(probes).block]
-            return saved.digest([list(Slices(Shelf(block)).identities()) for block in blocks])
-
-        yield Identity(self.shelves.size, self._digest.get(digest), is_file=False)
 
 
 @dataclass(frozen=True, eq=False)
