@@ -93,10 +93,6 @@ class ContainerWriter:
         self._crc = _kernel.crc32c(data, self._crc)
         self.size += len(data)
 
-    @property
-    def crc(self) -> int:
-        return self._crc
-
     def finish(self, footer: dict[str, Any]) -> None:
         text = json.dumps(footer, sort_keys=True).encode()
         self.append(np.frombuffer(text + struct.pack("<Q", len(text)), np.uint8))
