@@ -27,7 +27,8 @@ from seqfeed.cli.options import (
     Storage,
 )
 from seqfeed.io import targets
-from seqfeed.records.files import File, find
+from seqfeed.records.files import File
+from seqfeed.records.finding import find
 from seqfeed.records.publish import publishing
 
 _STYLE: dict[str, Any] = {

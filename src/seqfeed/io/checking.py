@@ -18,7 +18,8 @@ from seqfeed.io.watching import watching
 from seqfeed.io.writing import Writer
 from seqfeed.records import framing
 from seqfeed.records import shards as shard_names
-from seqfeed.records.files import File, Files, PathLike, StorageOptions, find
+from seqfeed.records.files import File, Files, PathLike, StorageOptions
+from seqfeed.records.finding import find
 from seqfeed.records.framing import Damage
 from seqfeed.workers import INLINE, Task, Workers, default_threads
 

@@ -15,7 +15,8 @@ from seqfeed.io.checking import warn_of
 from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.watching import watching
 from seqfeed.records import index, store, unpacked
-from seqfeed.records.files import Files, StorageOptions, find
+from seqfeed.records.files import Files, StorageOptions
+from seqfeed.records.finding import find
 from seqfeed.workers import SMALLEST_JOB, Workers, default_threads
 
 _NAME = rf"(?P<key>[0-9a-f]{{32}})(?:\.index|-[0-9a-f]{{8}}{re.escape(unpacked.SUFFIX)})"

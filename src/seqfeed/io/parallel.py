@@ -20,7 +20,8 @@ from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import labelled
 from seqfeed.pipeline.settle import loaded
 from seqfeed.records import lines
-from seqfeed.records.files import File, Files, StorageOptions, find
+from seqfeed.records.files import File, Files, StorageOptions
+from seqfeed.records.finding import find
 
 _COUNTED_BYTES = 1 << 30
 

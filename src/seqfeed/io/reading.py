@@ -9,7 +9,8 @@ from seqfeed.arrays.padding import count
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.reading import Lines, RecordFiles
-from seqfeed.records.files import Files, StorageOptions, find
+from seqfeed.records.files import Files, StorageOptions
+from seqfeed.records.finding import find
 
 OnDamage = Literal["raise", "skip"]
 

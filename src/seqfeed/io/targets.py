@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from seqfeed.errors import warn
 from seqfeed.records import shards
-from seqfeed.records.files import File, StorageOptions, files_beside
+from seqfeed.records.files import File, StorageOptions
+from seqfeed.records.finding import files_beside
 
 
 def check_targets(

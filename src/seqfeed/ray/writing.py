@@ -20,7 +20,8 @@ from seqfeed.ray import _ray
 from seqfeed.ray.batches import columns_to_write
 from seqfeed.records import publish, shards, urls
 from seqfeed.records.compression import codec_named
-from seqfeed.records.files import File, PathLike, StorageOptions, files_beside
+from seqfeed.records.files import File, PathLike, StorageOptions
+from seqfeed.records.finding import files_beside
 from seqfeed.records.writing import codec_for
 
 

@@ -1,15 +1,12 @@
-"""Input files, local or behind an fsspec URL: finding them, and reading bytes from them."""
+"""Input files, local or behind an fsspec URL, and reading bytes from them."""
 
 from __future__ import annotations
 
 import errno
-import glob
 import hashlib
 import os
-import re
 import stat
 import time
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -18,8 +15,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.errors import DamageError, warn
-from seqfeed.records import fetching, remote, shards, urls
+from seqfeed.errors import DamageError
+from seqfeed.records import fetching, remote, urls
 from seqfeed.workers import SMALLEST_JOB, Workers
 
 T = TypeVar("T")
@@ -114,7 +111,19 @@ class File:
     def beside(self, name: str) -> File:
         """Return the file of this name in the same folder."""
         location = os.path.join(os.path.dirname(self.location), name)
-        return File(_shown(self, location), location, self.store)
+        return File(self.name_of(location), location, self.store)
+
+    def name_of(self, location: str) -> str:
+        """Return how messages name another location in this store: spelled as this file is."""
+        if self.is_local:
+            relative = not self.path.startswith(("/", "~", "file://"))
+            return os.path.relpath(location) if relative else location
+        # What stands around the location in the URL, such as a host or an archive, stays around it.
+        url, link, rest = self.path.partition("::")
+        own, url = self.location.strip("/"), url.rstrip("/")
+        if own and url.endswith(own) and "://" in (start := url.removesuffix(own)):
+            return start + location.lstrip("/") + link + rest
+        return urls.shown(str(self.filesystem.unstrip_protocol(location)))
 
     def pinned(self) -> File:
         """Return a file that stands for one version of a remote object."""
@@ -218,119 +227,3 @@ def in_turn(files: Sequence[File]) -> Generator[File, None, None]:
 
     with closing(Workers(_FILES_AHEAD)) as workers:
         yield from workers.ordered((file.with_head, weight(file)) for file in files[1:])
-
-
-def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
-    """Expand paths, directories, globs, `name@8` patterns and URLs.
-
-    The matches of each are sorted, and a list keeps its own order. Directories and globs leave out
-    hidden files; directories also markers such as `_SUCCESS`, and are not searched recursively.
-    """
-    names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
-    if not names:
-        raise FileNotFoundError("the list of files is empty")
-    patterns = [File.at(name, storage_options) for name in names]
-    found = [file for matches in each(_expand, patterns, patterns) for file in matches]
-    # The same name given twice is meant; patterns that overlap are not.
-    if len(set(patterns)) == len(patterns) > 1:
-        [(location, times)] = Counter(file.location for file in found).most_common(1)
-        if times > 1:
-            twice = next(file.path for file in found if file.location == location)
-            warn(f"{twice!r} is matched {times} times, and its records will come as often")
-    if pair := shards.mixed(file.path for file in found):
-        warn(
-            f"{pair[0]!r} and {pair[1]!r} are shards of two different writes, so records may come "
-            "twice. Delete the older set, or choose one with a pattern such as name@8."
-        )
-    for marker in shards.markers(file.location for file in found if file.is_local):
-        if os.path.exists(marker):
-            cause = (
-                "a writer is replacing these shards, or was killed while it did, so they may be "
-                "incomplete or mixed with older ones. Write them again, or delete this marker."
-            )
-            raise DamageError(cause, path=marker)
-    return found
-
-
-def _expand(pattern: File) -> list[File]:
-    system = _Local(pattern) if pattern.store is None else _Remote(pattern, pattern.store)
-    if system.is_file:
-        return [replace(pattern, version=system.versions.get(pattern.location))]
-    if system.is_directory:
-        found = [p for p in system.files_in(pattern.location) if os.path.basename(p)[0] not in "._"]
-    elif spellings := shards.expand(pattern.location):
-        there = set(system.files_in(os.path.dirname(pattern.location)))
-        found = max(spellings, key=lambda names: len(there.intersection(names)))
-        if missing := [name for name in found if name not in there]:
-            message = f"{len(missing)} of the {len(found)} shards of {pattern.path} are missing"
-            raise FileNotFoundError(errno.ENOENT, message, _shown(pattern, missing[0]))
-    elif re.search(r"[*?[]", pattern.path):
-        found = system.glob()
-    else:
-        found = []
-    if not found:
-        hint = " (add /**/* to search its subfolders)" if system.is_directory else ""
-        raise FileNotFoundError(errno.ENOENT, f"no file matches{hint}", pattern.path)
-    return [
-        File(_shown(pattern, name), name, pattern.store, system.versions.get(name))
-        for name in sorted(found)
-    ]
-
-
-def files_beside(file: File) -> list[str]:
-    """Return the names of the files in the same folder, which need not exist."""
-    folder = os.path.dirname(file.location)
-    if file.store:
-        return [os.path.basename(name) for name in file.store.list(folder, file.path)]
-    return list(map(os.path.basename, _Local.files_in(folder))) if os.path.isdir(folder) else []
-
-
-def _shown(pattern: File, location: str) -> str:
-    if pattern.is_local:
-        relative = not pattern.path.startswith(("/", "~", "file://"))
-        return os.path.relpath(location) if relative else location
-    # What stands around the location in the URL, such as a host or an archive, stays around it.
-    url, link, rest = pattern.path.partition("::")
-    own, url = pattern.location.strip("/"), url.rstrip("/")
-    if own and url.endswith(own) and "://" in (start := url.removesuffix(own)):
-        return start + location.lstrip("/") + link + rest
-    return urls.shown(str(pattern.filesystem.unstrip_protocol(location)))
-
-
-class _Remote:
-    def __init__(self, pattern: File, store: remote.Store) -> None:
-        self._pattern, self._store = pattern, store
-        entry = store.entry(pattern.location, pattern.path)
-        self.is_directory = entry is not None and entry["type"] == "directory"
-        self.is_file = entry is not None and not self.is_directory
-        self.versions = {pattern.location: remote.Version.of(entry) if entry else None}
-
-    def files_in(self, location: str) -> list[str]:
-        self.versions = self._store.list(location, self._pattern.path)
-        return list(self.versions)
-
-    def glob(self) -> list[str]:
-        location = self._pattern.location
-        self.versions = self._store.list(location, self._pattern.path, glob=True)
-        # As on a disk, a wildcard matches neither a hidden file nor a hidden folder.
-        hidden = location.count("/.")
-        return [name for name in self.versions if name.count("/.") <= hidden]
-
-
-class _Local:
-    def __init__(self, pattern: File) -> None:
-        self._pattern = pattern
-        self.is_directory = os.path.isdir(pattern.location)
-        self.is_file = not self.is_directory and os.path.exists(pattern.location)
-        self.versions: dict[str, remote.Version | None] = {}
-
-    @staticmethod
-    def files_in(location: str) -> list[str]:
-        # A broken link is kept, so that it fails when it is read instead of going unnoticed.
-        with os.scandir(location) as entries:
-            return [entry.path for entry in entries if not entry.is_dir()]
-
-    def glob(self) -> list[str]:
-        given = os.path.expanduser(self._pattern.path.removeprefix("file://"))
-        matches = glob.glob(given, recursive=True)
-        return list({os.path.abspath(match) for match in matches if not os.path.isdir(match)})

@@ -21,7 +21,8 @@ from seqfeed.io.reading import OnDamage, check_reading, skips
 from seqfeed.io.targets import check_targets
 from seqfeed.messages.inference import SAMPLE_BYTES
 from seqfeed.records import urls
-from seqfeed.records.files import Files, PathLike, StorageOptions, find
+from seqfeed.records.files import Files, PathLike, StorageOptions
+from seqfeed.records.finding import find
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ from seqfeed.pipeline.shuffling import Reorder
 from seqfeed.pipeline.splitting import SplitByPosition
 from seqfeed.pipeline.stage import Stage
 from seqfeed.records import compression, urls
-from seqfeed.records.files import File, Files, StorageOptions, find
+from seqfeed.records.files import File, Files, StorageOptions
+from seqfeed.records.finding import find
 
 # Stages that do the same to records before decoding as after.
 _BLIND = (Take, Skip, Shard, Repeat, Reorder, SplitByPosition, Prefetch)

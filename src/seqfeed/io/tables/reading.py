@@ -10,8 +10,8 @@ from seqfeed.arrays import foreign
 from seqfeed.io import formats
 from seqfeed.io.tables.options import Options, checked
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.records import files as file_names
 from seqfeed.records.files import Files, StorageOptions
+from seqfeed.records.finding import find
 
 SCAN_BYTES = 1 << 30
 
@@ -95,7 +95,7 @@ def read_table(
         return _from_arrow(files, options)
     from seqfeed.io.tables.rows import TableFiles
 
-    found = file_names.find(files, storage_options)
+    found = find(files, storage_options)
     return Dataset(TableFiles.scanned(found, format, options, scan_bytes))
 
 
