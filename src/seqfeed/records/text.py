@@ -148,7 +148,8 @@ def _regrouped(chunks: Iterable[bytes]) -> Iterator[bytes]:
     held: list[memoryview] = []
     room, failure = CHUNK_BYTES, None
     try:
-        for rest in map(memoryview, chunks):
+        for chunk in chunks:
+            rest = memoryview(chunk)
             while len(rest) >= room:
                 yield b"".join([*held, rest[:room]])
                 held, rest, room = [], rest[room:], CHUNK_BYTES
