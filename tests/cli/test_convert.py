@@ -123,6 +123,50 @@ def test_missing_integers_stay_missing_and_the_others_exact():
         assert rows_of("b.tfrecord")[1] == {"code": "?", "id": -1, "ok": 0}
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "options", "expected"),
+    [
+        (
+            "a.jsonl",
+            '{"x":"1.234"}\n{"x":"1,5"}',
+            {"types": {"x": float}, "decimal": ","},
+            [1234, 1.5],
+        ),
+        ("a.jsonl", '{"x":"1,234"}', {"types": {"x": int}, "thousands": ","}, [1234]),
+        ("a.jsonl", '{"x":1}\n{}', {"fill": 0.5}, [1, 0.5]),
+        ("a.csv", "x,y\n1,1\n,2", {"fill": 0.5}, [1, 0.5]),
+        ("a.csv", "x,y\n,1\n,2", {"fill": "?"}, ["?", "?"]),
+        ("a.csv", "x\n1\n-9", {"missing": "-9", "fill": 7}, [1, 7]),
+        ("a.csv", "x\na, b", {"format": "tab", "header": True}, ["a, b"]),
+        ("a.csv", "x\n1e300\n2", {"types": {"x": "float32"}}, "which float32 cannot"),
+        ("a.csv", "x\n300", {"types": {"x": "uint8"}}, "which uint8 cannot"),
+        ("a.csv", "x,y\n,1", {"types": {"x": "uint8"}, "fill": -1}, "fill cannot be -1"),
+        ("a.csv", "x\nword", {"fill": {"x": 0}}, "holds text, so its fill"),
+        ("a.csv", "x\n1", {"skip_rows": [0]}, "counts lines from 1"),
+        ("a.csv", "x\n1", {"skip_rows": -1}, "should be 0 or more"),
+        ("a.csv", "x\n1", {"types": ["x"]}, "should map columns to types"),
+    ],
+)
+def test_options_mean_what_they_do_for_read_table(name, text, options, expected):
+    Path(name).write_text(text)
+
+    def read():
+        values = (row["x"] for row in sf.read_table(name, **options))
+        return [value.decode() if isinstance(value, bytes) else value for value in values]
+
+    def converted():
+        rest = dict(options)
+        sf.convert(name, "b.jsonl", format=rest.pop("format", None), read_options=rest)
+        return [row["x"] for row in rows_of("b.jsonl")]
+
+    for route in (read, converted):
+        if isinstance(expected, list):
+            assert route() == expected
+        else:
+            with pytest.raises(ValueError, match=expected):
+                route()
+
+
 def test_other_parquet_types_become_features():
     table = pa.table(
         {
@@ -172,6 +216,40 @@ def test_csv_cells_stay_text_and_hold_lists(run):
         run("convert", "a.tfrecord", name, "--no-escape-formulas")
         run("convert", name, "b.tfrecord", "--force")
         assert records("b.tfrecord") == records("a.tfrecord")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (
+            [{"a": 1, "b": "x"}, {}, {"b": ""}, {"a": 2, "b": "y"}],
+            [{"a": 1, "b": "x"}, {"b": ""}, {"b": ""}, {"a": 2, "b": "y"}],
+        ),
+        ([{}, {"a": 1}, {}], [{}, {"a": 1}, {}]),
+        ([{"a": " "}, {"a": "x"}, {"a": ""}], None),
+        ([{"a": "", "b": " "}, {"a": "x", "b": "y"}, {"a": "\t", "b": ""}], None),
+        ([{"a": "", "b": ""}], [{}]),
+    ],
+)
+def test_rows_without_values_survive_csv(name, rows, expected):
+    sf.write("a.tfrecord", rows)
+    sf.convert("a.tfrecord", name, escape_formulas=False)
+    assert len(list(sf.read_table(name))) == len(rows)
+    sf.convert(name, "b.tfrecord")
+    assert rows_of("b.tfrecord") == (expected or rows)
+
+
+def test_quoted_empty_rows_count_and_bare_ones_do_not():
+    Path("a.csv").write_text('a,b\n,\n"",""\n\n  \n"x\n,\n",1\n,,\n,""\ny,z\n')
+    assert [row["a"] for row in sf.read_table("a.csv", types={"b": str})] == [
+        b"",
+        b"x\n,\n",
+        b"",
+        b"y",
+    ]
+    with pytest.raises(sf.SchemaError, match="record 3: line 11"):
+        list(sf.read_table("a.csv", types={"b": float}))
 
 
 def test_a_column_of_which_only_some_cells_are_lists_is_text():
@@ -229,6 +307,27 @@ def test_nothing_is_overwritten_by_accident(run, target):
     run("convert", "a.tfrecord", target, "--shards", 2, "--force")
     message = run("convert", "b-*", target, "--shards", 2, "--force", status=2).stderr
     assert "is an input" in message and rows_of(shard) == [{"n": 1}, {"n": 3}]
+
+
+@pytest.mark.parametrize("suffix", ["tfrecord.gz", "csv", "parquet"])
+@pytest.mark.parametrize("shards", [1, 2, 5])
+def test_earlier_shards_of_another_count_are_not_left_beside_new_ones(run, suffix, shards):
+    sf.write("a.tfrecord", {"n": np.arange(6)})
+    run("convert", "a.tfrecord", f"b.{suffix}", "--shards", 3)
+    result = run("convert", "a.tfrecord", f"b.{suffix}", "--shards", shards, "--force", status=2)
+    assert f"b-00000-of-00003.{suffix}: it is one of 3 shards" in result.stderr
+    assert len(rows_of("b*")) == 6
+    run("convert", "a.tfrecord", f"b.{suffix}", "--shards", 3, "--force")
+    run("convert", "a.tfrecord", "b.jsonl", "--shards", shards)
+
+
+def test_files_can_be_split_and_joined_under_their_own_name(run):
+    sf.write("a.tfrecord", {"n": np.arange(6)})
+    assert run("convert", "a.tfrecord", "a.tfrecord", "--shards", 3).stderr == ""
+    run("convert", "a@3.tfrecord", "a.tfrecord", "--force")
+    assert "one of 3 shards" in run("repair", "a.tfrecord", "a@2.tfrecord", status=2).stderr
+    run("convert", "a.tfrecord", "b.csv")
+    assert "'b.csv' stays" in run("convert", "a.tfrecord", "b.csv", "--shards", 2).stderr
 
 
 def test_grouping_keeps_steps_aligned_and_ties_in_file_order(run):

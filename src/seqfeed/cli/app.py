@@ -27,7 +27,8 @@ from seqfeed.cli.options import (
     Storage,
 )
 from seqfeed.io import targets
-from seqfeed.records.files import File, find
+from seqfeed.records.files import File
+from seqfeed.records.finding import find
 from seqfeed.records.publish import publishing
 
 _STYLE: dict[str, Any] = {
@@ -56,7 +57,7 @@ def _common(storage: list[str] | None) -> dict[str, Any]:
 def _reading(format: str | None, read: list[str] | None, skip: bool) -> dict[str, Any]:
     return {
         "format": format,
-        "read_options": options.settings(read),
+        "read_options": options.reading(read),
         "on_damage": options.on_damage(skip),
     }
 

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import warn
+from seqfeed.io import formats
+from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.targets import check_targets
 from seqfeed.io.watching import watching
 from seqfeed.io.writing import Writer
 from seqfeed.records import framing
 from seqfeed.records import shards as shard_names
-from seqfeed.records.files import File, Files, PathLike, StorageOptions, find
+from seqfeed.records.files import File, Files, PathLike, StorageOptions
+from seqfeed.records.finding import find
 from seqfeed.records.framing import Damage
-from seqfeed.workers import INLINE, Workers, default_threads
+from seqfeed.workers import INLINE, Task, Workers, default_threads
 
-OnDamage = Literal["raise", "skip"]
+_FOREIGN = "this is not a TFRecord file: it is "
+_TEXT_FORMATS = {"csv": "CSV", "tsv": "TSV", "jsonl": "JSON Lines"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class FileReport:
     path: str
     records: int  #: Whole ones.
     damage: list[Damage]  #: Each has `.start`, `.end`, `.record` and `.cause`.
+
+    @property
+    def other_format(self) -> str | None:
+        """What the file is, if it is no TFRecord file at all."""
+        cause = self.damage[0].cause if self.damage and not self.records else ""
+        return cause.partition(_FOREIGN)[2] or None
 
 
 @dataclass(frozen=True)
@@ -64,12 +72,6 @@ class Report:
                 for file in self.files
             ],
         }
-
-
-def skips(on_damage: str) -> bool:
-    if on_damage not in ("raise", "skip"):
-        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
-    return on_damage == "skip"
 
 
 def count(
@@ -141,32 +143,39 @@ def warn_of(skipped: Iterable[Damage]) -> None:
 
 
 def _inspect(files: Sequence[File], skip: bool, progress: bool) -> Report:
-    stopped = threading.Event()
-
-    def go_on(_: Records) -> None:
-        if stopped.is_set():  # Or an interrupt would wait for the end of a large file.
-            raise CancelledError
-
     with (
         watching("Reading", files, progress) as watched,
         closing(Workers(default_threads())) as pool,
     ):
         # With one file the threads unpack it; with more, each takes a file.
         inner = pool if len(files) == 1 else INLINE
+        tasks: list[Task[FileReport]] = []
         try:
-            tasks = [pool.submit(partial(_read, file, skip, inner, go_on)) for file in watched]
+            tasks.extend(pool.submit(partial(_read, file, skip, inner)) for file in watched)
             return Report([task.result() for task in tasks])
-        finally:
-            stopped.set()
+        finally:  # Or an error or an interrupt would wait for the end of a large file.
+            for task in reversed(tasks):
+                task.abandon()
 
 
-def _read(file: File, skip: bool, workers: Workers, use: Callable[[Records], None]) -> FileReport:
+def _read(
+    file: File, skip: bool, workers: Workers, use: Callable[[Records], None] = lambda _: None
+) -> FileReport:
     records, damage = 0, []
     with closing(framing.read(file, skip=skip, workers=workers)) as findings:
         for found in findings:
             if isinstance(found, Damage):
-                damage.append(found)
+                damage.append(_with_format(found))
             else:
                 use(found.records)
                 records += len(found.records)
     return FileReport(file.path, records, damage)
+
+
+def _with_format(damage: Damage) -> Damage:
+    """Name the kind of text that a file is, if its suffix tells."""
+    if damage.cause.startswith(f"{_FOREIGN}text") and (
+        name := _TEXT_FORMATS.get(formats.by_name(damage.path)[0] or "")
+    ):
+        return replace(damage, cause=f"{_FOREIGN}{name} (use read_table)")
+    return damage

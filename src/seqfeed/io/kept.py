@@ -11,10 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from seqfeed.io.checking import OnDamage, skips, warn_of
+from seqfeed.io.checking import warn_of
+from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.watching import watching
 from seqfeed.records import index, store, unpacked
-from seqfeed.records.files import Files, StorageOptions, find
+from seqfeed.records.files import Files, StorageOptions
+from seqfeed.records.finding import find
 from seqfeed.workers import SMALLEST_JOB, Workers, default_threads
 
 _NAME = rf"(?P<key>[0-9a-f]{{32}})(?:\.index|-[0-9a-f]{{8}}{re.escape(unpacked.SUFFIX)})"

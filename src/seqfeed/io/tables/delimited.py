@@ -15,6 +15,7 @@ import numpy as np
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
+from seqfeed.io import formats
 from seqfeed.io.tables import streams, survey
 from seqfeed.io.tables.base import Batch, Budget, Warn, left_out, naming, require_columns
 from seqfeed.io.tables.cells import Style
@@ -95,7 +96,7 @@ class DelimitedReader:
                 delimiter = delimiter or stated[1].decode()
             quote = '"' if options.quote == "auto" else options.quote
             if delimiter is None:
-                tabs = re.search(r"(?i)\.(tsv|tab)(\.\w+)?$", file.path)
+                tabs = formats.by_name(file.path)[0] == "tsv"
                 width = len(options.names) if options.names else None
                 delimiter = find_delimiter(text, "\t" if tabs else ",", width, quote)
             if options.quote == "auto" and delimiter == "\t" and options.escape is None:
@@ -174,7 +175,11 @@ class DelimitedReader:
         for name in self.columns:
             if name not in stated:
                 styled = [(tallies[each][name], self._styles[each][name]) for each in tallies]
-                dtype = survey.choose_type(name, styled, warn, self.options.whole_fill_for(name))
+                fill = self.options.whole_fill_for(name)
+                as_text = isinstance(self.options.fill_for(name, text=True), bytes)
+                if as_text and not any(tally.forms for tally, _ in styled):
+                    continue  # Of a column without values, only the fill tells the type.
+                dtype = survey.choose_type(name, styled, warn, fill)
                 if dtype is not None:
                     self.types[name] = dtype
 
@@ -264,7 +269,17 @@ def _read_csv(text: bytes, layout: Layout) -> Any:
     for column in table.columns[1:]:
         if blank.true_count:
             blank = pc.and_(blank, _blank(column))
+    if blank.true_count and dialect.quote and re.search(_quoted_filler(dialect), text):
+        # pyarrow does not tell which cells had quotes.
+        rows = (row for row in dialect.rows(text) if len(row.cells) == table.num_columns)
+        blank = pa.array([row.blank for row in rows])
     return table.filter(pc.invert(blank)) if blank.true_count else table
+
+
+def _quoted_filler(dialect: Dialect) -> bytes:
+    """Return a pattern for a line that has a quote, but no value."""
+    filler, quote = " \t\r" + re.escape(dialect.delimiter), re.escape(dialect.quote or "")
+    return f"(?m)^[{filler}]*+{quote}[{filler}{quote}]*+$".encode()
 
 
 def _blank(column: Any) -> Any:
