@@ -2,6 +2,7 @@
 // NumPy's C API, which takes a tenth of the time of the buffer protocol. Only this file includes it.
 #include "bind.h"
 
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION  // That of 1.26, the oldest that we run on.
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 

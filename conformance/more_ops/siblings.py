@@ -68,3 +68,14 @@ def case_assertions_that_hold_and_fail(tf, tmp):
 def case_structures_that_differ(tf, tmp):
     tf.nest.assert_same_structure({"a": (1, 2)}, {"a": (3, 4)})
     tf.nest.assert_same_structure({"a": (1, 2)}, {"a": (3,)})
+
+
+def case_means_of_integer_segments(tf, tmp):
+    unsorted = tf.math.unsorted_segment_mean
+    return unsorted([1, 2], [0, 0], 1), unsorted([1.0, 2.0], [0, 0], 2)
+
+
+def case_histogram_of_values_on_the_edges(tf, tmp):
+    values = [0.7, 0.9, 0.3, 0.1, -4.0, 1.0, 9.0]
+    counts = tf.histogram_fixed_width(values, [0.0, 1.0], 10)
+    return counts, tf.histogram_fixed_width([0, 3, 4, 9, 12], [0, 10], 3)

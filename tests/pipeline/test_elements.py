@@ -338,13 +338,41 @@ def test_a_source_that_the_schema_has_used_up_is_an_error(payloads):
         list(dataset)
 
 
-def test_an_error_within_the_sample_keeps_its_place(payloads):
+@pytest.mark.parametrize("kind", [OSError, ValueError])
+def test_an_error_within_the_sample_keeps_its_place(payloads, kind):
     def records():
         yield from payloads[:3]
-        raise OSError("gone")
+        raise kind("gone")
 
-    seen, _ = until_error(sf.from_generator(records).parse(), OSError)
+    seen, _ = until_error(sf.from_generator(records).parse(), kind)
     assert seen == [{"n": n} for n in range(3)]
+
+
+@pytest.mark.parametrize("schema", [None, {"n": sf.Fixed("int64")}])
+def test_the_records_before_an_element_that_is_none_are_delivered(payloads, schema):
+    dataset = sf.from_generator(lambda: [*payloads, 3, *payloads]).parse(schema)
+    seen, error = until_error(dataset, sf.SchemaError)
+    assert seen == [{"n": n} for n in range(5)]
+    assert "one serialized record" in str(error)
+
+
+def test_every_epoch_infers_the_same_schema(tmp_path, monkeypatch):
+    monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 100)
+    files = sf.write(tmp_path / "a", [{"n": [1] * (1 + (n == 0))} for n in range(8)])
+    schemas = []
+    for epoch in range(8):
+        dataset = sf.read_records(files).shuffle(seed=1).map(lambda r: r).parse()
+        next(dataset.iterate(epoch=epoch))
+        schemas.append(dataset.schema)
+    assert schemas == schemas[:1] * 8
+
+
+@pytest.mark.parametrize("block", [1, 8, 48])
+def test_a_shape_that_is_named_fixed_is_that_of_the_first_result(monkeypatch, block):
+    monkeypatch.setattr("seqfeed.pipeline.settle.Pace.MOST", block)
+    rows = sf.from_slices(np.arange(48)).map(lambda n: {"x": np.zeros(2 + n // 8 % 2)}, fixed=True)
+    seen, error = until_error(rows.batch(8), sf.SchemaError)
+    assert (len(seen), error.record) == (1, 8)
 
 
 def test_transform_finds_nested_columns_in_mapped_elements():

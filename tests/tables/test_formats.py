@@ -20,6 +20,7 @@ from seqfeed.records import shards
         ("r.gz-old/train", ("", "none")),
         ("a.csv/train", ("", "none")),
         ("train.gz", ("", "gzip")),
+        ("train.tfrecord.gz-00001", ("tfrecord", "gzip")),
         ("train.gz-old", (None, "none")),
         ("train.2024.gz", (None, "gzip")),
         ("p.tsv-00000-of-00001", ("tsv", "none")),
@@ -72,3 +73,9 @@ def test_records_without_a_suffix_are_not_taken_for_a_table(tmp_path):
         sf.describe(path)
     with pytest.raises(ValueError, match="one of csv, tsv, jsonl, parquet"):
         sf.read_table(path, format="tfrecord")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_row_of_quoted_empty_cells_is_kept_after_any_line_end(tmp_path, end):
+    (tmp_path / "a.csv").write_bytes(f'a,b\nx,y{end}"",""{end}z,w\n'.encode())
+    assert [row["a"] for row in sf.read_table(tmp_path / "a.csv")] == [b"x", b"", b"z"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -24,6 +24,8 @@ Shapes: TypeAlias = Mapping[Any, tuple[int, ...]]
 
 #: A buffer, and where byte strings start and end in it.
 Piece: TypeAlias = tuple[Bytes, Ints, Ints]
+
+NOT_A_RECORD = "each element must be one serialized record, as bytes"
 
 
 def shape_key(path: nest.Path) -> Any:
@@ -244,8 +246,19 @@ class Records(LoadedBlock):
             return block
         column = block.columns() if len(block) else Strings.from_list([])
         if not isinstance(column, Strings) or column.ndim != 1:
-            raise SchemaError("each element must be one serialized record, as bytes")
+            raise SchemaError(NOT_A_RECORD)
         return Records(column.data, column.offsets[:-1], column.offsets[1:], block.origins)
+
+    @staticmethod
+    def leading(block: LoadedBlock) -> Records:
+        """Return the elements before the first that is not a byte string."""
+        if isinstance(block, Items):
+            count = len(list(takewhile(lambda item: isinstance(item, bytes | str), block.items)))
+            block = block.slice(0, count)
+        try:
+            return Records.of(block)
+        except SchemaError:
+            return Records.of(Items([]))
 
     def __len__(self) -> int:
         return len(self.starts)

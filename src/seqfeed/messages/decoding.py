@@ -10,7 +10,7 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import origins
-from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock, Records
+from seqfeed.arrays.blocks import NOT_A_RECORD, Columns, Loaded, LoadedBlock, Records
 from seqfeed.arrays.columns import Column
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.arrays.ragged import Ragged
@@ -53,7 +53,7 @@ class Decoder:
 
     def __call__(self, block: LoadedBlock) -> Loaded:
         """Return a dict of columns for the records before the first bad one, and its error."""
-        records = Records.of(block)
+        records = Records.leading(block)
         parts, count, failure, strangers = self._decoder.decode(records.pieces)
         for key, row in strangers:
             self._warn_once(key, records.origins, row)
@@ -62,7 +62,7 @@ class Decoder:
             for (name, feature), part in zip(self.schema.items(), parts, strict=True)
         }
         where = None if records.origins is None else records.origins[:count]
-        error = None
+        error = SchemaError(NOT_A_RECORD) if count < len(block) else None
         if failure[0]:
             error = SchemaError(self._cause(records.slice(count, count + 1), *failure))
             origins.blame(error, records.origins, count)

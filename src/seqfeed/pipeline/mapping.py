@@ -23,7 +23,7 @@ from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import Deferred, Function, whole_blocks
 from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import Pace, loaded, settle
-from seqfeed.pipeline.stage import OneToOne, Unary
+from seqfeed.pipeline.stage import OneToOne, Unary, notes
 from seqfeed.workers import THREAD_PREFIX
 
 _COLUMN_STEP = 256
@@ -115,6 +115,7 @@ class _Pool(ThreadPoolExecutor):
 class _MapBlock:
     stage: Map
     pool: _Pool | None
+    session: Session
 
     def __call__(self, block: LoadedBlock) -> Loaded:
         stage, elements, shapes = self.stage, block.elements(), dict(block.shapes)
@@ -145,7 +146,11 @@ class _MapBlock:
             named = _among(stage.fixed, path)
             if _among(stage.ragged, path) and not (named and stage.ragged is True):
                 shapes.pop(shape_key(path), None)
-            elif isinstance(leaf, np.ndarray) and (named or any(leaf is x for x in fixed)):
+            elif isinstance(leaf, np.ndarray) and named:
+                # The pass's first result sets it, wherever blocks happen to begin.
+                known = notes(self.session, Map).setdefault((stage, path), leaf.shape)
+                shapes[shape_key(path)] = known
+            elif isinstance(leaf, np.ndarray) and any(leaf is x for x in fixed):
                 shapes[shape_key(path)] = leaf.shape
         shapes = {key: layouts.presumed(stage, shape) for key, shape in shapes.items()}
         return Loaded(Items(results, shapes), error)
@@ -184,11 +189,11 @@ class Map(Apply):
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         if self.threads == 1:
-            return _MapBlock(self, None), 1
+            return _MapBlock(self, None, run.session), 1
         pool = run.session.resource(
             (_Pool, self.threads), partial(_Pool, self.threads, THREAD_PREFIX)
         )
-        return _MapBlock(self, pool), 4 * self.threads
+        return _MapBlock(self, pool, run.session), 4 * self.threads
 
 
 @dataclass(frozen=True, eq=False)

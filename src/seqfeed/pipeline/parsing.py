@@ -87,17 +87,15 @@ class _Pass:
                     sizes = records.ends - records.starts + 16
                     if count := int((sizes.cumsum() - sizes < left).sum()):
                         yield records.slice(0, count)
-                    left = left - int(sizes.sum()) if len(records) or not chunk.size else 0
-        except (DataError, OSError) as error:
+                    # What is no record ends the sample. Decoding raises in its place.
+                    left = left - int(sizes.sum()) if len(records) >= chunk.size else 0
+        except Exception as error:  # The pass raises it in its place.
             self._error = error
 
     def _records(self, block: LoadedBlock) -> Records:
         if self._source.yields_batches(self._run):
             block = Items([record for batch in block.elements() for record in batch])
-        try:
-            return Records.of(block)
-        except SchemaError:  # This ends the sample. Decoding raises it in the element's place.
-            return Records.of(Items([]))
+        return Records.leading(block)
 
     def __iter__(self) -> Iterator[Chunk]:
         while self._head:
@@ -138,8 +136,10 @@ class Parse(OneToOne):
         if self.given and not self._checked.value and state is None:
             self._check(run, chunks.peek(_CHECKED_RECORDS, _CHECKED_BYTES))
         if not self._files():
-            # What is not a file may not come a second time, so the pass itself is the sample.
-            self._decoding(run, chunks.sample if state is None else self._sample_apart)
+            # The sample is the start of epoch 0. What is not a file may not come a second time, so
+            # a pass that begins there is itself the sample.
+            at_start = state is None and run.epoch == 0
+            self._decoding(run, chunks.sample if at_start else self._sample_apart)
         empty = state is None
         for chunk in chunks:
             empty, self._sampled.value = False, None

@@ -14,7 +14,7 @@ _PACKINGS = {
     **{name: name for name in ("bz2", "xz", "lz4")},
 }
 _ENDING = re.compile(rf"(?i)(?<=[^/])(?:\.([a-z]\w*))??(?:\.({'|'.join(_PACKINGS)}))?\Z")
-_SHARD = re.compile(r"-\d+-of-\d+|@\d+")
+_SHARD = re.compile(r"-\d+-of-\d+|@\d+|-\d+\Z")
 
 
 class Suffixes(NamedTuple):

@@ -278,8 +278,8 @@ def _read_csv(text: bytes, layout: Layout) -> Any:
 
 def _quoted_filler(dialect: Dialect) -> bytes:
     """Return a pattern for a line that has a quote, but no value."""
-    filler, quote = " \t\r" + re.escape(dialect.delimiter), re.escape(dialect.quote or "")
-    return f"(?m)^[{filler}]*+{quote}[{filler}{quote}]*+$".encode()
+    filler, quote = " \t" + re.escape(dialect.delimiter), re.escape(dialect.quote or "")
+    return f"(?<![^\r\n])[{filler}]*+{quote}[{filler}{quote}]*+(?![^\r\n])".encode()
 
 
 def _blank(column: Any) -> Any:

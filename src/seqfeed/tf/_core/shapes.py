@@ -151,6 +151,16 @@ def product(sizes: Sequence[int | None]) -> int | None:
     return math.prod(known) if len(known) == len(sizes) else None
 
 
+def reshaped(wanted: Sequence[int | None], total: int | None) -> Dims:
+    """Return the shape for `total` values, with a size of -1 worked out if it can be."""
+    rest = product([size for size in wanted if size != -1])
+    missing = total // rest if total is not None and rest else None
+    result = tuple(missing if size == -1 else size for size in wanted)
+    if list(wanted).count(-1) > 1 or (total is not None and product(result) not in (None, total)):
+        raise ShapeError(f"cannot reshape {total} values to {list(wanted)}")
+    return result
+
+
 def compatible(a: Sequence[int | None], b: Sequence[int | None]) -> bool:
     return len(a) == len(b) and all(
         x == y or x is None or y is None for x, y in zip(a, b, strict=True)

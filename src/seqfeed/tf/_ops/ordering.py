@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqfeed.tf._core.convert import known, matching, param, shifted, tensor
-from seqfeed.tf._core.dtypes import as_dtype, int32, require_kind
+from seqfeed.tf._core.dtypes import as_dtype, float64, int32, require_kind
 from seqfeed.tf._core.lifting import batchwise
 from seqfeed.tf._core.names import refuse
 from seqfeed.tf._core.operation import dense, dims, emit
@@ -211,5 +211,9 @@ def histogram_fixed_width_bins(
 def histogram_fixed_width(
     values: Any, value_range: Any, nbins: Any = 100, dtype: Any = int32, name: str | None = None
 ) -> Any:
-    bins = histogram_fixed_width_bins(values, value_range, nbins)
+    # TensorFlow rounds differently here than in `histogram_fixed_width_bins`.
+    x, ends = matching([values, value_range], None, "histogram_fixed_width")
+    count = cast(nbins, float64)
+    step = cast(ends[1] - ends[0], float64) / count
+    bins = cast(clip_by_value(cast(x - ends[0], float64) / step, 0, count - 1), int32)
     return bincount(bins, None, nbins, nbins, dtype)

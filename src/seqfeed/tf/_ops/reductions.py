@@ -285,7 +285,7 @@ def _segments(ufunc: np.ufunc, mean: bool, ordered: bool) -> Callable[..., Any]:
             return result / np.maximum(sizes, 1)
         return np.where(sizes, result, ufunc.identity or 0) if ordered else result
 
-    def unsorted(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+    def reduced(data: Any, segment_ids: Any, num_segments: Any) -> Any:
         x, ids, count = tensor(data), tensor(segment_ids), param(num_segments)
         require_kind("the segment ids", ids.dtype, "iu")
 
@@ -295,7 +295,13 @@ def _segments(ufunc: np.ufunc, mean: bool, ordered: bool) -> Callable[..., Any]:
         return dense("segment reduction", kernel, [x, ids], x.dtype, static, None, [count])
 
     def in_order(data: Any, segment_ids: Any, name: str | None = None) -> Any:
-        return unsorted(data, segment_ids, None)
+        return reduced(data, segment_ids, None)
+
+    def unsorted(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+        x = (
+            each.divide(tensor(data), 1) if mean else data
+        )  # Only this mean turns integers into floats.
+        return reduced(x, segment_ids, num_segments)
 
     return in_order if ordered else unsorted
 

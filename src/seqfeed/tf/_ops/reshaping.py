@@ -23,6 +23,7 @@ from seqfeed.tf._core.shapes import (
     positive_axis,
     product,
     replaced,
+    reshaped,
 )
 from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.specs import TensorSpec
@@ -126,13 +127,7 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
         return array.reshape((*array.shape[:lead], *wanted))
 
     def static() -> Dims:
-        wanted, total = partial(sizes), x.shape.num_elements()
-        rest = product([size for size in wanted if size != -1])
-        missing = total // rest if total is not None and rest else None
-        result = tuple(missing if size == -1 else size for size in wanted)
-        if wanted.count(-1) > 1 or (total is not None and product(result) not in (None, total)):
-            raise ShapeError(f"cannot reshape a tensor of shape {x.shape} to {list(wanted)}")
-        return result
+        return reshaped(partial(sizes), x.shape.num_elements())
 
     return dense("reshape", kernel, [x], x.dtype, static, sequences.reshaping, [sizes])
 

@@ -14,7 +14,7 @@ from seqfeed.tf._core.dtypes import bool_, int64
 from seqfeed.tf._core.lifting import unchanged
 from seqfeed.tf._core.names import refuse
 from seqfeed.tf._core.operation import dims, emit, numpy_errors
-from seqfeed.tf._core.shapes import inserted, merge, positive_axis, product, replaced
+from seqfeed.tf._core.shapes import inserted, merge, positive_axis, replaced, reshaped
 from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec
 from seqfeed.tf._core.tensor import Array, Tensor
@@ -140,25 +140,15 @@ def transpose(sp_input: Any, perm: Any = None, name: str | None = None) -> Any:
 def reshape(sp_input: Any, shape: Any, name: str | None = None) -> Any:
     x, sizes = _sparse(sp_input), elementwise.cast(tensor(shape, None, int64), int64)
 
-    def resolved(wanted: Any, total: int | None) -> list[Any]:
-        rest = product([size for size in wanted if size != -1])
-        missing = total // rest if total is not None and rest else None
-        result = [missing if size == -1 else size for size in wanted]
-        if list(wanted).count(-1) > 1 or (
-            total is not None and product(result) not in (None, total)
-        ):
-            raise ShapeError(f"cannot reshape {total} values to {list(wanted)}")
-        return result
-
     def run(v: Any, wanted: Tensor) -> Any:
-        size = [each or 0 for each in resolved(wanted._array.tolist(), math.prod(v._dims))]
+        size = [each or 0 for each in reshaped(wanted._array.tolist(), math.prod(v._dims))]
         if not len(v._coordinates):
             return np.empty((0, len(size))), v._values._array, size
         flat = np.ravel_multi_index(_inside(v), v._dims)
         return np.column_stack(np.unravel_index(flat, size)), v._values._array, size
 
     return _rearranged(
-        "reshape", run, [x, sizes], lambda: resolved(partial(sizes), x.shape.num_elements())
+        "reshape", run, [x, sizes], lambda: reshaped(partial(sizes), x.shape.num_elements())
     )
 
 
