@@ -27,8 +27,8 @@ def show(files):
     dataset = sf.read(files)
     print(f"\nThe schema, as inferred:\n{dataset.schema}")
 
-    print("\nThe first batch of four, keeping each row's last six steps:")
     for batch in dataset.padded_batch(4, max_length=6, keep="last").take(1):
+        print("\nThe first batch of four, keeping each row's last six steps:")
         with np.printoptions(threshold=60, edgeitems=2, formatter={"object": brief}):
             for name, column in batch.items():
                 print(f"\n{name!r}:\n{column!r}")

@@ -132,3 +132,19 @@ def test_errors_of_common_slips_say_what_to_do():
         list(rows.split([0.5, 0.5], key="user")[0])
     with pytest.raises(sf.SchemaError, match=r"write 1\.0 instead of 1"):
         sf.write("b.tfrecord", [{"y": 0.5}, {"y": 0}])
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_subfolders_are_not_left_out_silently(tmp_path, remote):
+    folder = f"memory:/{tmp_path}" if remote else tmp_path
+    (tmp_path / "train").mkdir()
+    sf.write(f"{folder}/top", [b"a"])
+    sf.write(f"{folder}/train/inner", [b"b"])
+    with pytest.warns(sf.DataWarning, match="subfolders .* such as 'train'"):
+        assert list(sf.read_records(folder)) == [b"a"]
+    assert list(sf.read_records(f"{folder}/**/*")) == [b"a", b"b"]
+
+
+def test_swapped_arguments_of_write_are_named():
+    with pytest.raises(TypeError, match="the path first"):
+        sf.write([{"x": 1}], "rows.tfrecord")

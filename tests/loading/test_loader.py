@@ -1,10 +1,13 @@
+import warnings
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
 from support import held_resources, through_json
 
 import seqfeed as sf
-from seqfeed.torch import Loader, PaddedTensor
+from seqfeed.torch import Loader, PaddedTensor, to_tensors
 
 
 def numbers(count=20, size=3):
@@ -57,6 +60,29 @@ def test_each_finished_pass_is_a_new_epoch_and_a_peek_is_not():
     assert [lists(loader), lists(loader)] == [lists(dataset), lists(dataset)]
     loader.set_epoch(7)
     assert (lists(loader), loader.epoch) == (lists(dataset.iterate(epoch=7)), 8)
+
+
+def test_a_shuffled_pass_that_is_left_early_is_not_repeated_silently():
+    loader = Loader(sf.from_slices(np.arange(40)).shuffle(seed=0).batch(4))
+
+    def steps():
+        return [batch.tolist() for batch in islice(loader, 3)]
+
+    first = steps()
+    with pytest.warns(sf.DataWarning, match="set_epoch"):
+        assert steps() == first
+    loader.set_epoch(1)
+    with warnings.catch_warnings(action="error"):
+        assert steps() != first
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_padding_survives_the_way_to_a_tensor_and_back(side):
+    padded = sf.Ragged.from_list([[2], [], [3, 2]]).pad(length=4, side=side)
+    assert torch.as_tensor(padded).tolist() == torch.tensor(padded).tolist()
+    assert torch.tensor(padded).tolist() == padded.values.tolist()
+    words = sf.Vocabulary(["a", "b"]).lookup(to_tensors(padded))
+    assert (words.to_list(), words.side) == ([[b"a"], [], [b"b", b"a"]], side)
 
 
 def test_the_length_is_this_ranks_where_it_is_known():

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from seqfeed import _kernel
-from seqfeed.arrays import columns, nest
+from seqfeed.arrays import columns, foreign, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.columns import Column
 from seqfeed.arrays.offsets import Array
@@ -31,6 +31,11 @@ def as_column(data: Any, depth: int = 0) -> Column:
     """Return a list or an array as a column, without a copy where it already is one."""
     if isinstance(data, Strings | Ragged | Padded):
         return data
+    if isinstance(data, tuple) and foreign.is_padded_tensor(data):
+        values, lengths, mask = map(np.asarray, data[:3])
+        left = (~mask[:, :1] & mask[:, -1:]).any()
+        inner = tuple(np.asarray(each) for levels in data[3:] for each in levels)
+        return Padded(values, lengths, "left" if left else "right", inner)
     if isinstance(data, _LISTS):
         return from_list(list(data), depth)
     array = np.asarray(data)

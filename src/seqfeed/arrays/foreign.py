@@ -1,4 +1,4 @@
-"""Recognising other libraries' tables without importing those libraries."""
+"""Recognising other libraries' tables and tensors without importing those libraries."""
 
 from __future__ import annotations
 
@@ -10,6 +10,11 @@ def is_hugging_face(data: Any) -> bool:
     return any(kind.__module__.startswith("datasets.") for kind in type(data).__mro__) and hasattr(
         data, "with_format"
     )
+
+
+def is_padded_tensor(data: Any) -> bool:
+    """Whether this is what `seqfeed.torch` makes of a `Padded`."""
+    return getattr(data, "_fields", ())[:3] == ("values", "lengths", "mask")
 
 
 def is_table(data: Any) -> bool:

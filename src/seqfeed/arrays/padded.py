@@ -136,6 +136,13 @@ class Padded(Operators):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return (np.array if copy else np.asarray)(self.values, dtype)
 
+    # Without these `torch.as_tensor` would go row by row, and so drop the padding.
+    def __dlpack__(self, **options: Any) -> Any:
+        return np.asarray(self.values).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or ufunc.signature or ufunc.nout > 1:
             raise TypeError("this would count padding as values: use .values with .mask")

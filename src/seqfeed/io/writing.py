@@ -265,6 +265,8 @@ def write(
     "gzip" or "zlib"; "auto" goes by the suffix. Several shards are named `name-00000-of-00008.ext`.
     Equal input gives equal bytes, and a failure leaves the old files or none.
     """
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"write takes the path first and then the data, not {type(path).__name__}")
     if isinstance(data, (str, *_PAYLOADS)):
         raise TypeError(
             "data must be rows, columns or a Dataset. To write one payload, put it in a list."

@@ -46,12 +46,21 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     return found
 
 
+def _may_be_data(path: str) -> bool:
+    return os.path.basename(path)[0] not in "._"
+
+
 def _expand(pattern: File) -> list[File]:
     system = _Local(pattern) if pattern.store is None else _Remote(pattern, pattern.store)
     if system.is_file:
         return [replace(pattern, version=system.versions.get(pattern.location))]
     if system.is_directory:
-        found = [p for p in system.files_in(pattern.location) if os.path.basename(p)[0] not in "._"]
+        found = list(filter(_may_be_data, system.files_in(pattern.location)))
+        if found and (left_out := next(filter(_may_be_data, system.subfolders()), None)):
+            warn(
+                f"the subfolders of {pattern.path!r}, such as {os.path.basename(left_out)!r}, are "
+                "not read. Add /**/* to the path to read them too, or /* to leave them out."
+            )
     elif spellings := shards.expand(pattern.location):
         there = set(system.files_in(os.path.dirname(pattern.location)))
         found = max(spellings, key=lambda names: len(there.intersection(names)))
@@ -75,7 +84,7 @@ def files_beside(file: File) -> list[str]:
     """Return the names of the files in the same folder, which need not exist."""
     folder = os.path.dirname(file.location)
     if file.store:
-        return [os.path.basename(name) for name in file.store.list(folder, file.path)]
+        return [os.path.basename(name) for name in file.store.list(folder, file.path).files]
     return list(map(os.path.basename, _Local.files_in(folder))) if os.path.isdir(folder) else []
 
 
@@ -86,14 +95,18 @@ class _Remote:
         self.is_directory = entry is not None and entry["type"] == "directory"
         self.is_file = entry is not None and not self.is_directory
         self.versions = {pattern.location: remote.Version.of(entry) if entry else None}
+        self._folders: list[str] = []  # Of the latest `files_in`.
 
     def files_in(self, location: str) -> list[str]:
-        self.versions = self._store.list(location, self._pattern.path)
+        self.versions, self._folders = self._store.list(location, self._pattern.path)
         return list(self.versions)
+
+    def subfolders(self) -> list[str]:
+        return self._folders
 
     def glob(self) -> list[str]:
         location = self._pattern.location
-        self.versions = self._store.list(location, self._pattern.path, glob=True)
+        self.versions = self._store.list(location, self._pattern.path, glob=True).files
         # As on a disk, a wildcard matches neither a hidden file nor a hidden folder.
         hidden = location.count("/.")
         return [name for name in self.versions if name.count("/.") <= hidden]
@@ -111,6 +124,10 @@ class _Local:
         # A broken link is kept, so that it fails when it is read instead of going unnoticed.
         with os.scandir(location) as entries:
             return [entry.path for entry in entries if not entry.is_dir()]
+
+    def subfolders(self) -> list[str]:
+        with os.scandir(self._pattern.location) as entries:
+            return sorted(entry.path for entry in entries if entry.is_dir())
 
     def glob(self) -> list[str]:
         given = os.path.expanduser(self._pattern.path.removeprefix("file://"))

@@ -88,6 +88,11 @@ def _store_of(filesystem: Any) -> Store:
     return _stores.setdefault(id(filesystem), Store(filesystem))
 
 
+class Listing(NamedTuple):
+    files: dict[str, Version | None]
+    folders: list[str]
+
+
 class Store:
     """Each method takes an object's `location` within the store, and its `path` for messages."""
 
@@ -190,8 +195,8 @@ class Store:
             )
         return version
 
-    def list(self, location: str, path: str, *, glob: bool = False) -> dict[str, Version | None]:
-        """Return the files in a folder, which need not exist, or those that match a pattern."""
+    def list(self, location: str, path: str, *, glob: bool = False) -> Listing:
+        """Return what is in a folder, which need not exist, or what matches a pattern."""
 
         def look(filesystem: Any) -> Iterable[Mapping[str, Any]]:
             filesystem.invalidate_cache(None)
@@ -202,12 +207,14 @@ class Store:
         try:
             entries = self.retrying(look, location, path, "listing")
         except FileNotFoundError:
-            return {}
+            return Listing({}, [])
         finally:  # Else s3fs answers `info` by a search through the whole listing.
             self.filesystem.invalidate_cache(None)
         files = (e for e in entries if e["type"] != "directory" and not e["name"].endswith("/"))
         # A link's entry describes the link, so its target is looked up when it is opened.
-        return {e["name"]: Version.of(e) if e["type"] == "file" else None for e in files}
+        versions = {e["name"]: Version.of(e) if e["type"] == "file" else None for e in files}
+        folders = {e["name"].rstrip("/") for e in entries if e["type"] == "directory"}
+        return Listing(versions, sorted(folders - {location.rstrip("/")}))
 
 
 def _errno(error: Exception) -> int | None:

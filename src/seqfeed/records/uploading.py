@@ -150,7 +150,7 @@ def remove_folder(folder: File) -> None:
     if folder.store.is_s3:
         with suppress(PermissionError):
             _retrying(folder, lambda system: _abort_uploads(system, folder.location), "removing")
-    names = folder.store.list(folder.location, folder.path)
+    names = folder.store.list(folder.location, folder.path).files
     files = [File(folder.path, name, folder.store) for name in names]
     each(remove, files, files)
     with suppress(Exception):  # Most stores have no folders apart from the files in them.

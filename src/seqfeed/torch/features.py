@@ -165,7 +165,8 @@ class DenseFeatures(_Features):
             wanted,
             lambda at: (
                 f"{wanted}, but row {at[0]} holds {int(counts[at])}. Set the column's shape, or "
-                "its combiner to pool a sequence"
+                "its combiner to pool a sequence. If the feature is sometimes missing, read it as "
+                "sf.Fixed(..., default=...)"
             ),
         )
         values = rows.values

@@ -13,6 +13,7 @@ import torch.distributed
 import torch.utils.data
 
 from seqfeed.arrays.padding import count as whole
+from seqfeed.errors import warn
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.distributing import Distribute
@@ -22,6 +23,11 @@ from seqfeed.pipeline.selecting import Shard
 from seqfeed.pipeline.stage import Stage
 from seqfeed.torch import tensors
 from seqfeed.workers import default_threads
+
+_REPEATED = (
+    "the last pass was left early, so this one repeats its batches in the same order. For a fixed "
+    "number of steps an epoch, call loader.set_epoch(n) before each."
+)
 
 
 @dataclass(frozen=True)
@@ -109,9 +115,15 @@ class Loader:
     def __iter__(self) -> Iterator[Any]:
         if self._pass and self._taken > 1:
             self._finish_if_spent(self._pass)
+            if self.epoch == self._pass.epoch and self._reshuffles():
+                warn(_REPEATED)
             self._saved = None
         self._pass, self._taken = None, 0
         return self._batches()
+
+    def _reshuffles(self) -> bool:
+        stages = self._share.dataset._stage.walk()
+        return any(getattr(stage, "reshuffle", False) for stage in stages)
 
     def _batches(self) -> Iterator[Any]:
         self._pass = self._opened(self._saved)
