@@ -10,6 +10,9 @@ namespace {
 // Numbers never depend on it; it only keeps any fixed set of keys from always colliding.
 const uint64_t kSeed = uint64_t(std::random_device{}()) << 32 | std::random_device{}();
 
+// A large table misses the cache on every key, so a group's slots are asked for before any is read.
+constexpr size_t kGroup = 32;
+
 uint64_t fold(uint64_t value) {
   auto wide = __uint128_t(value) * 0x9E3779B97F4A7C15;
   return uint64_t(wide) ^ uint64_t(wide >> 64);
@@ -78,9 +81,27 @@ Buffer<int64_t> Table::add(const TableKeys& keys) {
   return numbers;
 }
 
+Buffer<int64_t> Table::find_integers(Bytes keys) const {
+  Buffer<int64_t> numbers(keys.size() / 8);
+  size_t homes[kGroup];
+  auto summary = [&](size_t i) { return Slot{load<uint64_t>(&keys[8 * i]), 8}; };
+  for (size_t first = 0; first < numbers.size(); first += kGroup) {
+    size_t count = std::min(kGroup, numbers.size() - first);
+    for (size_t i = 0; i < count; ++i) __builtin_prefetch(&slots_[homes[i] = home(summary(first + i))]);
+    for (size_t i = 0; i < count; ++i) {
+      const Slot wanted = summary(first + i), *slot = &slots_[homes[i]];
+      // One branch for both likely outcomes, since nothing predicts which keys are unknown.
+      uint64_t differs = (slot->word ^ wanted.word) | (slot->size ^ wanted.size);
+      if (std::min<uint64_t>(differs, slot->number ^ kFree)) [[unlikely]]
+        slot = &slots_[position({}, wanted, homes[i])];
+      numbers[first + i] = int64_t(uint32_t(slot->number + 1)) - 1;  // kFree becomes -1.
+    }
+  }
+  return numbers;
+}
+
 Buffer<int64_t> Table::find(const TableKeys& keys) const {
-  // A large table misses the cache on every key, so ask for a group's slots before reading any.
-  constexpr size_t kGroup = 32;
+  if (!keys.rows) return find_integers(keys.data);
   Buffer<int64_t> numbers(keys.size());
   Bytes group[kGroup];
   Slot summaries[kGroup];

@@ -42,6 +42,7 @@ class Table {
   static Slot summarize(Bytes key);
   size_t home(const Slot& summary) const;
   size_t position(Bytes key, const Slot& summary, size_t at) const;
+  Buffer<int64_t> find_integers(Bytes keys) const;
   void grow();
 
   std::vector<Slot> slots_{16};
