@@ -22,10 +22,12 @@ class Cursor {
   size_t left() const { return end_ - at_; }
   Bytes rest() const { return {at_, end_}; }
 
+  // Protobuf takes ten bytes for a value, but only five for a tag or a length.
+  template <int kMostBytes = 10>
   uint64_t varint() {
     if (at_ != end_ && *at_ < 0x80) [[likely]] return *at_++;
     uint64_t value = 0;
-    for (int shift = 0; shift < 70 && at_ != end_; shift += 7) {
+    for (int shift = 0; shift < 7 * kMostBytes && at_ != end_; shift += 7) {
       uint8_t byte = *at_++;
       value |= uint64_t(byte & 0x7F) << shift;
       if (byte < 0x80) return value;
@@ -34,7 +36,7 @@ class Cursor {
   }
 
   uint32_t next_tag() {
-    uint64_t value = varint();
+    uint64_t value = varint<5>();
     if (value < 8 || value > UINT32_MAX) [[unlikely]] throw Malformed{};
     return value;
   }
@@ -45,7 +47,7 @@ class Cursor {
     return {at_ - size, at_};
   }
 
-  Bytes delimited() { return bytes(varint()); }
+  Bytes delimited() { return bytes(varint<5>()); }
 
   // Passes over the value of a field that the message does not define. The cursor goes in and out
   // by value, so that callers can keep theirs in registers.

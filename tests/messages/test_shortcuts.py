@@ -2,12 +2,15 @@
 
 import random
 import struct
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from google.protobuf.message import DecodeError
 from support import field, plain, varint
 
 import seqfeed as sf
+import seqfeed.tf as tf
 from seqfeed.arrays.blocks import Records
 from seqfeed.messages.decoding import Decoder
 
@@ -82,3 +85,15 @@ def test_steps_of_floats(width, slack):
     wider = regular + steps([floats([0] * (width + 1))])
     assert f"step 4 of 'x' should hold {width} value" in decoded(2, wider, feature, slack)
     assert "not an Example" in decoded(2, regular[:-1], feature, slack)
+
+
+@pytest.mark.parametrize(("size", "valid"), [(5, True), (6, False)])
+def test_tags_and_lengths_take_at_most_five_bytes_as_in_protobuf(size, valid):
+    def stretched(number):
+        return bytes([number | 0x80]) + b"\x80" * (size - 2) + b"\0"
+
+    for body in (b"\x0a" + stretched(1) + b"\x07", stretched(0x0A) + b"\x01\x07"):
+        found = decoded(1, field(3, body), sf.Seq("int64"), 0)
+        assert found == [7] if valid else "not an Example" in found
+        with nullcontext() if valid else pytest.raises(DecodeError):
+            assert tf.train.Int64List.FromString(body).value == [7]

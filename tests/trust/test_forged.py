@@ -105,3 +105,11 @@ def test_a_negative_place_in_a_file_is_refused(tmp_path):
     iterator.load_state_dict(state)
     with pytest.raises(sf.StateError):
         next(iterator)
+
+
+@pytest.mark.parametrize("dtype", ["<,8", "(2,)i8", "O", [["x", "<i8"]]])
+def test_a_cache_with_a_forged_dtype_is_built_again(tmp_path, dtype):
+    source = sf.from_slices([1, 2, 3])
+    assert len(source.cache(tmp_path / "cache")) == 3
+    forge(tmp_path / "cache", parts=[{"rows": 3, "layout": ["array", dtype, []]}])
+    assert list(source.cache(tmp_path / "cache")) == [1, 2, 3]

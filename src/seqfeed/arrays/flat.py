@@ -6,6 +6,7 @@ import collections
 import functools
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -26,6 +27,7 @@ Layout: TypeAlias = Any
 
 ALIGNMENT = 16
 NUMBERS = "biufcmM"  # The kinds of dtype whose bytes are all there is to a value.
+_DTYPE = re.compile(rf"[<>|][{NUMBERS}]\d+(\[\w+])?")  # NumPy would evaluate other spellings.
 
 
 class Unstorable(SchemaError):
@@ -134,7 +136,7 @@ class Cursor:
 
     def column(self, layout: Layout, rows: int) -> Any:
         match layout:
-            case ["array", dtype, step]:
+            case ["array", str(dtype), step] if _DTYPE.fullmatch(dtype):
                 return self.array(dtype, (rows, *step))
             case ["strings", step]:
                 offsets = self.array(np.int64, (rows * math.prod(step) + 1,))
