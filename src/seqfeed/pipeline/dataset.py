@@ -1,4 +1,7 @@
-"""The public face of a recipe. Each method checks its arguments and adds a stage."""
+"""The public face of a recipe. Each method checks its arguments and adds a stage.
+
+The rarer stages are imported by their methods, which keeps `import seqfeed` quick.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,24 +20,17 @@ from seqfeed.errors import warn
 from seqfeed.messages import schema as schemas
 from seqfeed.pipeline import (
     batching,
-    combining,
     exporting,
     mapping,
     selecting,
     shuffling,
-    splitting,
 )
 from seqfeed.pipeline import state as saved
-from seqfeed.pipeline.by_length import ByLength
-from seqfeed.pipeline.caching import Cache
 from seqfeed.pipeline.chunks import Chunk
 from seqfeed.pipeline.collating import ColumnOptions
-from seqfeed.pipeline.disk_cache import DiskCache
 from seqfeed.pipeline.distributing import Distribute
-from seqfeed.pipeline.interleaving import Interleave
 from seqfeed.pipeline.iterator import DatasetIterator, Progress, drawn_seeds
 from seqfeed.pipeline.mapping import Caller
-from seqfeed.pipeline.packing import Pack
 from seqfeed.pipeline.parsing import Parse
 from seqfeed.pipeline.prefetching import Prefetch
 from seqfeed.pipeline.reading import IndexedRecordFiles
@@ -44,6 +40,9 @@ from seqfeed.pipeline.sources import Generated, Slices
 from seqfeed.pipeline.stage import Stage
 from seqfeed.records.files import PathLike
 from seqfeed.workers import default_threads
+
+if TYPE_CHECKING:
+    from seqfeed.pipeline.splitting import Key
 
 T = TypeVar("T")
 PerColumn: TypeAlias = T | Mapping[Any, T]
@@ -114,6 +113,8 @@ class Dataset:
         self, function: Callable[..., Iterable[Any]], cycle_length: int = 8, block_length: int = 1
     ) -> Dataset:
         """Like `flat_map`, but `cycle_length` datasets take turns of `block_length` elements."""
+        from seqfeed.pipeline.interleaving import Interleave
+
         lengths = whole("cycle_length", cycle_length, 1), whole("block_length", block_length, 1)
         return Dataset(Interleave(self._stage, _Opener(Caller(function)), *lengths))
 
@@ -157,6 +158,9 @@ class Dataset:
         return Dataset(selecting.Skip(self._stage, whole("count", count)))
 
     def _warn_of_leak(self, name: str) -> None:
+        from seqfeed.pipeline.caching import Cache
+        from seqfeed.pipeline.disk_cache import DiskCache
+
         stage = self._stage
         while len(stage.inputs) == 1 and not isinstance(
             stage, selecting.Repeat | Cache | DiskCache
@@ -176,21 +180,27 @@ class Dataset:
         return Dataset(selecting.Shard(self._stage, int(count), int(index)))
 
     def split(
-        self, fractions: Sequence[float], *, key: splitting.Key | None = None, seed: int = 0
+        self, fractions: Sequence[float], *, key: Key | None = None, seed: int = 0
     ) -> tuple[Dataset, ...]:
         """Return disjoint parts of about these sizes, which are the same in every pass.
 
         An element's part follows from a hash of its `key` (a column, several, or a function), or
         else of its position in the source.
         """
+        from seqfeed.pipeline import splitting
+
         return tuple(map(Dataset, splitting.split(self._stage, fractions, key, seed)))
 
     def zip(self, *others: Dataset) -> Dataset:
         """Return tuples of this dataset's and the others' elements, until one of them ends."""
+        from seqfeed.pipeline import combining
+
         return Dataset(combining.Zip(_stages([self, *others])))
 
     def concatenate(self, *others: Dataset) -> Dataset:
         """Return this dataset's elements, then each other's."""
+        from seqfeed.pipeline import combining
+
         return Dataset(combining.Concatenate.of(list(_stages([self, *others]))))
 
     # Batching.
@@ -238,6 +248,8 @@ class Dataset:
         Rows are sorted `window` at a time. A batch has at most `size` rows, and in no column do its
         rows times its width exceed `max_tokens`. `padding` is the options of `padded_batch`.
         """
+        from seqfeed.pipeline.by_length import ByLength
+
         size = None if size is None else whole("size", size, 1)
         max_tokens = None if max_tokens is None else whole("max_tokens", max_tokens, 1)
         given = self._stage, whole("window", window, 1), ColumnOptions(**padding)
@@ -261,6 +273,8 @@ class Dataset:
          'x_segment_ids': array([1, 1, 2, 0], dtype=int32),
          'x_positions':   array([0, 1, 0, 0], dtype=int32)}
         """
+        from seqfeed.pipeline.packing import Pack
+
         options = ColumnOptions(length=length, max_length=max_length, keep=keep, fill=fill)
         return Dataset(Pack(self._stage, whole("window", window, 1), options))
 
@@ -293,6 +307,9 @@ class Dataset:
         The file is rebuilt when the sources, the stages or `version` change. It cannot see into
         your functions, so change `version` when what one returns does.
         """
+        from seqfeed.pipeline.caching import Cache
+        from seqfeed.pipeline.disk_cache import DiskCache
+
         stage = self._stage
         return Dataset(Cache(stage) if path is None else DiskCache.at(stage, path, version))
 
@@ -432,6 +449,8 @@ def mix(
 
     A dataset that ends drops out, so every element comes once; `until="first"` stops there instead.
     """
+    from seqfeed.pipeline import combining
+
     stages = _stages(datasets)
     shares = (1.0,) * len(stages) if weights is None else tuple(map(float, weights))
     if len(shares) != len(stages) or not all(0 <= w < math.inf for w in shares) or not any(shares):

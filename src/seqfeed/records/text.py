@@ -193,7 +193,9 @@ def _decoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     for chunk in itertools.chain(chunks, [b""]):
         state = decoder.getstate()
         try:
-            yield decoder.decode(chunk, final=not chunk).encode()
+            decoded = decoder.decode(chunk, final=not chunk)
+            as_it_is = encoding == "utf-8" and not state[0] and not decoder.getstate()[0]
+            yield chunk if as_it_is else decoded.encode()
         except UnicodeDecodeError as error:
             decoder.setstate(state)
             good = len(chunk) - (len(error.object) - error.start)
