@@ -16,7 +16,7 @@ from side import user_batches
 
 import seqfeed as sf
 
-ROUNDS = 5
+ROUNDS = 15
 
 
 def alternate(*jobs, clock=time.perf_counter):

@@ -45,7 +45,7 @@ class Target:
     longest = 18
 
     # Unseeded shuffles must draw the same seeds in every process, or a find could not be replayed.
-    @mock.patch("secrets.randbits", lambda _: 12345)
+    @mock.patch("os.urandom", lambda size: bytes(range(size)))
     def __init__(self, folder):
         self._cases = []
         for dataset in pipelines(folder):

@@ -17,7 +17,6 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError, warn
 from seqfeed.io import formats
 from seqfeed.io.progress import progress_bar
-from seqfeed.io.tables.reading import from_arrow
 from seqfeed.messages import encoding
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.settle import loaded, settle
@@ -277,7 +276,10 @@ def write(
             "write makes TFRecord files, plain, gzip or zlib, despite the suffix of "
             f"{urls.shown(name)!r}. For CSV, JSON Lines or Parquet, use sf.convert."
         )
-    data = from_arrow(data) if foreign.is_table(data) else data
+    if foreign.is_table(data):
+        from seqfeed.io.tables.reading import from_arrow
+
+        data = from_arrow(data)
     total = None
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
         total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)

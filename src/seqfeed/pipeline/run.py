@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import secrets
 import threading
 import weakref
 from collections.abc import Callable, Hashable
@@ -30,7 +29,7 @@ UNSEEDED = (
 
 
 def entropy() -> int:
-    return secrets.randbits(53)  # JSON readers in other languages keep this many.
+    return int.from_bytes(os.urandom(7)) >> 3  # JSON readers in other languages keep 53 bits.
 
 
 @dataclass(frozen=True, eq=False)

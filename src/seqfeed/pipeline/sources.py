@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from seqfeed.pipeline.lazy import Refs, Store
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import Pace
 from seqfeed.pipeline.stage import Identity, Stage, by_position
+from seqfeed.records import digests
 from seqfeed.workers import Once
 
 
@@ -59,7 +59,7 @@ class Shelf:
     def digest(self) -> str:
         leaves = sorted(nest.walk(self.block.columns()), key=lambda leaf: repr(leaf[0]))
         sums = [_kernel.crc32c(offset_math.raw(a)) for _, c in leaves for a in _buffers(c)]
-        return hashlib.sha256(repr(sums).encode()).hexdigest()[:16]
+        return digests.of(repr(sums).encode())
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
@@ -11,6 +10,7 @@ from typing import Any
 from seqfeed.errors import StateError, printable
 from seqfeed.pipeline import distributing
 from seqfeed.pipeline.stage import Stage
+from seqfeed.records import digests
 
 VERSION = 1
 FIELDS = ("version", "recipe", "data", "epoch", "seeds", "entropy", "position", "finished")
@@ -24,7 +24,7 @@ _BY_STEP = ("shuffle", "cache", *_BY_VALUE)
 
 
 def digest(value: Any, length: int = 16) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+    return digests.of(json.dumps(value, sort_keys=True).encode(), length)
 
 
 def _described(stage: Stage, later: frozenset[str]) -> Iterator[tuple[Stage, dict[str, Any]]]:

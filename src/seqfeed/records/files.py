@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import hashlib
 import os
 import stat
 import time
@@ -16,7 +15,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.errors import DamageError
-from seqfeed.records import fetching, remote, urls
+from seqfeed.records import digests, fetching, remote, urls
 from seqfeed.workers import SMALLEST_JOB, Workers
 
 T = TypeVar("T")
@@ -184,7 +183,7 @@ def _digest(reader: Reader, ends_only: bool) -> str:
     else:
         starts = [starts[0], starts[-1]] if ends_only else starts
         probes = [reader.read(start, _PROBE_BYTES) for start in starts]
-    return hashlib.sha256(_kernel.join(probes).data).hexdigest()[:16]
+    return digests.of(_kernel.join(probes).data)
 
 
 def _probe_starts(size: int) -> list[int]:

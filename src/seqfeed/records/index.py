@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import hashlib
 import io
 import os
 from contextlib import closing
@@ -16,7 +15,7 @@ import numpy as np
 from seqfeed import _kernel, limits
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError, warn
-from seqfeed.records import compression, framing, store, urls
+from seqfeed.records import compression, digests, framing, store, urls
 from seqfeed.records.compression import Anchor, Codec
 from seqfeed.records.files import File
 from seqfeed.records.framing import Damage
@@ -54,7 +53,7 @@ def cache_path(file: File, suffix: str = ".index") -> Path:
     source = _source(file)
     if file.store:  # Its path leaves out an HTTP query, and does not say which server has it.
         source += f" {urls.without_logins(file.location)} {file.store.place}"
-    name = hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
+    name = digests.of(os.fsencode(source), 32)
     return store.cache_folder() / f"{name}{suffix}"
 
 

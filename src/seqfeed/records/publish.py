@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -88,7 +87,7 @@ def publishing(file: File) -> Iterator[BinaryIO]:
 
 def hidden(file: File, purpose: str) -> File:
     """Return a new name beside a file, which no glob takes for data if it is left behind."""
-    return file.beside(f".{os.path.basename(file.location)[:48]}.{secrets.token_hex(6)}.{purpose}")
+    return file.beside(f".{os.path.basename(file.location)[:48]}.{os.urandom(6).hex()}.{purpose}")
 
 
 def publish_drafts(drafts: Sequence[Draft]) -> None:
