@@ -7,7 +7,6 @@ stand for; both kinds can be sliced and reordered.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from itertools import chain, takewhile
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -16,20 +15,15 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays import columns, convert, nest
 from seqfeed.arrays.offsets import Bytes, Ints
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.shapes import Shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
-
-#: The shapes of the arrays that are not sequences, by the last key of their path (`shape_key`).
-Shapes: TypeAlias = Mapping[Any, tuple[int, ...]]
 
 #: A buffer, and where byte strings start and end in it.
 Piece: TypeAlias = tuple[Bytes, Ints, Ints]
 
 NOT_A_RECORD = "each element must be one serialized record, as bytes"
-
-
-def shape_key(path: nest.Path) -> Any:
-    return path[-1] if path and isinstance(path[-1], str) else path
 
 
 class Loaded(NamedTuple):
@@ -150,11 +144,13 @@ class Columns(LoadedBlock):
 
     @property
     def shapes(self) -> Shapes:
-        return {
-            shape_key(path): column.shape[1:]
+        arrays = {
+            path: None if isinstance(column, Ragged) else column.shape[1:]
             for path, column in nest.walk(self.tree)
-            if isinstance(column, np.ndarray | Strings) and column.ndim > 1
+            if isinstance(column, Ragged)
+            or (isinstance(column, np.ndarray | Strings) and column.ndim > 1)
         }
+        return revised({}, arrays)
 
     def merge(self, blocks: list[Columns]) -> Columns:
         parts = zip(*(nest.leaves(block.tree) for block in blocks), strict=True)
@@ -228,7 +224,7 @@ class Items(LoadedBlock):
 
     def columns(self) -> nest.Nest:
         return nest.map_paths(
-            lambda path, items: convert.stack(items, self._shapes.get(shape_key(path))),
+            lambda path, items: convert.stack(items, shape_at(self._shapes, path)),
             nest.unzip_leaves(self.items),
         )
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from seqfeed.arrays import columns, convert, nest
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Shapes, shape_key
 from seqfeed.arrays.offsets import Array, Bytes
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.shapes import Shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 
@@ -154,7 +154,7 @@ class Cursor:
 def take_apart(path: nest.Path, value: Any, shapes: Shapes) -> tuple[str, Any]:
     """Return what kind of value an element has here, and the value as a column."""
     if isinstance(value, np.ndarray) and value.ndim:
-        kind = "fixed" if shapes.get(shape_key(path)) == value.shape else "sequence"
+        kind = "fixed" if shape_at(shapes, path) == value.shape else "sequence"
         if value.dtype == object and not all(isinstance(x, bytes | str) for x in value.flat):
             raise Unstorable("an array of objects", path)
         return kind, convert.as_column(value)
@@ -195,15 +195,20 @@ def box(element: nest.Nest, shapes: Shapes) -> bytes:
 def unbox(data: Bytes) -> tuple[nest.Nest, Shapes]:
     """Return the element, whose arrays are views of `data`, and the shapes that were fixed."""
     end = 4 + int.from_bytes(data[:4].tobytes(), "little")
-    cursor, fixed = Cursor(data, end), []
+    cursor, kinds = Cursor(data, end), []
 
     def value(layout: Layout) -> Any:
         kind, column = layout[0], cursor.column(layout[2], layout[1])
-        fixed.append(kind == "fixed")
+        kinds.append(kind)
         if kind in ("scalar", "none"):
             return columns.rows(column)[0] if kind == "scalar" else None
         return np.asarray(column) if isinstance(column, Strings) and kind != "column" else column
 
     element = assemble(json.loads(data[4:end].tobytes()), value)
-    leaves = zip(nest.walk(element), fixed, strict=True) if any(fixed) else ()
-    return element, {shape_key(path): leaf.shape for (path, leaf), flag in leaves if flag}
+    leaves = zip(nest.walk(element), kinds, strict=True) if "fixed" in kinds else ()
+    arrays = {
+        path: leaf.shape if kind == "fixed" else None
+        for (path, leaf), kind in leaves
+        if kind in ("fixed", "sequence")
+    }
+    return element, revised({}, arrays)

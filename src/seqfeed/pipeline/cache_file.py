@@ -16,9 +16,10 @@ import numpy as np
 
 from seqfeed.arrays import columns, convert, flat, nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, Shapes, join_loaded
+from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Array, Bytes, Ints
 from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.shapes import Shapes
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.records import store

@@ -10,8 +10,9 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from seqfeed.arrays import columns, nest
-from seqfeed.arrays.blocks import LoadedBlock, Shapes, shape_key
+from seqfeed.arrays.blocks import LoadedBlock
 from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.shapes import Shapes, shape_at
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.run import Session
 from seqfeed.pipeline.stage import Stage, notes
@@ -32,7 +33,7 @@ def presumed(stage: Stage, shape: tuple[int, ...]) -> Presumed:
 def confirm_batch(session: Session, shapes: Shapes, batch: nest.Nest) -> None:
     """Raise if a column is an array here and a sequence elsewhere in the pass, or the reverse."""
     for path, column in nest.walk(batch) if shapes else ():
-        if isinstance(shape := shapes.get(shape_key(path)), Presumed):
+        if isinstance(shape := shape_at(shapes, path), Presumed):
             _confirm(session, path, shape, not isinstance(column, Ragged))
 
 
@@ -41,7 +42,7 @@ def confirm_elements(session: Session, block: LoadedBlock) -> None:
     shapes = {key: shape for key, shape in block.shapes.items() if isinstance(shape, Presumed)}
     for element in block.elements() if shapes else ():
         for path, leaf in nest.walk(element):
-            if (shape := shapes.get(shape_key(path))) is not None:
+            if isinstance(shape := shape_at(shapes, path), Presumed):
                 _confirm(session, path, shape, getattr(leaf, "shape", None) == shape)
 
 

@@ -16,6 +16,7 @@ from seqfeed.arrays import nest, origins
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.shapes import Shape, array_shapes, revised
 
 #: Returns one element for each that it is given, up to the first that fails.
 Function: TypeAlias = Callable[[LoadedBlock], Loaded]
@@ -234,13 +235,15 @@ class Zipped(_Compound):
         where = next((block.origins for block in blocks if block.origins is not None), None)
         if not any(isinstance(block, Items) for block in blocks):
             return Loaded(Columns(tuple(block.columns() for block in blocks), count, where), error)
-        shapes = {
-            (position, *key) if isinstance(key, tuple) else key: shape
-            for position, block in enumerate(blocks)
-            for key, shape in block.shapes.items()
-        }
         items = nest.zip_leaves(tuple(block.elements() for block in blocks), count)
-        return Loaded(Items(items, shapes, where), error)
+        shapes: dict[Any, Shape] = {}
+        arrays = {}
+        for position, block in enumerate(blocks) if count else ():
+            own = block.shapes
+            shapes |= {(position, *k) if isinstance(k, tuple) else k: s for k, s in own.items()}
+            for path, shape in array_shapes(own, items[0][position]).items():
+                arrays[position, *path] = shape
+        return Loaded(Items(items, revised(shapes, arrays), where), error)
 
 
 @dataclass(eq=False)

@@ -15,7 +15,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from seqfeed.arrays import columns, convert, nest, origins
-from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, shape_key
+from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
+from seqfeed.arrays.shapes import Shape, array_shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline import cuts, layouts
@@ -118,9 +119,10 @@ class _MapBlock:
     session: Session
 
     def __call__(self, block: LoadedBlock) -> Loaded:
-        stage, elements, shapes = self.stage, block.elements(), dict(block.shapes)
+        stage, elements, shapes = self.stage, block.elements(), block.shapes
         # Held before the call, since the function may take them out of its argument.
-        fixed = [x for p, x in nest.walk(elements[0]) if shape_key(p) in shapes] if shapes else []
+        held = list(nest.walk(elements[0])) if shapes else []
+        fixed = {id(x) for path, x in held if shape_at(shapes, path)}
         first: list[Any] = []
         batched, names = stage.batched, stage.names
 
@@ -142,17 +144,19 @@ class _MapBlock:
 
         mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
         results, error = each(mapper(call, range(len(elements)), elements))
+        arrays = array_shapes(shapes, first[0]) if results else {}
         for path, leaf in nest.walk(first[0]) if results else ():
             named = _among(stage.fixed, path)
             if _among(stage.ragged, path) and not (named and stage.ragged is True):
-                shapes.pop(shape_key(path), None)
+                arrays[path] = None
             elif isinstance(leaf, np.ndarray) and named:
                 # The pass's first result sets it, wherever blocks happen to begin.
-                known = notes(self.session, Map).setdefault((stage, path), leaf.shape)
-                shapes[shape_key(path)] = known
-            elif isinstance(leaf, np.ndarray) and any(leaf is x for x in fixed):
-                shapes[shape_key(path)] = leaf.shape
-        shapes = {key: layouts.presumed(stage, shape) for key, shape in shapes.items()}
+                arrays[path] = notes(self.session, Map).setdefault((stage, path), leaf.shape)
+            elif isinstance(leaf, np.ndarray) and id(leaf) in fixed:
+                arrays[path] = leaf.shape
+            elif path in shapes and any(leaf is x for _, x in held):
+                arrays[path] = None  # A sequence has moved to where a fixed array was.
+        shapes = {key: layouts.presumed(stage, s) for key, s in revised(shapes, arrays).items()}
         return Loaded(Items(results, shapes), error)
 
 
@@ -230,26 +234,27 @@ class _TransformBlock:
 
     def _items(self, block: LoadedBlock) -> LoadedBlock:
         """Stack only the named values, and only like with like, so that no row affects another."""
-        elements, given, shapes = list(block.elements()), block.shapes, dict(block.shapes)
+        elements, given = list(block.elements()), block.shapes
+        reshaped: dict[nest.Path, Shape | None] = {}
         named = list(map(self._named, elements))
 
         def layout(path: nest.Path, value: Any) -> Hashable:
-            is_fixed = isinstance(value, np.ndarray) and value.shape == given.get(shape_key(path))
+            is_fixed = isinstance(value, np.ndarray) and value.shape == shape_at(given, path)
             return path, is_fixed, layouts.of_value(value)
 
         for rows in layouts.alike(tuple(map(layout, row, row.values())) for row in named):
             before = {
-                path: convert.stack([named[row][path] for row in rows], given.get(shape_key(path)))
+                path: convert.stack([named[row][path] for row in rows], shape_at(given, path))
                 for path in named[rows[0]]
             }
             after = self._changed(before)
             for path, column in after.items():
                 if (shape := _fixed_shape(column)) != _fixed_shape(before[path]):
-                    shapes.pop(shape_key(path), None)
-                    shapes.update({shape_key(path): shape} if shape else {})
+                    reshaped[path] = shape or None
             for row, *values in zip(rows, *map(columns.rows, after.values()), strict=True):
                 elements[row] = _replaced(elements[row], dict(zip(after, values, strict=True)))
-        return Items(elements, shapes)
+        arrays = array_shapes(given, elements[0]) | reshaped if reshaped else {}
+        return Items(elements, revised(given, arrays))
 
     def _named(self, tree: nest.Nest) -> dict[nest.Path, Any]:
         functions = self.stage.functions

@@ -13,10 +13,11 @@ import numpy as np
 from seqfeed import _kernel, limits
 from seqfeed.arrays import convert, nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Items, LoadedBlock, Records, shape_key
+from seqfeed.arrays.blocks import Items, LoadedBlock, Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.shapes import shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, LimitError
 from seqfeed.io.describing.summary import Common, FeatureSummary, Lengths, Values
@@ -195,7 +196,7 @@ class ColumnMeasure(Measure):
                 if item is not None:
                     groups[path, type(item), getattr(item, "dtype", None)].append(item)
         for (path, *_), items in groups.items():
-            self._add(path, convert.stack(items, block.shapes.get(shape_key(path))))
+            self._add(path, convert.stack(items, shape_at(block.shapes, path)))
 
     def _add(self, path: nest.Path, column: Any) -> None:
         name = ".".join(map(str, path)) or "value"
