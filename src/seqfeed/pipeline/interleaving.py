@@ -63,6 +63,7 @@ class _Opened:
     stage: Stage
     before: Position  # The source's.
     run: Run
+    begun: bool = False
 
     @cached_property
     def digest(self) -> str:
@@ -106,10 +107,14 @@ class _Cycle:
     ) -> _Opened:
         run = self.run.but(branch=_kernel.draw(self.run.branch, number))
         opened = _Opened(number, self.stage.open(element), before, run)
-        if opened.stage.batched:
-            run.session.opened_batches.add(self.stage)
         self.slots[slot] = opened, Feed(run.pull(opened.stage, state), state)
         return opened
+
+    def _begin(self, opened: _Opened) -> None:
+        # If it has a flat_map of its own, only its first elements show whether it yields batches.
+        if not opened.begun and opened.stage.yields_batches(opened.run):
+            self.run.session.opened_batches.add(self.stage)
+        opened.begun = True
 
     def _pass_turn(self) -> None:
         self.turn, self.taken = (self.turn + 1) % len(self.slots), 0
@@ -121,6 +126,7 @@ class _Cycle:
                 self._pass_turn()
             if slot := self.slots[self.turn]:
                 if slot[1].available():
+                    self._begin(slot[0])
                     yield self._turns()
                 elif failed := slot[1].pull():
                     yield failed

@@ -62,7 +62,8 @@ class Session:
         self.skipped: dict[tuple[str, int], Damage] = {}
         self.dropped = 0  # Rows left out of incomplete batches and steps.
         self.padding: dict[Path, tuple[int, int, int]] = {}
-        self.opened_batches: set[Stage] = set()  # Interleaves whose datasets proved batched.
+        # Interleaves whose datasets proved batched. Nested ones come and go during the pass.
+        self.opened_batches: weakref.WeakSet[Stage] = weakref.WeakSet()
         self.halt = threading.Event()
         self._lock = threading.Lock()
         self._resources: dict[Hashable, Any] = {}
