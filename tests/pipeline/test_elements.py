@@ -1,6 +1,9 @@
 import collections
+import gc
 import itertools
 import pickle
+import warnings
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -265,12 +268,34 @@ def test_map_refuses_the_name_of_no_column(option):
         list(sf.from_slices([1]).map(lambda _: {"vector": [1, 2]}, **{option: "vectr"}))
 
 
+@pytest.mark.parametrize("other", [[[1, 2], [3, 4], [5], [6, 7]], np.ones((4, 3), int)])
+@pytest.mark.parametrize(
+    "paired",
+    [
+        lambda a, b, _: a.zip(b).map(lambda u, v: (u, v)),
+        lambda a, b, _: a.zip(b).map(lambda u, v: ({"x": u["x"] + 0}, {"x": v["x"] + 0})),
+        lambda a, b, _: b.zip(a).map(lambda v, u: (u, v)),
+        lambda a, b, _: a.map(dict).zip(b),
+        lambda a, b, _: b.map(dict).zip(a.map(dict)).map(lambda v, u: (u, v)),
+        lambda a, b, _: a.map(dict).zip(b).transform(x=np.abs),
+        lambda a, b, folder: a.map(dict).zip(b).cache(folder),
+    ],
+)
+def test_columns_of_one_name_keep_their_own_layouts(tmp_path, other, paired):
+    fixed, other = sf.from_slices({"x": np.arange(8).reshape(4, 2)}), sf.from_slices({"x": other})
+    expected = list(fixed.zip(other).batch(2))
+    assert repr(list(paired(fixed, other, tmp_path).batch(2))) == repr(expected)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
 @pytest.mark.parametrize(
     "keep", [lambda ds, _: ds, lambda ds, _: ds.cache(), lambda ds, folder: ds.cache(folder)]
 )
-def test_batches_made_inside_flat_map_stay_batches_to_later_stages(tmp_path, keep):
-    def batches(source, size):
-        return sf.from_slices([0]).flat_map(lambda _: source.batch(size))
+def test_batches_made_inside_flat_map_stay_batches_to_later_stages(tmp_path, keep, depth):
+    def batches(source, size, depth=depth):
+        if not depth:
+            return source.batch(size)
+        return sf.from_slices([0]).flat_map(lambda _: batches(source, size, depth - 1))
 
     dataset = keep(batches(sf.from_slices({"x": [1, 2, 3, 5]}), 2), tmp_path)
     for _ in range(2):
@@ -336,6 +361,55 @@ def test_a_source_that_the_schema_has_used_up_is_an_error(payloads):
     assert dataset.schema == {"n": sf.Fixed("int64")}
     with pytest.raises(sf.SchemaError, match="read 5 records, but the source did not yield them"):
         list(dataset)
+
+
+@pytest.mark.parametrize("begin", [lambda ds: ds.schema, lambda ds: next(iter(ds))])
+def test_an_iterator_that_was_begun_before_warns_of_what_is_missing(monkeypatch, payloads, begin):
+    monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 60)
+    once = iter(payloads * 2000)
+    begin(dataset := sf.from_generator(lambda: once).parse())
+    with pytest.warns(sf.DataWarning, match="missing from this pass"):
+        assert len(list(dataset)) < 10_000
+
+
+class Rewinding:
+    def __iter__(self):
+        self.numbers = iter(range(10_000))
+        return self
+
+    def __next__(self):
+        return next(self.numbers)
+
+
+@pytest.mark.parametrize(
+    "dataset",
+    [sf.from_generator(Rewinding), sf.from_slices([0]).flat_map(lambda _: Rewinding())],
+)
+def test_an_iterator_that_rewinds_in_iter_is_read_once(dataset):
+    assert values(dataset.take(10_001)) == list(range(10_000))
+
+
+def test_an_iterator_that_rewinds_in_iter_is_resumed_and_counted_once():
+    first, second = (iter(sf.from_generator(Rewinding)) for _ in range(2))
+    assert [next(first) for _ in range(3)] == [0, 1, 2]
+    second.load_state_dict(first.state_dict())
+    assert next(second) == 3
+    assert len(sf.Vocabulary.fit(Rewinding())) == len(sf.Vocabulary.fit(range(10_000)))
+
+
+def test_an_iterator_that_rewinds_or_is_new_is_not_suspected_or_kept():
+    shared, alive = Rewinding(), weakref.WeakSet()
+
+    def new():
+        alive.add(source := Rewinding())
+        return map(int, source)
+
+    for function in (lambda: shared, new):
+        dataset = sf.from_generator(function)
+        with warnings.catch_warnings(action="error"):
+            assert [values(dataset.take(2)) for _ in range(2)] == [[0, 1]] * 2
+        gc.collect()
+        assert not alive
 
 
 @pytest.mark.parametrize("kind", [OSError, ValueError])

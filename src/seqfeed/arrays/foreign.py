@@ -1,7 +1,9 @@
-"""Recognising other libraries' tables and tensors without importing those libraries."""
+"""Other libraries' tables, tensors and iterators, handled without importing those libraries."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 
@@ -23,3 +25,11 @@ def is_table(data: Any) -> bool:
     if any(hasattr(kind, name) for name in ("dtype", "num_chunks", "padded_batch")):
         return False
     return hasattr(kind, "__arrow_c_stream__") or is_hugging_face(data)
+
+
+def onward(iterator: Iterator[Any]) -> Iterator[Any]:
+    """Return an iterator that can be read in parts.
+
+    `islice` and `for` call `__iter__` each time, and many hand-written iterators rewind in it.
+    """
+    return map(next, repeat(iterator))

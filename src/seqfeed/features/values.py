@@ -121,7 +121,7 @@ def _blocks(data: Any, columns: Any) -> Iterable[nest.Nest]:
         return (arrow.from_arrow(_narrowed(table, columns)) for table in arrow.batches(data))
     if isinstance(data, Mapping | np.ndarray | Strings | Ragged | Padded):
         return [dict(data) if isinstance(data, Mapping) else data]
-    items = iter(data)
+    items = foreign.onward(iter(data))
     return map(nest.unzip_leaves, iter(lambda: list(islice(items, 4096)), []))
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
+from types import FunctionType
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -18,7 +20,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
-from seqfeed.errors import StateError
+from seqfeed.errors import StateError, warn
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.lazy import Refs, Store
 from seqfeed.pipeline.run import Run
@@ -129,9 +131,25 @@ class Generated(Stage):
     name = "from_generator"
     function: Callable[[], Iterable[Any]]
     convert: Callable[[Any], Any] = _snapshot
+    #: The iterator that a pass has not read to its end, if `function` could return it again.
+    _unfinished: Once[Iterator[Any]] = field(default_factory=Once, init=False)
+
+    def _begin(self) -> Iterator[Any]:
+        values, unshared = iter(self.function()), object()
+        if values is self._unfinished.value:
+            warn(
+                "from_generator's function returned an iterator that an earlier pass, or .schema, "
+                "had begun. What that read is missing from this pass. Return a new one each time."
+            )
+        # One that nobody else holds cannot come back, and keeping it would keep its files open.
+        shared = sys.getrefcount(values) > sys.getrefcount(unshared)
+        may_rewind = isinstance(getattr(type(values), "__iter__", None), FunctionType)
+        self._unfinished.value = values if shared and not may_rewind else None
+        return values
 
     def stream(self, run: Run, state: State) -> Stream:
-        values, count, pace = iter(self.function()), state or 0, Pace()
+        source, count, pace = self._begin(), state or 0, Pace()
+        values = foreign.onward(source)
         try:
             if sum(1 for _ in islice(values, count)) < count:
                 raise StateError(
@@ -157,7 +175,8 @@ class Generated(Stage):
                 if failure:
                     raise failure
                 if len(items) < wanted:
+                    self._unfinished.value = None
                     return
                 count += len(items)
         finally:
-            getattr(values, "close", lambda: None)()
+            getattr(source, "close", lambda: None)()
