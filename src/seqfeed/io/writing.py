@@ -239,7 +239,7 @@ def _snapshot(value: Any, depth: int = 0) -> Any:
     if isinstance(value, _PAYLOADS):
         return bytes(value)
     if hasattr(value, "__array__") and not hasattr(value, "take_rows"):
-        return np.asarray(value).copy()
+        return np.asanyarray(value).copy()
     return convert.as_element(value, copy=True) if hasattr(value, "take_rows") else value
 
 

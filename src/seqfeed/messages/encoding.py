@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.arrays import columns, convert
+from seqfeed.arrays import columns, convert, foreign
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.columns import Column
@@ -65,8 +65,11 @@ class Encoder:
         return Records(data, offsets[:-1], offsets[1:])
 
     def _from_items(self, name: str, items: list[Any]) -> tuple[Any, ...]:
-        present = None
-        if type(None) in set(map(type, items)):
+        present, types = None, set(map(type, items))
+        if any(issubclass(kind, np.ndarray) for kind in types - {np.ndarray}):
+            items = [item.tolist() if foreign.has_masked(item) else item for item in items]
+            types = set(map(type, items))
+        if type(None) in types:
             present = np.array([item is not None for item in items], np.uint8)
             items = [[] if item is None else item for item in items]
         column = convert.from_list(items)
