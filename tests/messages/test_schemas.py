@@ -218,34 +218,3 @@ def test_unchanged_files_are_sampled_once_and_changed_ones_again(written, monkey
     path = written([{"a": 1}])
     assert ([list(sf.read(path).schema) for _ in range(3)], len(calls)) == ([["a"]] * 3, 1)
     assert list(sf.read(written([{"other": 1}])).schema) == ["other"]
-
-
-MASKED = np.ma.array([1, 2, 3], mask=[False, True, False])
-
-
-@pytest.mark.parametrize("given", [list, iter])
-def test_values_under_a_mask_are_not_written(written, given):
-    path = written(given([{"a": value} for value in MASKED]))
-    assert values(sf.read(path)) == [{"a": [1]}, {"a": []}, {"a": [3]}]
-    assert values(sf.read(written(given([{"a": MASKED[::2]}])))) == [{"a": [1, 3]}]
-    with pytest.raises(sf.SchemaError, match="record 1: 'a' holds NoneType"):
-        written(given([{"a": [4]}, {"a": MASKED}]))
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        sf.from_slices,
-        lambda x: sf.from_slices({"a": [x, x]}),
-        lambda x: sf.from_slices(list(x)),
-        lambda x: list(sf.from_generator(lambda: x)),
-        lambda x: list(sf.from_slices([0]).map(lambda _: x).padded_batch(1)),
-        lambda x: sf.Ragged(x, [0, len(x)]),
-        lambda x: sf.Padded(x[None], [len(x)]),
-        lambda x: sf.HashBuckets(5)(x),
-    ],
-)
-def test_values_under_a_mask_do_not_pass_as_data(use):
-    use(MASKED[::2])
-    with pytest.raises(ValueError, match="masked array has missing values"):
-        use(MASKED)

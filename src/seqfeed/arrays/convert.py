@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from seqfeed import _kernel
-from seqfeed.arrays import columns, foreign, nest
+from seqfeed.arrays import columns, foreign, missing, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.columns import Column
 from seqfeed.arrays.offsets import Array
@@ -38,7 +38,7 @@ def as_column(data: Any, depth: int = 0) -> Column:
         return Padded(values, lengths, "left" if left else "right", inner)
     if isinstance(data, _LISTS):
         return from_list(list(data), depth)
-    array = foreign.as_array(data)
+    array = missing.as_array(data)
     if not array.ndim:
         raise TypeError(f"a column must be a list or an array, not a single {type(data).__name__}")
     if array.dtype.kind not in "OSUT":
@@ -93,7 +93,7 @@ def _numbers(items: list[Any], types: set[type]) -> Array:
 
 
 def _from_arrays(items: list[Any], depth: int) -> Column:
-    items = [x if isinstance(x, (*_LISTS, Strings, Ragged)) else foreign.as_array(x) for x in items]
+    items = [x if isinstance(x, (*_LISTS, Strings, Ragged)) else missing.as_array(x) for x in items]
     scalars = [isinstance(item, np.ndarray) and not item.ndim for item in items]
     if any(scalars):
         return from_list([x[()] for x in items], depth + 1) if all(scalars) else object_array(items)
@@ -176,7 +176,7 @@ def as_element(value: Any, copy: bool = False, depth: int = 0) -> Any:
     if isinstance(value, (np.bytes_, *_BUFFERS)):
         return bytes(value)
     if isinstance(value, np.ndarray) and not value.ndim:
-        return as_element(foreign.as_array(value)[()], copy, depth + 1)
+        return as_element(missing.as_array(value)[()], copy, depth + 1)
     if isinstance(value, list | range) or kind is np.ndarray:
         column = as_column(value, depth)
         if isinstance(column, np.ndarray) and column.dtype == object:

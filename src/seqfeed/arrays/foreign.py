@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 
 def is_hugging_face(data: Any) -> bool:
     """Whether this is a dataset, or a dict of them, from the `datasets` library."""
@@ -20,18 +17,6 @@ def is_hugging_face(data: Any) -> bool:
 def is_padded_tensor(data: Any) -> bool:
     """Whether this is what `seqfeed.torch` makes of a `Padded`."""
     return getattr(data, "_fields", ())[:3] == ("values", "lengths", "mask")
-
-
-def has_masked(data: Any) -> bool:
-    """Whether this is a NumPy masked array that hides a value."""
-    return hasattr(type(data), "recordmask") and bool(np.ma.is_masked(data))
-
-
-def as_array(data: Any) -> NDArray[Any]:
-    """Like `np.asarray`, which would pass off the values under a mask as data."""
-    if has_masked(data):
-        raise ValueError("a masked array has missing values: use its .filled() or .compressed()")
-    return np.asarray(data)
 
 
 def is_table(data: Any) -> bool:

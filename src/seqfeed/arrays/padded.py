@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from seqfeed import _kernel
-from seqfeed.arrays import foreign
+from seqfeed.arrays import missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.arrays.operators import Operators, writable
@@ -191,4 +191,4 @@ class Padded(Operators):
 def _dense(values: Any) -> Array:
     from seqfeed.arrays.convert import as_column
 
-    return foreign.as_array(as_column(values) if isinstance(values, list) else values)
+    return missing.as_array(as_column(values) if isinstance(values, list) else values)

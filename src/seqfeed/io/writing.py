@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqfeed.arrays import convert, foreign, nest
+from seqfeed.arrays import convert, foreign, missing, nest
 from seqfeed.arrays.blocks import Columns, Items, Records
 from seqfeed.arrays.padding import count
 from seqfeed.arrays.strings import Strings
@@ -239,13 +239,15 @@ def _snapshot(value: Any, depth: int = 0) -> Any:
     if isinstance(value, _PAYLOADS):
         return bytes(value)
     if hasattr(value, "__array__") and not hasattr(value, "take_rows"):
-        return np.asanyarray(value).copy()
+        return missing.as_list(value) if missing.any_in(value) else np.asarray(value).copy()
     return convert.as_element(value, copy=True) if hasattr(value, "take_rows") else value
 
 
 def _sliceable(column: Any) -> Any:
     plain = isinstance(column, list | tuple | np.ndarray) or hasattr(column, "take_rows")
-    return column if plain else np.asarray(column)
+    if plain:
+        return column
+    return missing.as_list(column) if missing.any_in(column) else np.asarray(column)
 
 
 def write(

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.arrays import columns, convert, foreign
+from seqfeed.arrays import columns, convert, missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.columns import Column
@@ -50,8 +50,10 @@ class Encoder:
         count = row_count(table)
         sources = []
         for name, given in table.items():
-            if isinstance(given, list | tuple) or np.ma.isMaskedArray(given):
-                sources.append(self._from_items(name, _listed(given)))
+            if isinstance(given, list | tuple):
+                sources.append(self._from_items(name, list(given)))
+            elif missing.any_in(given):
+                sources.append(self._from_items(name, missing.as_list(given)))
             elif _is_objects(column := convert.as_column(given)):
                 sources.append(self._from_items(name, columns.rows(column)))
             else:
@@ -66,8 +68,8 @@ class Encoder:
 
     def _from_items(self, name: str, items: list[Any]) -> tuple[Any, ...]:
         present, types = None, set(map(type, items))
-        if any(issubclass(kind, np.ndarray) for kind in types - {np.ndarray}):
-            items = [item.tolist() if foreign.has_masked(item) else item for item in items]
+        if any(hasattr(kind, "__len__") for kind in types - {list, np.ndarray, bytes, str}):
+            items = [missing.as_list(item) if missing.any_in(item) else item for item in items]
             types = set(map(type, items))
         if type(None) in types:
             present = np.array([item is not None for item in items], np.uint8)
@@ -168,12 +170,9 @@ def row_count(table: Mapping[str, Any]) -> int:
     return columns.row_count(lengths) if table else 0
 
 
-def _listed(column: Any) -> list[Any]:
-    return list(column) if isinstance(column, list | tuple) else column.tolist()
-
-
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+    listed = isinstance(value, list | tuple | range) or missing.is_arrow(value)
+    return listed or getattr(value, "ndim", 0) > 0
 
 
 def _is_objects(column: Column) -> bool:
