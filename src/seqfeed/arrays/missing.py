@@ -11,6 +11,9 @@ import numpy as np
 
 from seqfeed.arrays.offsets import Array
 
+#: Everyday types that have no marks. Probing a value for them takes over a microsecond.
+UNMARKED = frozenset({np.ndarray, list, tuple, bytes, str})
+
 
 def is_arrow(data: Any) -> bool:
     """Whether this is one column that pyarrow holds."""
@@ -23,6 +26,8 @@ def _is_masked(data: Any) -> bool:
 
 def any_in(data: Any) -> bool:
     """Whether an array marks any value as missing. A plain array's NaN is a value."""
+    if type(data) in UNMARKED:
+        return False
     if _is_masked(data):
         return bool(np.ma.is_masked(data))
     if is_arrow(data):
@@ -42,7 +47,7 @@ def as_list(data: Any) -> Any:
 
 def as_array(data: Any) -> Array:
     """Return `np.asarray(data)`, unless values are missing. Among floats they become NaN."""
-    if type(data) is not np.ndarray and any_in(data):
+    if any_in(data):
         kind = str(data.type if is_arrow(data) else data.dtype).lower()
         if _is_masked(data) or not kind.startswith(("float", "double", "halffloat")):
             raise ValueError(f"this {type(data).__name__} has missing values: fill or drop them")

@@ -68,7 +68,7 @@ class Encoder:
 
     def _from_items(self, name: str, items: list[Any]) -> tuple[Any, ...]:
         present, types = None, set(map(type, items))
-        if any(hasattr(kind, "__len__") for kind in types - {list, np.ndarray, bytes, str}):
+        if any(hasattr(kind, "__len__") for kind in types - missing.UNMARKED):
             items = [missing.as_list(item) if missing.any_in(item) else item for item in items]
             types = set(map(type, items))
         if type(None) in types:
