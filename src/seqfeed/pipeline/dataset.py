@@ -432,7 +432,7 @@ def from_slices(data: Any) -> Dataset:
 
 
 def from_generator(function: Callable[[], Iterable[Any]]) -> Dataset:
-    """Return what `function()` yields. It is called anew for every pass."""
+    """Return what `function()` yields. It must start over for every pass, and for `.schema`."""
     if not callable(function):
         raise TypeError("pass the function that makes the generator, so that it can be run again")
     return Dataset(Generated(function))
