@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import codecs
+import difflib
 import operator
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
+
+from seqfeed.errors import SchemaError
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
 TEXT = np.dtype(object)  # Stands for "bytes" among the types.
@@ -77,6 +80,19 @@ class Options:
         if ignored := [option for option in self.chosen() if option in unused]:
             raise ValueError(f"{ignored[0]}= does not apply to {kind}")
 
+    def spelled_as(self, names: Collection[str]) -> Options:
+        """Return these options with each column that they name spelled as it is in `names`."""
+
+        def respelled(given: Mapping[str, Any], option: str) -> dict[str, Any]:
+            found = {_fitting(name, names): value for name, value in given.items()}
+            if len(found) < len(given):
+                raise SchemaError(f"{option}= names one column twice: {list(given)}")
+            return found
+
+        columns = self.columns and tuple(respelled(dict.fromkeys(self.columns), "columns"))
+        fill = respelled(self.fill, "fill") if isinstance(self.fill, Mapping) else self.fill
+        return replace(self, columns=columns, types=respelled(self.types, "types"), fill=fill)
+
     def fill_for(self, name: str, *, text: bool = False) -> Any:
         """Return what stands for a missing value in this column, or None if nothing was chosen."""
         if isinstance(self.fill, Mapping):
@@ -90,6 +106,34 @@ class Options:
         if (fill := self.fill_for(name)) is None:
             return 0 if self.keeps_gaps else None
         return None if isinstance(fill, float | np.floating) and fill % 1 != 0 else fill
+
+
+def find_column(name: str, present: Collection[str], option: str) -> str:
+    """Return the column that `option` means by `name`: that very one, or else the only one that
+    differs from it just in letter case and spaces.
+
+    >>> find_column("user id", ["User  ID ", "item"], "group_by")
+    'User  ID '
+    """
+    if (found := _fitting(name, present)) in present:
+        return found
+    near = [each for each in present if _folded(each) == _folded(name)]
+    folded = {_folded(each): each for each in present}
+    near = near or [folded[each] for each in difflib.get_close_matches(_folded(name), folded, 1)]
+    hint = f" Is {' or '.join(map(repr, near))} meant?" if near else ""
+    raise SchemaError(
+        f"there is no column {name!r}, though {option}= names it. The columns are "
+        f"{list(present)[:40]}.{hint}"
+    )
+
+
+def _fitting(name: str, present: Collection[str]) -> str:
+    fits = [] if name in present else [each for each in present if _folded(each) == _folded(name)]
+    return fits[0] if len(fits) == 1 else name
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
 
 
 def checked(kind: str | None, /, **given: Any) -> Options:
