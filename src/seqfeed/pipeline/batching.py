@@ -43,6 +43,7 @@ class Batch(Unary):
     """Its state is its source's. An element's error also discards the rows gathered before it."""
 
     name = "batch"
+    by_value = False
     count: int
     drop_remainder: bool = False
 
@@ -128,6 +129,7 @@ class Unbatch(Unary):
     """Its state is [the source's state before a batch, rows delivered from that batch]."""
 
     name = "unbatch"
+    replays = True
 
     def rows_of(self, batch: Any) -> LoadedBlock:
         """Return one batch as a block of rows. Padding does not outlive its batch."""

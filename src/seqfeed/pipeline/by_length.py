@@ -10,18 +10,19 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays import nest
 from seqfeed.arrays.offsets import Ints
+from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.collating import Collator
 from seqfeed.pipeline.lazy import Grouped
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.windows import Window, Windowed
 
-_ROWS, _BATCHES = 64, 65  # Purposes of random keys.
 _USUAL_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class ByLength(Windowed):
     name = "batch_by_length"
+    reorders = True
     count: int | None
     max_tokens: int | None
     seed: Seed
@@ -32,6 +33,10 @@ class ByLength(Windowed):
             raise TypeError("batch_by_length needs a size, max_tokens, or both")
         if self.drop_remainder and self.max_tokens is not None:
             raise ValueError("with max_tokens batches vary in size, so none is a remainder to drop")
+
+    @property
+    def draws(self) -> Seed:
+        return self.seed
 
     def arguments(self) -> dict[str, Any]:
         sizes = {"size": self.count, "max_tokens": self.max_tokens, "window": self.window}
@@ -51,19 +56,19 @@ class ByLength(Windowed):
         )
 
     def regroup(self, run: Run, number: int, window: Window) -> Grouped:
-        def permutation(purpose: int, size: int) -> Ints:
+        def permutation(purpose: Purpose, size: int) -> Ints:
             key = _kernel.draw(run.key(self.seed, purpose), number)
             return _kernel.permute(key, size, np.arange(size))
 
         # What is dropped is what came last. After sorting it would be the longest rows, every time.
         dropped = len(window.rows) % self.unit if self.drop_remainder else 0
         run.session.dropped += dropped
-        rows = permutation(_ROWS, len(window.rows) - dropped)
+        rows = permutation(Purpose.ROWS, len(window.rows) - dropped)
         by_column = zip(window.paths, window.lengths[rows].T, strict=True)
         widths = np.stack([self.padding(path).widths_for(lengths) for path, lengths in by_column])
         order = _sorted(widths)
         bounds = self._bounds(widths.max(axis=0)[order])
-        batches = permutation(_BATCHES, len(bounds) - 1)
+        batches = permutation(Purpose.BATCHES, len(bounds) - 1)
         places, bounds = _kernel.value_positions(bounds[batches], bounds[batches + 1], len(rows))
         collate = Collator(run.session, self.options)
         return Grouped(window.rows.take(rows[order[places]]), bounds, collate)

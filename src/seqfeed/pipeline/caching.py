@@ -11,10 +11,9 @@ import numpy as np
 from seqfeed.arrays.blocks import Block, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.interleaving import Interleave
 from seqfeed.pipeline.lazy import Refs
 from seqfeed.pipeline.reading import FileSource
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Shelf
 from seqfeed.pipeline.stage import Stage, Unary, by_position
@@ -37,7 +36,7 @@ class FirstEpoch:
     """All that a cache keeps. That is epoch 0, whenever and in whichever process it fills."""
 
     def __init__(self, source: Stage, run: Run) -> None:
-        self._source, self._run = source, run.but(epoch=0, defer=False)
+        self._source, self._run = source, run.but(epoch=0, held=None, defer=False)
         self._known = set(run.session.skipped)
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -47,7 +46,7 @@ class FirstEpoch:
         # Other branches of the pipeline note damage in the same session, and each range only once.
         stages, skipped = list(self._source.walk()), dict(self._run.session.skipped)
         paths = {file.path for s in stages if isinstance(s, FileSource) for file in s.files}
-        opens_others = any(isinstance(stage, Interleave) for stage in stages)
+        opens_others = any(stage.opens_datasets for stage in stages)
         own = [
             damage
             for place, damage in skipped.items()
@@ -66,13 +65,16 @@ class Cache(Unary):
     """Its state is the number of elements delivered. An unfinished pass is thrown away."""
 
     name = "cache"
+    by_value = False
+    freezes = True
+    replays = True
     fills_on_need: bool = False
     _shelves: dict[tuple[int, ...], Once[_Kept]] = field(default_factory=dict)
 
     def _shelf(self, run: Run) -> Once[_Kept]:
         # A loaded state replaces the seeds that were drawn, and with them the order.
-        seeds = (getattr(stage, "seed", None) for stage in self.source.walk())
-        key = tuple(run.session.seeds.get(s, s.value) for s in seeds if isinstance(s, Seed))
+        seeds = (stage.draws for stage in self.source.walk())
+        key = tuple(run.session.seeds.get(s, s.value) for s in seeds if s)
         return self._shelves.setdefault(key, Once())
 
     def stream(self, run: Run, state: State) -> Stream:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -13,19 +13,19 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
+from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.lazy import Zipped, weave
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import labelled
 from seqfeed.pipeline.splitting import thresholds, to_53_bits
 from seqfeed.pipeline.stage import Stage
 
-_MIX = 48  # The purpose of its random key.
-
 
 @dataclass(frozen=True, eq=False)
 class Combine(Stage):
-    sources: tuple[Stage, ...]
+    by_value = False
+    sources: tuple[Stage, ...] = field(compare=False)
 
     @property
     def inputs(self) -> tuple[Stage, ...]:
@@ -151,16 +151,21 @@ class Mix(_Union):
     """Its state is [draws so far, the inputs found to have ended, each input's state]."""
 
     name = "mix"
+    reorders = True
     weights: tuple[float, ...]
     seed: Seed
     until: Literal["all", "first"]
+
+    @property
+    def draws(self) -> Seed:
+        return self.seed
 
     def arguments(self) -> dict[str, Any]:
         return {"weights": list(self.weights), "seed": self.seed, "until": self.until}
 
     def stream(self, run: Run, state: State) -> Stream:
         draws, ended, states = state or (0, [], None)
-        key, feeds = run.key(self.seed, _MIX), self._feeds(run, states)
+        key, feeds = run.key(self.seed, Purpose.MIX), self._feeds(run, states)
         while live := [i for i, weight in enumerate(self.weights) if weight and i not in ended]:
             cuts = np.array(thresholds([self.weights[i] for i in live])[1:])
             while True:

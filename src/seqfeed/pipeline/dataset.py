@@ -10,13 +10,13 @@ import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from seqfeed.arrays.offsets import row_index
 from seqfeed.arrays.padding import count as whole
-from seqfeed.errors import warn
 from seqfeed.messages import schema as schemas
 from seqfeed.pipeline import (
     batching,
@@ -26,15 +26,18 @@ from seqfeed.pipeline import (
     shuffling,
 )
 from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.chance import UNSEEDED, Seed
 from seqfeed.pipeline.chunks import Chunk
 from seqfeed.pipeline.collating import ColumnOptions
 from seqfeed.pipeline.distributing import Distribute
-from seqfeed.pipeline.iterator import DatasetIterator, Progress, drawn_seeds
+from seqfeed.pipeline.epochs import Progress, drawn_seeds, progress_of
+from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.pipeline.mapping import Caller
 from seqfeed.pipeline.parsing import Parse
+from seqfeed.pipeline.parts import mover, refuse_leak
 from seqfeed.pipeline.prefetching import Prefetch
 from seqfeed.pipeline.reading import IndexedRecordFiles
-from seqfeed.pipeline.run import UNSEEDED, Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Generated, Slices
 from seqfeed.pipeline.stage import Stage
@@ -51,8 +54,8 @@ PerColumn: TypeAlias = T | Mapping[Any, T]
 class Dataset:
     """An immutable recipe for a sequence of elements. Every method returns a new dataset.
 
-    Iterating runs one epoch. The only thing that changes is this object's epoch counter, which
-    advances when a pass finishes, so that the next pass is shuffled anew.
+    Every pass is a new epoch, with a new order and new draws. A pass counts once it has finished or
+    delivered a second element, and datasets that add the same stages to one shuffle share a count.
 
     >>> from_slices([[1], [2, 3], [4]]).padded_batch(2)[0].values
     array([[1, 0],
@@ -60,7 +63,11 @@ class Dataset:
     """
 
     def __init__(self, stage: Stage) -> None:
-        self._stage, self._progress = stage, Progress()
+        self._stage = stage
+
+    @cached_property
+    def _progress(self) -> Progress:
+        return progress_of(self._stage)
 
     # Changing elements.
 
@@ -92,6 +99,31 @@ class Dataset:
         return Dataset(
             mapping.Map(self._stage, Caller(function), whole("threads", threads, 1), *names)
         )
+
+    def random_map(
+        self,
+        function: Callable[..., Any],
+        *,
+        seed: int | None = None,
+        reshuffle: bool = True,
+        threads: int = 1,
+        fixed: mapping.Names = False,
+        ragged: mapping.Names = False,
+    ) -> Dataset:
+        """Like `map`, but call `function(element, rng)` with a NumPy generator of its own.
+
+        Its numbers differ between elements, and between epochs unless `reshuffle` is false. They
+        are the same on any number of threads, workers and ranks, and after resuming.
+        """
+        from seqfeed.pipeline.drawing import RandomMap
+
+        if not reshuffle and (moving := mover(self._stage)):
+            raise ValueError(
+                f"after {moving.name}() an element cannot be given the same draws in every epoch: "
+                f"call random_map(reshuffle=False) before {moving.name}()"
+            )
+        options = Caller(function), whole("threads", threads, 1), _names(fixed), _names(ragged)
+        return Dataset(RandomMap(self._stage, *options, seed=Seed.of(seed), reshuffle=reshuffle))
 
     def transform(self, /, **functions: Callable[[Any], Any]) -> Dataset:
         """Replace columns by a function of the whole column, before or after batching.
@@ -143,41 +175,34 @@ class Dataset:
         )
 
     def take(self, count: int) -> Dataset:
-        """Keep the first `count` elements, or all for -1."""
+        """Keep the first `count` elements, or all for -1. After a shuffle they are a new sample."""
         if count == -1:
             return Dataset(self._stage)
-        if not self._stage.batched:  # A few batches are a peek, or a short epoch.
-            self._warn_of_leak("take")
         return Dataset(selecting.Take(self._stage, whole("count", count)))
 
     def skip(self, count: int) -> Dataset:
-        """Leave out the first `count` elements, or all for -1."""
+        """Leave out the first `count` elements, or all for -1. Call it before any shuffle."""
         if count == -1:
             return Dataset(selecting.Take(self._stage, 0))
-        self._warn_of_leak("skip")
-        return Dataset(selecting.Skip(self._stage, whole("count", count)))
-
-    def _warn_of_leak(self, name: str) -> None:
-        from seqfeed.pipeline.caching import Cache
-        from seqfeed.pipeline.disk_cache import DiskCache
-
-        stage = self._stage
-        while len(stage.inputs) == 1 and not isinstance(
-            stage, selecting.Repeat | Cache | DiskCache
-        ):
-            if isinstance(stage, shuffling.Reorder) and stage.reshuffle:
-                return warn(
-                    f"{name}() after shuffle() selects other elements in every epoch, so as a "
-                    "validation split it leaks into training. Use split(), or reshuffle=False."
-                )
-            stage = stage.inputs[0]
-        return None
+        if is_part := whole("count", count) > 0:
+            refuse_leak(self._stage, "skip")
+        return Dataset(selecting.Skip(self._stage, int(count), is_part))
 
     def shard(self, count: int, index: int) -> Dataset:
-        """Keep every `count`th element, starting at `index`. For ranks, use `distribute`."""
+        """Keep every `count`th element, starting at `index`. Call it before any shuffle.
+
+        For ranks, use `distribute`.
+        """
         if whole("index", index) >= whole("count", count, 1):
             raise ValueError(f"index must be less than count, {count}, but is {index}")
-        return Dataset(selecting.Shard(self._stage, int(count), int(index)))
+        if is_part := count > 1:
+            refuse_leak(self._stage, "shard")
+            if any(s.reorders and s.draws and not s.draws.given for s in self._stage.walk()):
+                raise ValueError(
+                    "shards that are made in several processes would overlap, so a shuffle or mix "
+                    "before shard() needs a seed. Or use split(), or shuffle after shard()."
+                )
+        return Dataset(selecting.Shard(self._stage, int(count), int(index), is_part))
 
     def split(
         self, fractions: Sequence[float], *, key: Key | None = None, seed: int = 0
@@ -399,6 +424,10 @@ class Dataset:
 @dataclass(frozen=True)
 class _Opener:
     call: Caller
+
+    @property
+    def __wrapped__(self) -> Caller:
+        return self.call
 
     def __call__(self, element: Any) -> Stage:
         result = self.call(element)

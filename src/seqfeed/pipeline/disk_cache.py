@@ -40,6 +40,9 @@ class DiskCache(Unary):
     """Its state is the number of elements delivered. It is built whole when it is first needed."""
 
     name = "cache"
+    by_value = False
+    freezes = True
+    replays = True
     path: Path
     version: str | int | None
     _file: Once[CacheFile] = field(default_factory=Once, init=False)
@@ -102,7 +105,8 @@ class DiskCache(Unary):
 
     def _build(self, run: Run, key: str, stream: BinaryIO) -> None:
         # Whoever happens to build it, and for whatever purpose, must store the same.
-        epoch = FirstEpoch(self.source, run.but(strict=False, access="single", branch=0))
+        alone = run.but(shared=False, replayed=False, repeatable=False, branch=0, parent=0)
+        epoch = FirstEpoch(self.source, alone.but(strict=False, access="single"))
         with tempfile.TemporaryFile(dir=self.path.parent, prefix=".") as scratch:
             writer = CacheWriter(scratch)
             for chunk in epoch:

@@ -31,6 +31,7 @@ class Distribute(Unary):
     """
 
     name = "distribute"
+    by_value = False
     rank: int
     world_size: int
     remainder: Literal["split", "drop"]
@@ -59,7 +60,7 @@ class Distribute(Unary):
 
 def final(stage: Stage) -> Distribute | None:
     """Return the recipe's `distribute` if it leaves no trace in the later stages' states."""
-    while isinstance(stage, OneToOne):
+    while isinstance(stage, OneToOne) and not stage.own_state:
         stage = stage.source
     return stage if isinstance(stage, Distribute) else None
 
@@ -72,9 +73,8 @@ class _Steps:
         inner, self.used = (
             (state["before"], state["rows"]) if isinstance(state, dict) else (state, 0)
         )
-        self.feed = Feed(
-            run.but(defer=True, ranks=True, strict=True).pull(stage.source, inner), inner
-        )
+        together = run.but(defer=True, ranks=True, strict=True, shared=run.shared or self.width > 1)
+        self.feed = Feed(together.pull(stage.source, inner), inner)
         self.before: Position = self.feed.position
         self.held = Chunk.join([])  # Batches to come. `used` rows are gone from the first.
 
@@ -217,7 +217,10 @@ def _cut(block: Block, start: int, stop: int) -> Block:
     if isinstance(block, Grouped):
         return Grouped(block.inner.slice(start, stop), np.array([0, stop - start]), block.collate)
     if isinstance(block, Deferred):
-        return block.around(_cut(block.inner, start, stop))
+        piece = block.around(_cut(block.inner, start, stop))
+        if piece.keys is not None:  # The pieces of a batch must not draw alike.
+            piece.keys = piece.keys + np.uint64(start)
+        return piece
     if isinstance(block, Zipped):
         return Zipped([_cut(part, start, stop) for part in block.parts])
     return Items(

@@ -12,11 +12,12 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.errors import StateError
 from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.chance import Purpose
 from seqfeed.pipeline.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.lazy import weave
+from seqfeed.pipeline.parts import refuse_leak
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import one_by_one
-from seqfeed.pipeline.shuffling import Reorder
 from seqfeed.pipeline.stage import Identity, Stage, Unary
 
 
@@ -31,6 +32,8 @@ class Interleave(Unary):
 
     name = "interleave"
     changes_elements = True
+    opens_datasets = True
+    replays = True
     open: Callable[[Any], Stage]
     cycle_length: int
     block_length: int
@@ -68,8 +71,8 @@ class _Opened:
     @cached_property
     def digest(self) -> str:
         # No state carries the seed of an unseeded `reshuffle=False` here, so its order is compared.
-        fixed = (s for s in self.stage.walk() if isinstance(s, Reorder) and not s.reshuffle)
-        orders = [stage.key(self.run, 0) for stage in fixed if not stage.seed.given]
+        fixed = (stage.draws for stage in self.stage.walk() if not stage.each_epoch)
+        orders = [self.run.key(s, Purpose.PERMUTATION, False) for s in fixed if s and not s.given]
         return saved.digest([saved.recipe(self.stage), saved.data(self.stage), *orders], 8)
 
 
@@ -105,8 +108,11 @@ class _Cycle:
     def _open(
         self, slot: int, number: int, element: Any, before: Position, state: State
     ) -> _Opened:
-        run = self.run.but(branch=_kernel.draw(self.run.branch, number))
+        branch, parent = (_kernel.draw(key, number) for key in (self.run.branch, self.run.parent))
+        run = self.run.but(branch=branch, parent=parent)
         opened = _Opened(number, self.stage.open(element), before, run)
+        if run.parted:
+            refuse_leak(opened.stage, run.parted)
         self.slots[slot] = opened, Feed(run.pull(opened.stage, state), state)
         return opened
 

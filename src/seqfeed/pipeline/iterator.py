@@ -7,7 +7,6 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -15,7 +14,8 @@ from seqfeed.errors import StateError
 from seqfeed.pipeline import distributing
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.chunks import Chunk, Marks, Position, Stream
-from seqfeed.pipeline.run import Run, Seed, Session, entropy
+from seqfeed.pipeline.epochs import Progress, drawn_seeds
+from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.stage import Stage
 
@@ -26,32 +26,12 @@ _running: weakref.WeakSet[DatasetIterator] = weakref.WeakSet()
 _inherited: list[Any] = []
 
 
-def drawn_seeds(stage: Stage) -> list[Seed]:
-    """Return the seeds in a recipe that the user did not give."""
-    seeds = (getattr(each, "seed", None) for each in stage.walk())
-    return list(dict.fromkeys(seed for seed in seeds if isinstance(seed, Seed) and not seed.given))
-
-
-@dataclass
-class Progress:
-    """The mutable part of a dataset."""
-
-    epoch: int = 0
-    seeds: list[int] | None = None  #: From a loaded state, in place of the recipe's drawn ones.
-    entropy: int = field(default_factory=entropy)
-
-    def session(self, stage: Stage, threads: int, recover: bool = False) -> Session:
-        session, drawn = Session(threads, recover=recover), drawn_seeds(stage)
-        session.seeds = dict(zip(drawn, self.seeds or [seed.value for seed in drawn], strict=True))
-        session.entropy = self.entropy
-        return session
-
-
 class DatasetIterator:
     """Yields the elements of one epoch. Threads and files are held only from the first `next`
     until the end, an error, `close`, or the last reference to the iterator.
 
     After an error it stands before the element that failed, so `next` tries that one again.
+    Several threads may share it, and each element goes to one of them.
     """
 
     def __init__(
@@ -68,7 +48,9 @@ class DatasetIterator:
             threads,
             recover,
         )
-        self._epoch, self._counts = progress.epoch if epoch is None else epoch, epoch is None
+        self._epoch = progress.epoch if epoch is None else epoch
+        self._until_counted = 2 if epoch is None else 0  # Elements. The first alone is a peek.
+        self._lock = threading.RLock()
         self._session = progress.session(stage, threads, recover)
         self._stream: Iterator[Chunk] | None = None
         self._items: list[Any] = []
@@ -85,13 +67,18 @@ class DatasetIterator:
         return self
 
     def __next__(self) -> Any:
-        used = self._used
-        if used == len(self._items):
-            self._advance()
-            used = 0
-        item, self._items[used] = self._items[used], None
-        self._used = used + 1
-        return item
+        with self._lock:
+            used = self._used
+            if used == len(self._items):
+                self._advance()
+                used = 0
+            item, self._items[used] = self._items[used], None
+            self._used = used + 1
+            if self._until_counted:
+                self._until_counted -= 1
+                if not self._until_counted:
+                    self._progress.count(self._epoch)
+            return item
 
     def _advance(self) -> None:
         self._forget_items()
@@ -110,8 +97,8 @@ class DatasetIterator:
         if chunk is None:
             self._finished = True
             self.close()
-            if self._counts:
-                self._progress.epoch = self._epoch + 1
+            if self._until_counted:
+                self._progress.count(self._epoch)
             raise StopIteration
         if chunk.error:
             raise chunk.error
@@ -155,7 +142,9 @@ class DatasetIterator:
     def state_dict(self) -> dict[str, Any]:
         """Return the position after the last element that was received, as a little JSON."""
         self._identity = self._identity or (saved.recipe(self._stage), saved.data(self._stage))
-        session = self._session
+        with self._lock:
+            session = self._session
+            position = self._marks.at(self._used) if self._used else self._before()
         return saved.sealed(
             {
                 "recipe": self._identity[0],
@@ -163,7 +152,7 @@ class DatasetIterator:
                 "epoch": self._epoch,
                 "seeds": list(session.seeds.values()),
                 "entropy": session.entropy if session.used_entropy else None,
-                "position": self._marks.at(self._used) if self._used else self._before(),
+                "position": position,
                 "finished": self._finished,
             }
         )
@@ -179,7 +168,11 @@ class DatasetIterator:
             raise StateError("the recipe differs: the state has another number of drawn seeds")
         self._stop()
         progress, position = self._progress, state["position"]
-        if isinstance(position, dict) and not distributing.final(self._stage):
+        if (
+            isinstance(position, dict)
+            and "rows" in position
+            and not distributing.final(self._stage)
+        ):
             self._stage = distributing.Distribute(
                 self._stage, 0, 1, "split"
             )  # Ranks split a batch.
@@ -189,7 +182,7 @@ class DatasetIterator:
         self._session = progress.session(self._stage, self._threads, self._recover)
         self._session.used_entropy = state["entropy"] is not None
         self._identity, self._before = identity, lambda: position
-        self._epoch, self._counts = state["epoch"], True
+        self._epoch, self._until_counted = state["epoch"], 2 if position is None else 1
         self._finished, self._closed = state["finished"], False
 
     def report(self) -> dict[str, Any]:
@@ -226,6 +219,7 @@ def _in_pieces(chunks: Stream) -> Stream:
 def _after_fork() -> None:
     for iterator in list(_running):
         _inherited.append(iterator._stream)  # Closing it would wait for the parent's threads.
+        iterator._lock = threading.RLock()
         iterator._stop()
 
 

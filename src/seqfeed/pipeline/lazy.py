@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seqfeed import _kernel
 from seqfeed.arrays import nest, origins
@@ -88,12 +89,14 @@ class _Wrapper(Block):
 @dataclass(eq=False)
 class Deferred(_Wrapper):
     """The elements of `inner` after a function. `step` is None if any thread may call that at any
-    time; otherwise it is the fewest elements that are worth a call.
+    time; otherwise it is the fewest elements that are worth a call. If there are `keys`, one for
+    each element, the function gets those too.
     """
 
     inner: Block
-    function: Function
+    function: Callable[..., Loaded]
     step: int | None = None
+    keys: NDArray[np.uint64] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,8 +104,10 @@ class Deferred(_Wrapper):
             self.grain = min(self.step, self.grain) if self.serial else self.step
             self.serial = True
 
-    def around(self, inner: Block) -> Block:
-        return Deferred(inner, self.function, self.step)
+    def around(self, inner: Block, rows: Any = ...) -> Deferred:
+        """Return the same function of another block, which holds these rows of this one's."""
+        keys = None if self.keys is None else self.keys[rows]
+        return Deferred(inner, self.function, self.step, keys)
 
     def __len__(self) -> int:
         return len(self.inner)
@@ -112,13 +117,16 @@ class Deferred(_Wrapper):
         return Deferred, self.function, self.step
 
     def merge(self, blocks: list[Deferred]) -> Block:
-        return self.around(concat([block.inner for block in blocks]))
+        merged = self.around(concat([block.inner for block in blocks]))
+        if keys := [block.keys for block in blocks if block.keys is not None]:
+            merged.keys = np.concatenate(keys)
+        return merged
 
     def take(self, indices: Ints) -> Block:
-        return self.around(self.inner.take(indices))
+        return self.around(self.inner.take(indices), indices)
 
     def slice(self, start: int, stop: int) -> Block:
-        return self.around(self.inner.slice(start, stop))
+        return self.around(self.inner.slice(start, stop), slice(start, stop))
 
     def compact(self) -> Block:
         return self.around(self.inner.compact())
@@ -130,7 +138,8 @@ class Deferred(_Wrapper):
         given, earlier = self.inner.load()
         if not len(given):
             return Loaded(given, earlier)
-        result, error = self.function(given)
+        keys = () if self.keys is None else (self.keys[: len(given)],)
+        result, error = self.function(given, *keys)
         if result.origins is None and given.origins is not None:
             result.origins = given.origins[: len(result)]
         return Loaded(

@@ -21,7 +21,7 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline import cuts, layouts
 from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.lazy import Deferred, Function, whole_blocks
+from seqfeed.pipeline.lazy import Deferred, whole_blocks
 from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import Pace, loaded, settle
 from seqfeed.pipeline.stage import OneToOne, Unary, notes
@@ -39,16 +39,19 @@ class Caller:
     def __init__(self, function: Callable[..., Any]) -> None:
         if not callable(function):
             raise TypeError(f"a function is needed, not {function!r}")
-        self.function = function
+        self.function = self.__wrapped__ = function
         self._unpacks: dict[int, bool] = {}
 
-    def __call__(self, element: Any) -> Any:
+    def __call__(self, element: Any, *more: Any) -> Any:
         try:
-            if type(element) is tuple and self._takes(len(element)):
-                return self.function(*element)
-            return self.function(element)
+            if type(element) is tuple and self._takes(len(element) + len(more)):
+                return self.function(*element, *more)
+            return self.function(element, *more)
         except StopIteration as error:  # It would pass for the end of the data.
             raise RuntimeError("a function of the pipeline raised StopIteration") from error
+
+    def __fingerprint__(self) -> object:
+        return self.function
 
     def _takes(self, count: int) -> bool:
         if count not in self._unpacks:
@@ -77,15 +80,19 @@ class Apply(OneToOne):
 
     changes_elements = True
 
-    def function(self, run: Run) -> tuple[Function, int | None]:
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         """Return the function, and its `step` as `Deferred` takes it."""
         raise NotImplementedError
 
     def apply(self, run: Run, block: Block) -> Block:
         return Deferred(block, *self.function(run))
 
+    def applied(self, run: Run, state: State) -> Stream:
+        """Yield the elements without loading them."""
+        return super().stream(run, state)
+
     def stream(self, run: Run, state: State) -> Stream:
-        chunks = super().stream(run, state)
+        chunks = self.applied(run, state)
         # A user's function sees every element, in order, unless most are other processes' to map.
         return chunks if run.defer or self.function(run)[1] is None else settle(chunks, run)
 
@@ -117,8 +124,9 @@ class _MapBlock:
     stage: Map
     pool: _Pool | None
     session: Session
+    call: Callable[..., Any] = field(compare=False)
 
-    def __call__(self, block: LoadedBlock) -> Loaded:
+    def __call__(self, block: LoadedBlock, *keys: Any) -> Loaded:
         stage, elements, shapes = self.stage, block.elements(), block.shapes
         # Held before the call, since the function may take them out of its argument.
         held = list(nest.walk(elements[0])) if shapes else []
@@ -126,9 +134,9 @@ class _MapBlock:
         first: list[Any] = []
         batched, names = stage.batched, stage.names
 
-        def call(number: int, element: Any) -> Any:
+        def call(number: int, element: Any, *key: int) -> Any:
             given = nest.leaves(element) if batched else None
-            result = stage.call(element)
+            result = self.call(element, *key)
             if names:
                 _require(names, result)
             if not number:
@@ -143,7 +151,9 @@ class _MapBlock:
             )
 
         mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
-        results, error = each(mapper(call, range(len(elements)), elements))
+        results, error = each(
+            mapper(call, range(len(elements)), elements, *(key.tolist() for key in keys))
+        )
         arrays = array_shapes(shapes, first[0]) if results else {}
         for path, leaf in nest.walk(first[0]) if results else ():
             named = _among(stage.fixed, path)
@@ -177,7 +187,7 @@ def _require(names: list[Any], result: Any) -> None:
 class Map(Apply):
     name = "map"
     call: Caller
-    threads: int = 1
+    threads: int = field(default=1, compare=False)
     fixed: Names = False
     ragged: Names = False
 
@@ -191,13 +201,17 @@ class Map(Apply):
         lists = (names for names in (self.fixed, self.ragged) if not isinstance(names, bool))
         return [name for names in lists for name in names]
 
-    def function(self, run: Run) -> tuple[Function, int | None]:
+    def caller(self, run: Run) -> Callable[..., Any]:
+        """Return what is called with each element."""
+        return self.call
+
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         if self.threads == 1:
-            return _MapBlock(self, None, run.session), 1
+            return _MapBlock(self, None, run.session, self.caller(run)), 1
         pool = run.session.resource(
             (_Pool, self.threads), partial(_Pool, self.threads, THREAD_PREFIX)
         )
-        return _MapBlock(self, pool, run.session), 4 * self.threads
+        return _MapBlock(self, pool, run.session, self.caller(run)), 4 * self.threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +222,7 @@ class Transform(Apply):
     def arguments(self) -> dict[str, Any]:
         return {"columns": sorted(self.functions)}
 
-    def function(self, run: Run) -> tuple[Function, int | None]:
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         safe = all(_thread_safe(function) for function in self.functions.values())
         batched = self.yields_batches(run)
         step = None if safe else 1 if batched else _COLUMN_STEP

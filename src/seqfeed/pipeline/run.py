@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from seqfeed import _kernel
 from seqfeed.arrays.nest import Path
 from seqfeed.errors import DamageError, warn
+from seqfeed.pipeline.chance import UNSEEDED, Purpose, Seed
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.records.framing import Damage
 from seqfeed.workers import THREAD_PREFIX, Cancelled, Workers
@@ -22,33 +23,6 @@ if TYPE_CHECKING:
     from seqfeed.pipeline.stage import Stage
 
 T = TypeVar("T")
-
-UNSEEDED = (
-    "every rank must compute the same order, so a shuffle or mix before distribute needs a seed"
-)
-
-
-def entropy() -> int:
-    return int.from_bytes(os.urandom(7)) >> 3  # JSON readers in other languages keep 53 bits.
-
-
-@dataclass(frozen=True, eq=False)
-class Seed:
-    """A user's seed, or one drawn when the stage was made, which saved states then carry."""
-
-    value: int
-    given: bool
-
-    @staticmethod
-    def of(seed: int | None) -> Seed:
-        if seed is None:
-            return Seed(entropy(), given=False)
-        if isinstance(seed, bool) or not hasattr(seed, "__index__"):
-            raise TypeError(f"seed must be an integer, not {seed!r}")
-        return Seed(int(seed) % 2**64, given=True)
-
-    def __repr__(self) -> str:
-        return str(self.value) if self.given else "None"
 
 
 class Session:
@@ -136,12 +110,24 @@ class Run:
     defer: bool = False
     #: Other ranks compute the same elements, and must stay in step.
     ranks: bool = False
+    #: Other processes compute the same elements: ranks, or the workers of one.
+    shared: bool = False
+    #: A later stage is going back over elements that an earlier process has seen.
+    replayed: bool = False
+    #: One of those two holds, and a choice is made by value, so functions must be repeatable.
+    repeatable: bool = False
+    #: The name of a later stage that cuts parts by position; see parts.py.
+    parted: str = ""
+    #: If set, reordering stages use this epoch's order. Other draws are still those of `epoch`.
+    held: int | None = None
     #: Elements have been counted on, so one that proves damaged cannot be skipped.
     strict: bool = False
     #: How the elements will be visited, which decides how compressed and remote files are read.
     access: Literal["single", "scattered", "runs"] = "single"
     #: Tells apart the datasets that are made during the pass.
     branch: int = 0
+    #: Stands for the element for which this dataset was made, if it was.
+    parent: int = 0
     #: If set, those datasets' unseeded orders follow from it, and so are the same in every pass.
     entropy: int | None = None
     halts: tuple[threading.Event, ...] = field(default=())
@@ -151,7 +137,14 @@ class Run:
 
     def pull(self, stage: Stage, state: State) -> Stream:
         """Return the chunks of a stage from a state on."""
-        return self.session.track(self._until_halted(stage.stream(self, state)))
+        run = self
+        if stage.replays and state is not None:
+            run = run.but(replayed=True)
+        if stage.by_value and (run.shared or run.replayed):
+            run = run.but(repeatable=True)
+        if run.parted and (stage.freezes or stage.repeats):
+            run = run.but(parted="")
+        return self.session.track(self._until_halted(stage.stream(run, state)))
 
     def _until_halted(self, stream: Stream) -> Stream:
         with closing(stream):
@@ -172,7 +165,7 @@ class Run:
             raise error
         return Chunk.failed(error)
 
-    def key(self, seed: Seed, purpose: int, each_epoch: bool = True) -> int:
+    def key(self, seed: Seed, purpose: Purpose, each_epoch: bool = True) -> int:
         """Return the key of a stage's random numbers."""
         value = self.session.seeds.get(seed, seed.value)
         if not seed.given and self.ranks:
@@ -183,4 +176,5 @@ class Run:
         elif made_in_pass and each_epoch:
             self.session.used_entropy = True
             value = _kernel.draw(self.session.entropy, self.branch)
-        return _kernel.draw(_kernel.draw(value, purpose), self.epoch % 2**64 if each_epoch else 0)
+        epoch = self.held if self.held is not None and purpose.orders else self.epoch
+        return _kernel.draw(_kernel.draw(value, int(purpose)), epoch % 2**64 if each_epoch else 0)

@@ -31,6 +31,8 @@ def labelled(label: int, _: int, state: State) -> State:
 class Subset(Unary):
     """The base of stages that keep some positions of their source, in order."""
 
+    by_value = False
+
     def kept_before(self, run: Run, positions: Any) -> Any:
         """Return how many of the source's elements before each of these positions are kept."""
         raise NotImplementedError
@@ -97,12 +99,15 @@ class Skip(Subset):
 
     name = "skip"
     count: int
+    #: Its elements must be the same in every epoch, also those of datasets opened on the way.
+    is_part: bool = False
 
     def arguments(self) -> dict[str, Any]:
         return {"count": self.count}
 
     def stream(self, run: Run, state: State) -> Stream:
         left = self.count if state is None else 0
+        run = run.but(parted=self.name) if self.is_part else run
         for chunk in run.pull(self.source, state):
             if chunk.error or left < chunk.size:
                 yield chunk.slice(min(left, chunk.size), chunk.size)
@@ -122,12 +127,14 @@ class Shard(Subset):
     name = "shard"
     count: int
     index: int
+    is_part: bool = False  #: As for `Skip`.
 
     def arguments(self) -> dict[str, Any]:
         return {"count": self.count, "index": self.index}
 
     def stream(self, run: Run, state: State) -> Stream:
         wait = self.index if state is None else self.count - 1
+        run = run.but(parted=self.name) if self.is_part else run
         for chunk in run.pull(self.source, state):
             if chunk.error or self.count == 1:
                 yield chunk
@@ -150,13 +157,20 @@ class Repeat(Unary):
     """
 
     name = "repeat"
+    by_value = False
     count: int | None
+
+    @property
+    def repeats(self) -> bool:
+        return self.count not in (0, 1)
 
     def arguments(self) -> dict[str, Any]:
         return {"count": self.count}
 
     def _round(self, run: Run, number: int) -> Run:
-        return run.but(epoch=run.epoch * (2**32 if self.count is None else self.count) + number)
+        rounds = 2**32 if self.count is None else self.count
+        held = None if run.held is None else run.held * rounds + number
+        return run.but(epoch=run.epoch * rounds + number, held=held)
 
     def stream(self, run: Run, state: State) -> Stream:
         number, inner = state or (0, None)

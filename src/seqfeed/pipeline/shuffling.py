@@ -16,12 +16,12 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block, Items
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import StateError
+from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.lazy import concat
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.stage import Stage, Unary, by_position
 
-_PERMUTATION, _SLOTS, _RUNS = range(3)  # Purposes of random keys.
 _LANES = 8
 _EVERYTHING = 2**62
 
@@ -29,8 +29,19 @@ _EVERYTHING = 2**62
 @dataclass(frozen=True, eq=False)
 class Reorder(Unary):
     name = "shuffle"
+    by_value = False
+    reorders = True
+    replays = True
     seed: Seed
     reshuffle: bool
+
+    @property
+    def draws(self) -> Seed:
+        return self.seed
+
+    @property
+    def each_epoch(self) -> bool:
+        return self.reshuffle
 
     def arguments(self) -> dict[str, Any]:
         return {"seed": self.seed} | ({} if self.reshuffle else {"reshuffle": False})
@@ -41,7 +52,7 @@ class Reorder(Unary):
     def rows(self, run: Run) -> int | None:
         return self.source.rows(run)
 
-    def key(self, run: Run, purpose: int) -> int:
+    def key(self, run: Run, purpose: Purpose) -> int:
         return run.key(self.seed, purpose, self.reshuffle)
 
 
@@ -57,7 +68,7 @@ class Permute(Reorder):
         return True
 
     def fetch(self, run: Run, positions: Ints) -> Block:
-        order = _kernel.permute(self.key(run, _PERMUTATION), self.known_size(run), positions)
+        order = _kernel.permute(self.key(run, Purpose.PERMUTATION), self.known_size(run), positions)
         return self.source.fetch(
             run.but(access="scattered") if run.access == "runs" else run, order
         )
@@ -74,7 +85,7 @@ class PermuteRuns(Reorder):
         return run.session.workers.ahead(self._windows(run.but(access="runs"), state or 0))
 
     def _windows(self, run: Run, done: int) -> Stream:
-        key = self.key(run, _RUNS)
+        key = self.key(run, Purpose.RUNS)
         cuts, chained = self.source.runs(run)
         order, turns = _schedule(key, chained)
         bounds = np.flatnonzero(np.diff(turns, prepend=-1, append=-2)) if len(turns) else turns
@@ -133,7 +144,7 @@ class Buffer(Reorder):
         return self.source.addressable
 
     def fetch(self, run: Run, positions: Ints) -> Block:
-        size, key = self.known_size(run), self.key(run, _SLOTS)
+        size, key = self.known_size(run), self.key(run, Purpose.SLOTS)
         slots = min(size, self.slots or size)
         order = np.empty(len(positions), np.int64)
         if (early := positions < size - slots).any():
@@ -143,7 +154,7 @@ class Buffer(Reorder):
             order[early] = _kernel.exchange(held, chosen, slots + first)[positions[early] - first]
         if not early.all():
             turns = positions[~early] - (size - slots)
-            drained = _kernel.permute(self.key(run, _PERMUTATION), slots, turns)
+            drained = _kernel.permute(self.key(run, Purpose.PERMUTATION), slots, turns)
             order[~early] = _kernel.held_before(key, slots, size - slots)[drained]
         return self.source.fetch(run, order)
 
@@ -155,7 +166,10 @@ class _Sliding:
 
     def __init__(self, stage: Buffer, run: Run, state: State) -> None:
         self.done, self.oldest, inner, self.total = state or (0, 0, None, None)
-        self.key, self.drain_key = stage.key(run, _SLOTS), stage.key(run, _PERMUTATION)
+        self.key, self.drain_key = (
+            stage.key(run, Purpose.SLOTS),
+            stage.key(run, Purpose.PERMUTATION),
+        )
         self.slots, self.resumed = stage.slots or _EVERYTHING, state is not None
         self.feed = Feed(run.pull(stage.source, inner), inner)
         self.taken: int = self.oldest  # Inputs so far.

@@ -21,10 +21,11 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline import layouts
+from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import whole_blocks
 from seqfeed.pipeline.mapping import Caller, Choose, no_such_column
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import Repeat, Subset, counting
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.shuffling import Reorder
@@ -33,8 +34,6 @@ from seqfeed.workers import Once
 
 Hashes: TypeAlias = NDArray[np.uint64]
 Key: TypeAlias = str | Sequence[str] | Callable[..., Any]
-
-_BY_POSITION, _BY_KEY = 16, 32  # Purposes of random keys.
 
 
 def thresholds(weights: Sequence[float]) -> list[int]:
@@ -69,6 +68,7 @@ class Part:
 @dataclass(frozen=True, eq=False)
 class _Split(Subset):
     name = "split"
+    by_value = True
     part: Part
     _kept: Once[Ints] = field(default_factory=Once, init=False)
 
@@ -97,7 +97,7 @@ class SplitByPosition(_Split):
 
     def _holds(self, positions: Ints) -> NDArray[np.bool_]:
         depth = sum(isinstance(stage, SplitByPosition) for stage in self.source.walk())
-        key = _kernel.draw(_kernel.draw(self.part.seed, _BY_POSITION), depth)
+        key = _kernel.draw(_kernel.draw(self.part.seed, Purpose.SPLIT_BY_POSITION), depth)
         return self.part.holds(_kernel.draw_each(key, positions))
 
     def find_kept(self, run: Run) -> Ints:
@@ -152,7 +152,7 @@ class SplitByKey(Choose):
     def _holds(self, keys: tuple[Any, ...]) -> NDArray[np.bool_]:
         # A part of a part must not reuse the hashes that chose it.
         depth = sum(isinstance(stage, SplitByKey | KeptByKey) for stage in self.source.walk())
-        salt = _kernel.draw(_kernel.draw(self.part.seed, _BY_KEY), depth)
+        salt = _kernel.draw(_kernel.draw(self.part.seed, Purpose.SPLIT_BY_KEY), depth)
         hashes = _hashed(salt, keys[0])
         for column in keys[1:]:
             hashes = _kernel.draw_each(salt, hashes.view(np.int64)) ^ _hashed(salt, column)

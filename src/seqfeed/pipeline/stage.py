@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
+from seqfeed.pipeline.chance import Seed
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.run import Run, Session
+
+if TYPE_CHECKING:
+    from seqfeed.pipeline.epochs import Progress
 
 #: The most records that one chunk of references stands for.
 _MOST_REFERENCES = 1 << 16
@@ -28,7 +32,11 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """One immutable step of a recipe. Only `stream` must be defined."""
+    """One immutable step of a recipe. Only `stream` must be defined.
+
+    A stage declares what it is. Epochs, resuming, ranks, splits and caches derive their rules from
+    these declarations, and never from a stage's name or class.
+    """
 
     #: The name in saved states; empty for a stage that has no effect on the elements.
     name: ClassVar[str] = ""
@@ -36,6 +44,36 @@ class Stage:
     elementwise: ClassVar[bool] = False
     #: Its elements are made by a user's function, so nothing about its source's holds for them.
     changes_elements: ClassVar[bool] = False
+    #: Where an element comes out, and whether it does, depends on values and not only on positions.
+    by_value: ClassVar[bool] = True
+    #: To resume, it goes back to an earlier input and counts from there.
+    replays: ClassVar[bool] = False
+    #: Its random numbers decide the order of the elements, rather than what they hold.
+    reorders: ClassVar[bool] = False
+    #: It delivers its source's epoch 0 in every epoch.
+    freezes: ClassVar[bool] = False
+    #: It makes datasets during the pass, whose stages and files the recipe does not show.
+    opens_datasets: ClassVar[bool] = False
+
+    #: The epochs of the recipes that are built on it; see epochs.py. Copies of a stage share them.
+    progress: dict[Hashable, Progress] = field(
+        default_factory=dict, kw_only=True, repr=False, compare=False
+    )
+
+    @property
+    def draws(self) -> Seed | None:
+        """The seed of its random numbers, if it has any."""
+        return None
+
+    @property
+    def each_epoch(self) -> bool:
+        """Whether those numbers are new in each epoch."""
+        return True
+
+    @property
+    def repeats(self) -> bool:
+        """Whether one pass may deliver an input several times."""
+        return False
 
     def stream(self, run: Run, state: State) -> Stream:
         """Yield the elements that follow `state`."""
@@ -51,6 +89,11 @@ class Stage:
     def arguments(self) -> dict[str, Any]:
         """Return what a saved state must agree on. It stores each `repr`, which must stay."""
         return {}
+
+    def settings(self) -> dict[str, Any]:
+        """Return all that decides what it makes of its inputs: by default, its public fields."""
+        names = (each.name for each in fields(self) if each.compare and each.name[0] != "_")
+        return {name: getattr(self, name) for name in names}
 
     def identities(self) -> Iterator[Identity]:
         for stage in self.inputs:
@@ -126,7 +169,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Unary(Stage):
-    source: Stage
+    source: Stage = field(compare=False)
 
     @property
     def inputs(self) -> tuple[Stage, ...]:
@@ -141,9 +184,12 @@ class Unary(Stage):
 
 @dataclass(frozen=True, eq=False)
 class OneToOne(Unary):
-    """A stage with one element for each of its source's, in the same order, and its state."""
+    """A stage with one element for each of its source's, in the same order."""
 
     elementwise = True
+    by_value = False
+    #: Its state is more than its source's.
+    own_state: ClassVar[bool] = False
 
     def apply(self, run: Run, block: Block) -> Block:
         """Return what becomes of a block, without loading it."""

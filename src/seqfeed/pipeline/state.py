@@ -12,29 +12,29 @@ from seqfeed.pipeline import distributing
 from seqfeed.pipeline.stage import Stage
 from seqfeed.records import digests
 
-VERSION = 1
+VERSION = 2
 FIELDS = ("version", "recipe", "data", "epoch", "seeds", "entropy", "position", "finished")
 
 _LONGEST_ARGUMENT, _LONGEST_RECIPE = 48, 2000
-
-# After `distribute`, these stages' positions count steps, and so fit only one world size. Those
-# that go by the values of a rank's own batches fit only that rank.
-_BY_VALUE = ("filter", "split", "unbatch", "interleave", "batch_by_length", "pack")
-_BY_STEP = ("shuffle", "cache", *_BY_VALUE)
 
 
 def digest(value: Any, length: int = 16) -> str:
     return digests.of(json.dumps(value, sort_keys=True).encode(), length)
 
 
-def _described(stage: Stage, later: frozenset[str]) -> Iterator[tuple[Stage, dict[str, Any]]]:
-    """Yield each stage after its inputs, with what a state must agree on."""
+def _described(
+    stage: Stage, replays: bool = False, by_value: bool = False
+) -> Iterator[tuple[Stage, dict[str, Any]]]:
+    """Yield each stage after its inputs, with what a state must agree on.
+
+    The flags say what the later stages do. After `distribute`, a stage that replays counts steps,
+    so its position fits one world size. One that goes by a rank's own values fits only that rank.
+    """
     for source in stage.inputs:
-        yield from _described(source, later | {stage.name})
+        yield from _described(source, replays or stage.replays, by_value or stage.by_value)
     arguments = stage.arguments()
-    if isinstance(stage, distributing.Distribute) and later.intersection(_BY_STEP):
-        rank = {"rank": stage.rank} if later.intersection(_BY_VALUE) else {}
-        arguments = {**rank, "world_size": stage.world_size}
+    if isinstance(stage, distributing.Distribute) and (replays or by_value):
+        arguments = ({"rank": stage.rank} if by_value else {}) | {"world_size": stage.world_size}
     yield stage, arguments
 
 
@@ -42,7 +42,7 @@ def recipe(stage: Stage) -> list[str]:
     """Return a short text for each stage that has an effect on the elements or their order."""
     # A job that is resumed in a single process may well have no `distribute` at all.
     texts, room, unnamed = [], _LONGEST_RECIPE, distributing.final(stage)
-    for each, arguments in _described(stage, frozenset()):
+    for each, arguments in _described(stage):
         if each.name and each is not unnamed:
             shown = {name: repr(value) for name, value in arguments.items()}
             given = (
@@ -90,13 +90,21 @@ def _well_formed(state: Mapping[str, Any], own_data: dict[str, Any]) -> bool:
     )
 
 
+def _says_less(theirs: Any, ours: str) -> bool:
+    """Version 1 left out the rank or the world size before some stages whose position needs it."""
+    name, _, arguments = str(theirs).partition("(")
+    return (
+        name == distributing.Distribute.name and ours.startswith(name) and ours.endswith(arguments)
+    )
+
+
 def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
     """Raise a `StateError` that names the first difference, if there is one."""
     if not isinstance(state, Mapping) or "version" not in state:
         raise StateError("this is not the state of a seqfeed iterator")
-    if state["version"] != VERSION:
+    if state["version"] not in range(1, VERSION + 1):
         raise StateError(
-            f"the state has version {state['version']!r}; this seqfeed reads {VERSION}"
+            f"the state has version {state['version']!r}; this seqfeed reads up to {VERSION}"
         )
     try:
         intact = state["check"] == digest({name: state[name] for name in FIELDS})
@@ -105,7 +113,7 @@ def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
     if not intact or not _well_formed(state, own_data):
         raise StateError("the state is damaged or has been edited")
     for theirs, ours in zip_longest(state["recipe"], own_recipe, fillvalue="no further stage"):
-        if theirs != ours:
+        if theirs != ours and not (state["version"] == 1 and _says_less(theirs, ours)):
             raise StateError(
                 f"the recipe differs: the state has the stage {printable(str(theirs))} where this "
                 f"pipeline has {ours}"

@@ -42,6 +42,7 @@ class Window(NamedTuple):
 class Windowed(Unary):
     """Its state is [the source's state before a window, that window's number, groups delivered]."""
 
+    replays = True
     window: int
     options: ColumnOptions
 

@@ -17,7 +17,8 @@ from seqfeed.errors import warn
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.distributing import Distribute
-from seqfeed.pipeline.iterator import DatasetIterator, Progress
+from seqfeed.pipeline.epochs import Progress
+from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import Shard
 from seqfeed.pipeline.stage import Stage

@@ -9,10 +9,12 @@ from typing import Any
 
 from seqfeed.arrays.blocks import Block, Items
 from seqfeed.errors import warn
+from seqfeed.pipeline.chance import Seed, entropy
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.combining import Mix
-from seqfeed.pipeline.iterator import DatasetIterator, Progress
-from seqfeed.pipeline.run import Run, Seed, entropy
+from seqfeed.pipeline.epochs import Progress
+from seqfeed.pipeline.iterator import DatasetIterator
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.shuffling import Buffer
 from seqfeed.pipeline.stage import Stage, Unary

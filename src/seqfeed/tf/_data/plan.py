@@ -9,8 +9,9 @@ import operator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from seqfeed.pipeline.chance import Seed
 from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.stage import Stage
 from seqfeed.tf import nest
 from seqfeed.tf._core.graph import state

@@ -14,10 +14,11 @@ from seqfeed import _kernel
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
+from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import Function
 from seqfeed.pipeline.mapping import Apply
-from seqfeed.pipeline.run import Run, Seed
+from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import Pace
 from seqfeed.pipeline.sources import Generated, Shelf, Slices
 from seqfeed.pipeline.stage import Stage, by_position
@@ -44,7 +45,6 @@ from seqfeed.tf._ops.calls import as_op_error
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 _LARGEST = 2**63 - 1
-_RANDOM = 96  # The purpose of its key.
 
 
 def element_of(value: Any) -> Any:
@@ -151,11 +151,15 @@ class _Random(Range):
     changes: bool
     turns: Turns = field(default_factory=Turns)
 
+    @property
+    def draws(self) -> Seed:
+        return self.seed
+
     def stream(self, run: Run, state: State) -> Stream:
         return super().stream(self.turns.next(run, self.seed, self.changes), state)
 
     def fetch(self, run: Run, positions: Ints) -> Block:
-        draws = _kernel.draw_each(run.key(self.seed, _RANDOM), positions)
+        draws = _kernel.draw_each(run.key(self.seed, Purpose.NUMBERS), positions)
         return Columns((draws >> np.uint64(32)).astype(np.int64), len(positions))
 
 
