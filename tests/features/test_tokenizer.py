@@ -129,7 +129,7 @@ def test_case_and_accents_are_kept_if_the_vocabulary_has_them(tmp_path, extra, o
         (b'{"model": {', "cannot load this as a tokenizer.json"),
         (b'{"a": 0}', "cannot load this as a tokenizer.json"),
         (b"a\nb\n", r"needs the token \[UNK\]"),
-        (b"\n\x0e\xff\xfe", "not UTF-8"),
+        (b"\n\x0e\xff\xfe", "not valid utf-8"),
     ],
 )
 def test_a_file_that_is_no_tokenizer_is_named(tmp_path, content, cause):

@@ -30,16 +30,44 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "gbk"])
 def test_lines_and_tables_agree_on_encodings_and_line_ends(path, encoding, end):
     for last in (end, ""):
         data = (end.join(WORDS) + last).encode(encoding)
         for content in (data, b"".join(gzip.compress(bytes([byte])) for byte in data)):
             path.write_bytes(content)
-            assert [line.decode() for line in sf.read_lines(path)] == WORDS
-            assert [row["x"].decode() for row in sf.read_table(path, names=["x"])] == WORDS
+            given = {"encoding": encoding} if encoding in ("utf-16-be", "gbk") else {}
+            assert [line.decode() for line in sf.read_lines(path, **given)] == WORDS
+            assert [row["x"].decode() for row in sf.read_table(path, names=["x"], **given)] == WORDS
+            assert [a.decode() for a, _ in sf.read_parallel([path, path], **given)] == WORDS
+            assert [word.decode() for word in sf.Vocabulary(path, **given).values] == WORDS
+
+
+@pytest.mark.parametrize("read", [sf.read_lines, sf.read_table, sf.Vocabulary])
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [
+        ("cp1252", "0xe9 is not valid utf-8.*encoding="),
+        ("utf-16-le", "encoding="),
+        ("utf-32", "UTF-32.*Save it as UTF-8"),
+    ],
+)
+def test_no_encoding_is_guessed(path, read, encoding, cause):
+    path.write_bytes("tea\ncafé\n".encode(encoding))
+    with pytest.raises(sf.DataError, match=cause):
+        list(read(path))
+
+
+def test_zero_bytes_at_line_ends_are_kept_only_on_request(path):
+    path.write_bytes("a\nb\n".encode("utf-16-be"))
+    with pytest.raises(sf.DataError, match=r"zero byte.*encoding="):
+        list(sf.read_lines(path))
+    assert list(sf.read_lines(path, encoding="utf-8")) == [b"\0a\0", b"\0b\0"]
+
+
+def test_a_mark_overrules_the_encoding(path):
+    path.write_bytes("é\n".encode("utf-8-sig"))
+    assert list(sf.read_lines(path, encoding="cp1252")) == ["é".encode()]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +76,7 @@ def test_lines_and_tables_agree_on_encodings_and_line_ends(path, encoding, end):
         (gzip.compress(codecs.BOM_UTF8) + gzip.compress(b"a\nb\n"), [b"a", b"b"]),
         (b"hello\rhi\r", [b"hello", b"hi"]),
         (b"a\rb\nc\n", [b"a\rb", b"c"]),
-        (b"caf\xe9\n", [b"caf\xe9"]),
+        (b"1\x002\x003\n", [b"1\x002\x003"]),
         (codecs.BOM_UTF8, []),
     ],
 )
@@ -77,13 +105,13 @@ def test_every_reader_of_lines_unpacks(path, packing):
 
 @pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
 def test_every_stream_of_a_file_is_read_or_reported(path, pack):
-    first, second = pack(b"a\n"), pack((b"b" * 999 + b"\n") * 3000)
+    first, second = pack(b"aa\n"), pack((b"b" * 999 + b"\n") * 3000)
     path.write_bytes(first + bytes(4) + second + bytes(4))
-    assert list(sf.read_lines(path)) == [b"a"] + [b"b" * 999] * 3000
+    assert list(sf.read_lines(path)) == [b"aa"] + [b"b" * 999] * 3000
     for damaged in (second[:20], b"?" + second[1:]):
         path.write_bytes(first + damaged)
         seen, error = until_error(sf.read_lines(path), sf.DamageError)
-        assert (seen, error.path, error.record) == ([b"a"], str(path), 1)
+        assert (seen, error.path, error.record) == ([b"aa"], str(path), 1)
         with pytest.raises(sf.DamageError, match="cut or corrupt"):
             sf.read_table(path)
 

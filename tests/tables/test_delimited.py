@@ -27,8 +27,6 @@ SAVED = {
     "clean": CLEAN,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
-    "UTF-32": CLEAN.encode("utf-32"),
     "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -38,7 +36,6 @@ SAVED = {
     "title from a spreadsheet": "Sales,,,,\n,,,,\n" + CLEAN,
     "comments": "# Exported: 2018-02-09\n# a, b, c, d, e\n" + CLEAN,
     "group names": "Item,,Sales,,\n" + CLEAN,
-    "code fence": f"```csv\n{CLEAN}```\n",
     "semicolons": SEMICOLONS,
     "decimal commas": SEMICOLONS.replace(".", ","),
     "thousands points": SEMICOLONS.replace("1234.", "1.234,")

@@ -50,7 +50,7 @@ def test_a_shard_of_tsv_is_not_split_on_commas(tmp_path, name):
     assert read(tmp_path / name, "text\na, b\nc, d\n", header=True) == {"text": [b"a, b", b"c, d"]}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("content", ["a,b\n1,2\n", '{"a": 1, "b": 2}\n'])
 @pytest.mark.parametrize(
     "pack",

@@ -6,7 +6,6 @@ import os
 import re
 from typing import Any
 
-from seqfeed.errors import DataError
 from seqfeed.extras import require
 from seqfeed.features import storage, wordpiece
 from seqfeed.records.files import StorageOptions
@@ -27,12 +26,7 @@ def find_definition(
         return str(source)
     if isinstance(source, str | os.PathLike):
         lines = storage.read_lines(_locate(source, revision), storage_options)
-        try:
-            text = b"\n".join(lines).decode()
-        except UnicodeDecodeError:
-            raise DataError(
-                "this is not UTF-8 text, so it is neither a tokenizer.json nor a vocab.txt"
-            ) from None
+        text = b"\n".join(lines).decode()
         if not re.match(r'\s*\{\s*"', text):
             tokens = [line.decode().rstrip(" \t") for line in lines]
             return wordpiece.definition(tokens, lowercase=lowercase)

@@ -12,10 +12,12 @@ from seqfeed.records.files import File, StorageOptions
 Path: TypeAlias = str | os.PathLike[str]
 
 
-def read_lines(path: Path, storage_options: StorageOptions) -> list[bytes]:
+def read_lines(
+    path: Path, storage_options: StorageOptions, encoding: str | None = None
+) -> list[bytes]:
     """Return a text file's lines, however it was saved, without any blank ones at its end."""
     found: list[bytes] = []
-    for block in lines.read(File.at(path, storage_options)):
+    for block in lines.read(File.at(path, storage_options), encoding=encoding):
         found += _kernel.unpack_strings(block.data, block.starts, block.ends)
     while found and not found[-1]:
         found.pop()

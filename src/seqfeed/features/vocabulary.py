@@ -32,7 +32,7 @@ class Vocabulary:
     unknown values are spread by their hash over ids 1 to n instead.
 
     `values` is a list, a file from `save`, or a text file with one value a line, which is read as
-    `dtype`: "bytes" or "int64".
+    `dtype`: "bytes" or "int64". It needs `encoding` unless it is UTF-8 or has a byte-order mark.
 
     >>> Vocabulary(["a", "b"])([["b", "zebra"], ["a"]])
     Ragged([[3, 1], [2]])
@@ -48,12 +48,13 @@ class Vocabulary:
         *,
         oov_buckets: int | None = None,
         dtype: str | None = None,
+        encoding: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
         if dtype not in (None, "bytes", "int64"):
             raise ValueError(f'dtype should be "bytes" or "int64", not {dtype!r}')
         if isinstance(values, str | os.PathLike):
-            values, stored = _read_file(values, dtype, storage_options)
+            values, stored = _read_file(values, dtype, encoding, storage_options)
             if stored is not None and oov_buckets not in (None, stored):
                 raise ValueError(f"this was saved with oov_buckets={stored}, and ids depend on it")
             oov_buckets = oov_buckets if stored is None else stored
@@ -262,16 +263,16 @@ def _parse_saved(data: Any) -> tuple[Keys, int]:
 
 
 def _read_file(
-    path: storage.Path, dtype: str | None, storage_options: StorageOptions
+    path: storage.Path, dtype: str | None, encoding: str | None, storage_options: StorageOptions
 ) -> tuple[Any, int | None]:
     """Return the values in a file, and the number of buckets if it states one."""
-    lines = storage.read_lines(path, storage_options)
+    lines = storage.read_lines(path, storage_options, encoding)
     data = b"\n".join(lines)
     try:
         if re.match(rb'\s*\{\s*"', data) or os.fspath(path).lower().endswith(".json"):
             try:
                 return _parse_saved(json.loads(data))
-            except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+            except (json.JSONDecodeError, RecursionError) as error:
                 raise DataError(f"this saved vocabulary is cut short or damaged: {error}") from None
         return _parse_lines(lines, dtype), None
     except DataError as error:

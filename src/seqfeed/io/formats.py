@@ -66,7 +66,7 @@ def _table_by_content(file: File) -> str | None:
             return "parquet"
     try:
         with closing(streams.chunks(file)) as chunks:
-            head = next(text.as_utf8(chunks, checked=False), b"")
+            head = next(text.as_utf8(chunks), b"")
     except DataError:
         return None
     if re.match(rb'\s*\{\s*"', head):

@@ -32,9 +32,11 @@ class ParallelLines(FileSource):
 
     name = "read_parallel"
     shape: dict[str, None] | tuple[None, ...]
+    encoding: str | None = None
 
     def arguments(self) -> dict[str, Any]:
-        return {"names": list(self.shape) if isinstance(self.shape, dict) else len(self.shape)}
+        names = list(self.shape) if isinstance(self.shape, dict) else len(self.shape)
+        return {"names": names, **({"encoding": self.encoding} if self.encoding else {})}
 
     def groups(self) -> list[tuple[File, ...]]:
         width = len(self.shape)
@@ -44,7 +46,8 @@ class ParallelLines(FileSource):
         first, done = state or (0, 0)
         for number, group in enumerate(self.groups()[first:], first):
             row = done if number == first else 0
-            feeds = [Feed(run.pull(Lines((file,)), [0, row]), None) for file in group]
+            stages = [Lines((file,), encoding=self.encoding) for file in group]
+            feeds = [Feed(run.pull(stage, [0, row]), None) for stage in stages]
             while True:
                 count = min(feed.available() for feed in feeds)
                 sides = [loaded(chunk) for feed in feeds if (chunk := feed.pull(count or 1))]
@@ -57,14 +60,14 @@ class ParallelLines(FileSource):
                 )
                 row += count
             if sides:
-                _require_equal(group)
+                _require_equal(group, self.encoding)
                 raise DataError("the file changed while it was being read", path=group[0].path)
 
 
-def _require_equal(group: Sequence[File]) -> None:
+def _require_equal(group: Sequence[File], encoding: str | None) -> None:
     counts = []
     for file in group:
-        with closing(lines.read(file)) as blocks:
+        with closing(lines.read(file, encoding=encoding)) as blocks:
             counts.append(sum(map(len, blocks)))
     if len(set(counts)) > 1:
         found = ", but ".join(f"{f.path} has {n}" for f, n in zip(group, counts, strict=True))
@@ -75,13 +78,16 @@ def _require_equal(group: Sequence[File]) -> None:
 
 
 def read_parallel(
-    files: Mapping[str, Files] | Sequence[Files], *, storage_options: StorageOptions = None
+    files: Mapping[str, Files] | Sequence[Files],
+    *,
+    encoding: str | None = None,
+    storage_options: StorageOptions = None,
 ) -> Dataset:
     r"""Return the lines of two or more text files side by side, as `bytes`.
 
     A dict of files gives dicts, and a pair gives tuples. Each side may be several files, which
     pair up in sorted order. Unequal line counts are an error: at once in the first GiB, and later
-    on where a file runs out.
+    on where a file runs out. `encoding` is that of `read_lines`.
 
     >>> pt, en = getfixture("tmp_path") / "a.pt", getfixture("tmp_path") / "a.en"
     >>> _ = pt.write_text("sim\n"), en.write_text("yes\n")
@@ -97,11 +103,11 @@ def read_parallel(
         raise DataError(f"each side needs equally many files, not {list(map(len, sides))}")
     shape: Any = dict.fromkeys(files) if named else (None,) * len(sides)
     stage = ParallelLines(
-        tuple(file for group in zip(*sides, strict=True) for file in group), shape
+        tuple(file for group in zip(*sides, strict=True) for file in group), shape, encoding
     )
     room = _COUNTED_BYTES
     for group in stage.groups():
         if (room := room - sum(max(file.size(), 1 << 20) for file in group)) < 0:
             break
-        _require_equal(group)
+        _require_equal(group, encoding)
     return Dataset(stage)

@@ -66,10 +66,13 @@ def read(
     ).parse(schema)
 
 
-def read_lines(files: Files, *, storage_options: StorageOptions = None) -> Dataset:
+def read_lines(
+    files: Files, *, encoding: str | None = None, storage_options: StorageOptions = None
+) -> Dataset:
     """Return each line of text files as `bytes`, without its end.
 
-    gzip, zlib, bzip2 and xz are detected, and another compression is an error. A byte-order mark
-    is dropped, UTF-16 and UTF-32 become UTF-8, and lines end in LF, CRLF or, throughout, CR.
+    gzip, zlib, bzip2 and xz are detected, and another compression is an error. Lines end in LF,
+    CRLF or, throughout, CR. They come as UTF-8, and a file that is neither UTF-8 nor marked as
+    UTF-16 needs its `encoding`.
     """
-    return Dataset(Lines(tuple(find(files, storage_options))))
+    return Dataset(Lines(tuple(find(files, storage_options)), encoding=encoding))

@@ -48,12 +48,17 @@ class Lines(FileSource):
     name = "read_lines"
     codec: Codec | None = None
     raw: bool = False
+    encoding: str | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        return {"encoding": self.encoding} if self.encoding else {}
 
     def stream(self, run: Run, state: State) -> Stream:
         first, done = state or (0, 0)
         for number, file in enumerate(in_turn(self.files[first:]), first):
             count, unwanted = 0, done if number == first else 0
-            with closing(lines.read(file, codec=self.codec, raw=self.raw)) as blocks:
+            blocks = lines.read(file, codec=self.codec, raw=self.raw, encoding=self.encoding)
+            with closing(blocks):
                 for block in blocks:
                     chunk = Chunk.counted(block, count).wrap(partial(labelled, number))
                     if unwanted < count + len(block):

@@ -18,7 +18,7 @@ from seqfeed.records.files import File
 
 
 def read(
-    file: File, *, codec: Codec | None = None, raw: bool = False
+    file: File, *, codec: Codec | None = None, raw: bool = False, encoding: str | None = None
 ) -> Generator[Records, None, None]:
     """Yield the lines, without their ends (LF or CRLF).
 
@@ -41,7 +41,7 @@ def read(
     with closing(file.open()) as reader:
         try:
             stream = text.inflated(reader, codec) if raw or codec else text.unpacked(reader)
-            for piece in stream if raw else text.as_utf8(stream, checked=False):
+            for piece in stream if raw else text.as_utf8(stream, encoding):
                 held.append(np.frombuffer(piece, np.uint8))
                 if b"\n" in piece:
                     yield from lines(_kernel.join(held))

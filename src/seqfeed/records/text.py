@@ -40,13 +40,11 @@ _NOT_TEXT = {
     b"PAR1\x15": "a Parquet file. For read_table, it must be unpacked and have the suffix .parquet",
     b"ARROW1\0\0": "an Arrow file. Open it with pyarrow.ipc, and pass that to from_arrow",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the data with `git lfs pull`",
+    codecs.BOM_UTF32_LE: "UTF-32, whose mark passes for that of UTF-16. Save it as UTF-8",
 }
-_MARKS = (  # The mark of UTF-32 begins with that of UTF-16.
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
+_ADVICE = (
+    'If this is text, save it as UTF-8 or name its encoding: encoding="cp1252" is what Excel '
+    'writes in western Europe and the Americas, and UTF-16 without a mark is mostly "utf-16-le"'
 )
 
 
@@ -77,24 +75,18 @@ def inflated(reader: Reader, codec: Codec | None) -> Iterator[bytes]:
     return _unless_records(chunks())
 
 
-def as_utf8(
-    chunks: Iterable[bytes], encoding: str | None = None, *, checked: bool = True
-) -> Iterator[bytes]:
+def as_utf8(chunks: Iterable[bytes], encoding: str | None = None) -> Iterator[bytes]:
     r"""Yield the text as UTF-8 without a byte-order mark, and with LF for CR if it has only CR.
 
-    A mark overrules `encoding`. Unless `checked`, bytes that are taken for UTF-8 pass as they are.
+    A mark overrules `encoding`, which is UTF-8 by default.
 
-    >>> b"".join(as_utf8(["a\rb\r".encode("utf-16-be")]))
+    >>> b"".join(as_utf8(["a\rb\r".encode("utf-16")]))
     b'a\nb\n'
     """
     even = _regrouped(chunks)
     head = next(even, b"")
     _require_text(head)
-    encoding = _encoding(head, encoding)
-    text: Iterator[bytes] = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], even)
-    yield from _with_line_feeds(
-        _decoded(text, encoding) if checked or encoding != "utf-8" else text
-    )
+    yield from _with_line_feeds(_decoded(itertools.chain([head], even), encoding))
 
 
 def _packing(head: bytes) -> str:
@@ -175,33 +167,24 @@ def _require_text(head: bytes) -> None:
             raise DataError(f"this is not the text to be read but {what}")
 
 
-def _encoding(head: bytes, given: str | None) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if given is not None:
-        return given
-    even, odd = head[0:4096:2], head[1:4096:2]
-    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 4 and others.count(0) < zeros.count(0) / 8:
-            return encoding
-    return "utf-8"
+def _decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    import webencodings
 
-
-def _decoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    for chunk in itertools.chain(chunks, [b""]):
-        state = decoder.getstate()
+    # Python's names, not the web's, for which "latin-1" and "ascii" mean cp1252.
+    codec = codecs.lookup(encoding or "utf-8")
+    decoder = webencodings.IncrementalDecoder(webencodings.Encoding(codec.name, codec), "strict")
+    for number, chunk in enumerate(itertools.chain(chunks, [b""])):
         try:
-            decoded = decoder.decode(chunk, final=not chunk)
-            as_it_is = encoding == "utf-8" and not state[0] and not decoder.getstate()[0]
-            yield chunk if as_it_is else decoded.encode()
-        except UnicodeDecodeError as error:
-            decoder.setstate(state)
-            good = len(chunk) - (len(error.object) - error.start)
-            yield decoder.decode(chunk[: max(good, 0)]).encode()
-            cause = f"the byte {error.object[error.start]:#04x} is not valid {encoding}"
-            raise Undecodable(cause) from None
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            cause, name = str(error), decoder.encoding.name
+            if isinstance(error, UnicodeDecodeError):
+                yield error.object[: error.start].decode(name, "replace").encode()
+                cause = f"the byte {error.object[error.start]:#04x} is not valid {name}"
+            raise Undecodable(f"{cause}. {_ADVICE}") from None
+        if not number and not encoding and re.search("\0[\r\n]|[\r\n]\0", text[:4096]):
+            raise Undecodable(f'a line end has a zero byte beside it. {_ADVICE}; "utf-8" keeps it')
+        yield text.encode()
 
 
 def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,8 +11,6 @@ from seqfeed.io.tables.options import Options
 from seqfeed.records import text
 
 PIECE_BYTES = text.CHUNK_BYTES
-
-_FENCE = re.compile(rb"(?m)^```\w*\r?$")
 
 
 class Piece(NamedTuple):
@@ -36,13 +33,10 @@ def read_pieces(chunks: Iterable[bytes], options: Options) -> Iterator[Piece]:
     [Piece(data=b'a\n\nc\n', line=1)]
     """
     pieces = _whole_lines(text.as_utf8(chunks, options.encoding))
-    fenced = False
     for piece in _without_footer(pieces, options.skip_footer) if options.skip_footer else pieces:
-        if piece.line == 1:
-            if piece.data.startswith((b"<!DOCTYPE html", b"<!doctype html")):
-                raise DataError("this is no table but a web page, such as a failed download leaves")
-            fenced = _FENCE.match(piece.data) is not None
-        data = _FENCE.sub(b"", piece.data) if fenced else piece.data
+        data = piece.data
+        if piece.line == 1 and data.startswith((b"<!DOCTYPE html", b"<!doctype html")):
+            raise DataError("this is no table but a web page, such as a failed download leaves")
         if options.skip_rows and piece.line <= options.skip_rows[-1]:
             lines = enumerate(data.split(b"\n"), piece.line)
             data = b"\n".join(b"" if at in options.skip_rows else line for at, line in lines)
@@ -80,11 +74,7 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[Piece]:
     if data:
         yield Piece(data if data.endswith(b"\n") else data + b"\n", line)
     if failure:
-        raise DataError(
-            f"line {Piece(data, line).line_at(len(data))}: {failure.cause}. If this is text, name "
-            'its encoding: encoding="cp1252" is what Excel writes in western Europe and the '
-            "Americas"
-        )
+        raise DataError(f"line {Piece(data, line).line_at(len(data))}: {failure.cause}")
 
 
 def _without_footer(pieces: Iterator[Piece], count: int) -> Iterator[Piece]:
