@@ -70,6 +70,8 @@ class Graph:
 
 class _State(threading.local):
     graph: Graph | None = None
+    #: While a `Snapshot` runs, what each of its copies was made from.
+    originals: Any = None
 
 
 state = _State()

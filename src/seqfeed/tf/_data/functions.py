@@ -25,6 +25,7 @@ from seqfeed.tf import nest
 from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import bool_
 from seqfeed.tf._core.graph import state
+from seqfeed.tf._core.snapshot import Snapshot
 from seqfeed.tf._core.specs import NoneTensorSpec, TensorSpec, is_dense, spec_of
 from seqfeed.tf._core.tracing import Traced, _loose, as_element, symbolic_arguments
 from seqfeed.tf._data.blocks import Values, columns_of, elements_of, packed, widened
@@ -85,6 +86,8 @@ def trace(function: Callable[..., Any], specs: tuple[Any, ...]) -> Traced:
     if any(isinstance(spec, DatasetSpec) for spec in nest.flatten(specs)):
         traced.specs = Traced(lambda: function(*stand_ins(specs)), ()).specs
         traced.reason = "takes a dataset"
+    if traced.reason is not None:
+        traced.function = Snapshot(function)
     return traced
 
 

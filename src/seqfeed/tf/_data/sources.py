@@ -26,6 +26,7 @@ from seqfeed.tf import nest
 from seqfeed.tf._core.columns import column_of, unbatched
 from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import as_dtype, int64
+from seqfeed.tf._core.snapshot import unfixed
 from seqfeed.tf._core.specs import TensorSpec, TypeSpec, is_dense, spec_of
 from seqfeed.tf._core.tensor import Tensor, Value
 from seqfeed.tf._core.tracing import as_element
@@ -238,6 +239,7 @@ def from_generator(
     spec = each_leaf(lambda s: s._with(packed=False) if getattr(s, "packed", 0) else s, spec)
     if tracing():
         return Plan(Unbuilt(), spec)
+    generator = unfixed(generator)
     given = [tensor(argument) for argument in (() if args is None else args)]
     # With only dense tensors, TensorFlow lets NumPy convert in any way that it can, 1.5 to 1 too.
     # A lone tensor of unknown rank is its one exception.

@@ -17,6 +17,7 @@ from seqfeed.tf._core.dtypes import as_dtype, string
 from seqfeed.tf._core.graph import recording, state
 from seqfeed.tf._core.operation import emit
 from seqfeed.tf._core.ragged_tensor import operand
+from seqfeed.tf._core.snapshot import unfixed
 from seqfeed.tf._core.specs import TensorSpec, TypeSpec, spec_of
 from seqfeed.tf._core.tensor import Tensor, Value
 
@@ -98,7 +99,7 @@ def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: Any =
     if func is None or inp is None:
         decorate = _decorator(py_function, Tout=Tout)
         return decorate if func is None else decorate(func)
-    return _call_python("py_function", func, operand, inp, Tout, True)
+    return _call_python("py_function", unfixed(func), operand, inp, Tout, True)
 
 
 def numpy_function(
@@ -108,7 +109,7 @@ def numpy_function(
     if func is None or inp is None:
         decorate = _decorator(numpy_function, Tout=Tout, stateful=stateful)
         return decorate if func is None else decorate(func)
-    exact = state.graph is not None
+    exact, func = state.graph is not None, unfixed(func)
 
     def call(*values: Tensor) -> Any:
         return func(*(value.numpy() for value in values))
