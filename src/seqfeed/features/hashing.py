@@ -11,6 +11,7 @@ import numpy as np
 from seqfeed.arrays.offsets import Ints
 from seqfeed.features.keys import fingerprint64
 from seqfeed.features.values import map_values
+from seqfeed.pipeline.contents import attributes
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class HashBuckets:
 
     def _ids(self, values: Any) -> Ints:
         return (fingerprint64(values) % np.uint64(self.buckets)).view(np.int64) + self.first_id
+
+    def __fingerprint__(self) -> object:
+        return attributes(self)
 
     def __len__(self) -> int:
         """The number of rows that an embedding of these ids needs."""

@@ -22,6 +22,7 @@ from seqfeed.features.backend import Backend, shared_backend
 from seqfeed.features.sources import Definition, find_definition
 from seqfeed.features.values import RowError, map_values, read_values
 from seqfeed.features.vocabulary import checked_ids
+from seqfeed.pipeline.contents import attributes
 from seqfeed.pipeline.cuts import note_truncated
 from seqfeed.records import urls
 from seqfeed.records.files import StorageOptions
@@ -235,6 +236,9 @@ class Tokenizer:
         return {
             name: part for name, part in vars(self).items() if name not in ("_backend", "_tokens")
         }
+
+    def __fingerprint__(self) -> object:
+        return attributes(self, "_backend", "_tokens")
 
     def __repr__(self) -> str:
         state = repr(sorted(self.__getstate__().items())).encode()

@@ -19,6 +19,7 @@ from seqfeed.features import storage
 from seqfeed.features.hashing import HashBuckets
 from seqfeed.features.keys import Index, Keys, as_keys, distinct, kind
 from seqfeed.features.values import RowError, map_values, read_values
+from seqfeed.pipeline.contents import attributes
 from seqfeed.records import urls
 from seqfeed.records.files import StorageOptions
 
@@ -181,6 +182,9 @@ class Vocabulary:
 
     def __hash__(self) -> int:
         return hash(self._digest())
+
+    def __fingerprint__(self) -> object:
+        return attributes(self)
 
     def _digest(self) -> str:
         keys = self._index.keys
