@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from table_helpers import columns, read
 
 import seqfeed as sf
-from seqfeed.errors import DataError, DataWarning, LimitError, SchemaError
+from seqfeed.errors import DataError, LimitError, SchemaError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,10 +38,9 @@ SAVED = {
     "group names": "Item,,Sales,,\n" + CLEAN,
     "semicolons": SEMICOLONS,
     "decimal commas": SEMICOLONS.replace(".", ","),
-    "thousands points": SEMICOLONS.replace("1234.", "1.234,")
-    .replace("2.2", "2,2")
-    .replace("120", "12.0"),
-    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("12000", '"12,000"'),
+    "thousands points": SEMICOLONS.replace("1234.", "1.234,").replace("2.2", "2,2"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "double colons": CLEAN.replace(",", "::").replace("a:: ", "a, "),
     "thousands gaps": CLEAN.replace("1234", "1\u00a0234").replace("12000", "12\u202f000"),
     "sep line": "sep=;\n" + SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t").replace("a\t ", "a, "),
@@ -73,6 +72,10 @@ def test_a_file_reads_like_a_clean_one_however_it_was_saved(tmp_path, way):
         (["1", "2.0"], [1.0, 2.0]),
         (["1e3", "-inf", ".5"], [1000.0, -math.inf, 0.5]),
         (["1.234"], [1.234]),
+        (
+            ["1700000000.1234567", "6.02e23", "0.10000000000000000555"],
+            [1700000000.1234567, 6.02e23, 0.1],
+        ),
         (["9007199254740993", "1"], [9007199254740993, 1]),
         (["9007199254740993", ""], [b"9007199254740993", b""]),
         (["9223372036854775808"], [b"9223372036854775808"]),
@@ -119,8 +122,19 @@ def test_stated_types_are_obeyed_or_the_cell_is_named(tmp_path):
     ]
     with pytest.raises(SchemaError, match="line 3: 'b' holds 300, which int8 cannot"):
         columns(sf.read_table(path, types={"b": "int8"}))
-    with pytest.raises(SchemaError, match=r"no column 'B', though types= names it.*Is 'b' meant"):
-        sf.read_table(path, types={"B": "int8"})
+    with pytest.raises(SchemaError, match=r"no column 'bb', though types= names it.*Is 'b' meant"):
+        sf.read_table(path, types={"bb": "int8"})
+
+
+def test_an_option_finds_the_only_column_that_fits_despite_case_and_spaces(tmp_path):
+    path, text = tmp_path / "t.csv", "User  ID,Items,n,N\n,1 2,3,4\n"
+    options = {"types": {"items": sf.Seq("int64")}, "fill": {" user id": 7}}
+    found = read(path, text, columns=["user id", "ITEMS ", "N"], **options)
+    assert found == {"User  ID": [7], "Items": [[1, 2]], "N": [4]}
+    with pytest.raises(SchemaError, match="Is 'n' or 'N' meant"):
+        read(path, text, columns=["n "])
+    with pytest.raises(SchemaError, match="types= names one column twice"):
+        read(path, text, types={"items": "bytes", "Items": "int8"})
 
 
 SENTENCES = [
@@ -221,13 +235,13 @@ def test_an_error_names_the_option_that_settles_it(tmp_path, text, cause, option
     [
         (
             "k,x\na,1.5\nb,#DIV/0!\nc,2\n",
-            r"line 3: 'x' is read as text.*missing=\['#DIV/0!'\]",
+            r"line 3: 'x' holds '#DIV/0!' among numbers.*missing=\['#DIV/0!'\]",
             {"missing": ["#DIV/0!"], "fill": 0},
             [1.5, 0, 2],
         ),
         (
             "k,x\n,kg\na,1\nb,2\n",
-            r"line 2: 'x' is read as text.*skip_rows=",
+            r"line 2: 'x' holds 'kg' among numbers.*skip_rows=",
             {"skip_rows": [2]},
             [1, 2],
         ),
@@ -237,15 +251,50 @@ def test_an_error_names_the_option_that_settles_it(tmp_path, text, cause, option
             {"skip_footer": 1},
             [1, 2],
         ),
+        ("k,x\na,1\nsum,3\n", "skip_footer=0", {"skip_footer": 0}, [1, 3]),
+        ("x,k\n1,1\n2,2\nAll,3\n", "line 4: .*skip_footer=1", {"skip_footer": 1}, [1, 2]),
+        ("x\n1\n#REF!\n#REF!\n", "missing=", {"missing": ["#REF!"], "fill": 0}, [1, 0, 0]),
+        ("k;x\n0,5;1.234\n", "decimal=", {"decimal": ","}, [1234]),
+        ("k\tx\n1.000,5\t1.234\n", "decimal=", {"decimal": ","}, [1234]),
+        ('k,x\n"1,234.5","1,200"\n', "thousands=", {"thousands": ","}, [1200]),
+        (
+            "k;x\n1;101,202\n2;404,505,606\n",
+            "sf.Seq",
+            {"types": {"x": sf.Seq("int64")}},
+            [[101, 202], [404, 505, 606]],
+        ),
+        (
+            "x\n9007199254740993\n1.5\n",
+            "line 2: .*float64 would change",
+            {"types": {"x": "bytes"}},
+            [b"9007199254740993", b"1.5"],
+        ),
+        ("x\n9007199254740993.0\n", "float64 would change", {"types": {"x": "int64"}}, [2**53 + 1]),
+        (
+            "x\n1700000000.123456789\n",
+            "float64 would change",
+            {"types": {"x": "float64"}},
+            [1700000000.123456789],
+        ),
+        ("x\n12e345\n", "float64 would change", {"types": {"x": "bytes"}}, [b"12e345"]),
+        ("x,,\nfig,red,soft\n", "title or the header.*header=True", {"header": True}, [b"fig"]),
+        ("Fruit,,\nx,y,z\nfig,red,soft\n", "skip_rows=1", {"skip_rows": 1}, [b"fig"]),
+        (
+            "x\nwell now, my friend\nso, there\n",
+            "delimiter=",
+            {"delimiter": "\t"},
+            [b"well now, my friend", b"so, there"],
+        ),
+        ("```csv\nk,x\na,1\n```\n", "line 4: .*skip_rows=", {"skip_rows": [1, 4]}, [1]),
         ("k\tx\na\t8,20\nb\t3\n", 'decimal=","', {"decimal": ","}, [8.2, 3]),
         ('k,x\na,"1,200"\nb,3\n', 'thousands=","', {"thousands": ","}, [1200, 3]),
         ("k,x\na,1 200\nb,3\n", 'thousands=" "', {"thousands": " "}, [1200, 3]),
-        ("k,x\na,$1.50\n", r"currency.*types=", {"types": {"x": "bytes"}}, [b"$1.50"]),
+        ("k,x\na,$1.50\n", "types=", {"types": {"x": "bytes"}}, [b"$1.50"]),
     ],
 )
-def test_a_doubt_loses_nothing_and_names_the_option(tmp_path, text, cause, options, expected):
-    with pytest.warns(DataWarning, match=cause):
-        assert len(read(tmp_path / "t.csv", text)["x"]) == text.count("\n") - 1
+def test_a_doubt_is_an_error_that_names_the_option(tmp_path, text, cause, options, expected):
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path / "t.csv", text)
     assert read(tmp_path / "t.csv", text, **options)["x"] == expected
 
 
@@ -294,11 +343,97 @@ def test_files_are_joined_by_column_name_whatever_their_dialects(tmp_path):
     assert columns(sf.read_table(tmp_path, columns=["a"])) == {"a": [1.0, 4.5, 5.0]}
 
 
-def test_a_column_that_only_a_later_file_has_is_warned_about(tmp_path):
+def test_a_column_that_only_a_later_file_has_is_an_error_that_shows_the_columns(tmp_path):
     (tmp_path / "1.csv").write_text("a\n1\n")
-    with pytest.warns(DataWarning, match="2.csv: 'b' is left out"):
-        (tmp_path / "2.csv").write_text("a,b\n2,3\n")
-        assert columns(sf.read_table(tmp_path)) == {"a": [1, 2]}
+    (tmp_path / "2.csv").write_text("a,b\n2,3\n")
+    for scan_bytes in (1, None):
+        with pytest.raises(SchemaError, match=r"2.csv: .*column 'b'.*columns=\['a'\]"):
+            columns(sf.read_table(tmp_path, scan_bytes=scan_bytes))
+    assert columns(sf.read_table(tmp_path, columns=["a"])) == {"a": [1, 2]}
+
+
+def test_a_long_id_beyond_the_scan_is_not_rounded_in_a_column_with_gaps(tmp_path):
+    (tmp_path / "1.csv").write_text("id,n\n1,1\n,1\n")
+    (tmp_path / "2.csv").write_text("id,n\n9007199254740993,1\n")
+    with pytest.raises(SchemaError, match=r"2.csv.*line 2: .*float64 would change"):
+        columns(sf.read_table(tmp_path, scan_bytes=100))
+
+
+def test_a_file_that_is_rewritten_after_the_scan_is_refused(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("x,y\n1,100\n")
+    rows = sf.read_table(path)
+    path.write_text("y,x\n100,1\n")
+    with pytest.raises(DataError, match=r"t\.csv.*(changed|replaced)"):
+        list(rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"delimiter": "::"}])
+def test_movielens_files_are_divided_at_double_colons(tmp_path, options):
+    text = '1::Film, A: Part 2 (1990)::Drama|Film Noir\n2::"Shows" Cats (1998)::War\n'
+    options = {**options, "types": {"genres": sf.Seq("bytes")}, "list_delimiter": "|"}
+    assert read(tmp_path / "movies.dat", text, names=["id", "title", "genres"], **options) == {
+        "id": [1, 2],
+        "title": [b"Film, A: Part 2 (1990)", b'"Shows" Cats (1998)'],
+        "genres": [[b"Drama", b"Film Noir"], [b"War"]],
+    }
+
+
+def test_a_long_delimiter_stays_in_a_quoted_cell_and_in_messages(tmp_path):
+    path = tmp_path / "t.csv"
+    assert read(path, 'a¦b\n"x¦y"¦1\n', delimiter="¦") == {"a": ["x¦y".encode()], "b": [1]}
+    with pytest.raises(DataError, match=r"line 3: .*divided by '::'.*'3::4::5'"):
+        read(path, "a::b\n1::2\n3::4::5\n6::7\n")
+    with pytest.raises(DataError, match="0x1f"):
+        read(path, "a::b\n1\x1f2\n", delimiter="::")
+    assert read(path, "f,n\nstd::max,1\nstd::min,2\n")["f"] == [b"std::max", b"std::min"]
+
+
+def lists_in(tmp_path, cells, dtype, **options):
+    text = io.StringIO()
+    csv.writer(text).writerows([("k", "x"), *enumerate(cells)])
+    return read(tmp_path / "t.csv", text.getvalue(), types={"x": sf.Seq(dtype)}, **options)["x"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype", "expected"),
+    [
+        (["[1, 2]", "[]", "", "NA", "3"], "int64", [[1, 2], [], [], [], [3]]),
+        (["[ 1  22\n 3]", "4 5"], "int64", [[1, 22, 3], [4, 5]]),
+        (["(1,)", "{2,3}", "9007199254740993,0"], "int64", [[1], [2, 3], [2**53 + 1, 0]]),
+        (["0.5;-1e2", "2"], "float32", [[0.5, -100], [2]]),
+        (["a b", "NA", ""], "bytes", [[b"a", b"b"], [b"NA"], []]),
+        (["a|b", "c"], "bytes", [[b"a", b"b"], [b"c"]]),
+        (['["a, b", "\\u00e9\\""]', "[]"], "bytes", [[b"a, b", 'é"'.encode()], []]),
+        (
+            ["['a' 'b']", repr(["it's", "上\n\0"])],
+            "bytes",
+            [[b"a", b"b"], [b"it's", "上\n\0".encode()]],
+        ),
+    ],
+)
+def test_cells_of_a_seq_column_are_lists(tmp_path, cells, dtype, expected):
+    assert lists_in(tmp_path, cells, dtype) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype", "cause"),
+    [
+        (["1 2", "[1 ... 9]"], "int64", r"line 3: 'x' holds '\.\.\.'"),
+        (["1,2", "1,,2"], "int64", "line 3: 'x' has no value"),
+        (["[1, 2"], "int64", r"line 2: 'x' holds '\[1'"),
+        (["a|b", "c d"], "bytes", "list_delimiter="),
+        (["a", "[UNK]"], "bytes", "line 3: .*list_delimiter="),
+    ],
+)
+def test_a_list_that_is_broken_or_has_two_readings_is_an_error(tmp_path, cells, dtype, cause):
+    with pytest.raises(SchemaError, match=cause):
+        lists_in(tmp_path, cells, dtype)
+
+
+def test_a_seq_is_refused_for_single_values_of_another_format(tmp_path):
+    with pytest.raises(SchemaError, match="'x' holds single values"):
+        read(tmp_path / "t.jsonl", '{"x": 1}\n', types={"x": sf.Seq("int64")})
 
 
 @pytest.mark.parametrize(
@@ -348,10 +483,8 @@ def test_online_retail_reads_as_the_csv_module_has_it(shared_data):
     assert list(found.values()) == expected
 
 
-def test_a_first_line_that_may_or_may_not_be_a_title_is_warned_about(tmp_path):
-    with pytest.warns(DataWarning, match="'Pairs' is read as data.*skip_rows=1"):
-        assert read(tmp_path / "t.tsv", "Pairs\t\n\t\na\tb\n", names=["x", "y"])["y"] == [b"", b"b"]
-    text = "text\nwell now, my friend\nso, there\n"
-    with pytest.warns(DataWarning, match="'text' is taken for a title.*delimiter="):
-        read(tmp_path / "t.csv", text)
-    assert len(read(tmp_path / "t.csv", text, delimiter="\t")["text"]) == 2
+def test_a_first_line_that_may_be_a_title_or_data_is_an_error(tmp_path):
+    path, text = tmp_path / "t.tsv", "Pairs\t\n\t\na\tb\n"
+    with pytest.raises(DataError, match=r"'Pairs' may be a title or data.*header=False"):
+        read(path, text, names=["x", "y"])
+    assert read(path, text, names=["x", "y"], header=False)["y"] == [b"", b"b"]

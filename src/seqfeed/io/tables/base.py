@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.io.tables.cells import Style
+from seqfeed.io.tables.options import no_column
 from seqfeed.records.files import File
 
 # Makes an error about one row of a batch, with the file and the line.
@@ -42,7 +42,7 @@ class Budget:
     def __init__(self, size: int | None) -> None:
         self.left = float("inf") if size is None else size
 
-    def files(self, files: Sequence[File]) -> Iterator[File]:
+    def files(self, files: Iterable[File]) -> Iterator[File]:
         """Yield the files that there is budget for, and always the first."""
         for file in files:
             yield file
@@ -70,15 +70,15 @@ def require_columns(wanted: Sequence[str], present: Sequence[str], option: str =
     """Raise unless every wanted column is present. `option` is where the caller named them."""
     for name in wanted:
         if name not in present:
-            folded = {each.casefold(): each for each in present}
-            near = difflib.get_close_matches(name.casefold(), folded, 1)
-            hint = f" Is {folded[near[0]]!r} meant?" if near else ""
-            why = f"{option}= names it" if option else "an earlier file has it"
-            advice = "" if option else " Pass columns=[...] to read those that all the files have."
-            raise SchemaError(
-                f"there is no column {name!r}, though {why}. The columns are "
-                f"{list(present[:40])}.{hint}{advice}"
-            )
+            raise no_column(name, present, option)
+
+
+def late_column(name: str, columns: Sequence[str]) -> SchemaError:
+    """Return the error for a column that is not among those that the scan settled."""
+    return SchemaError(
+        f"there is a column {name!r}, which the rows before it lack. To leave it out, pass "
+        f"columns={list(columns)}"
+    )
 
 
 def left_out(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -61,7 +62,7 @@ def parse(
     """Return text as int64, uint64, float64 or booleans, with nulls for the missing cells.
 
     A SchemaError's `record` is the position of a cell that does not fit. Under an `inferred` type,
-    so is a cell such as 04253, which would not come back from its number.
+    so is a cell such as 04253 or 9007199254740993, which would not come back from its number.
     """
     clean = trim(cells, missing)
 
@@ -70,13 +71,8 @@ def parse(
         wanted = kinds.get("b" if style.truth else dtype.kind, "whole numbers")
         found = cells[position].as_py()
         because = "the rows that were scanned hold" if inferred else "types= asks for"
-        kind = "float64" if dtype.kind in "iu" and re.fullmatch(r"-?\d*\.\d+", found) else "bytes"
-        other = f'types={{{name!r}: "{kind}"}} to keep it, or missing=[{found[:60]!r}] to drop it'
-        if re.fullmatch(r"-?\d[\d.]*,[\d,.]+", found):
-            other += ', or decimal="," or thousands="," if that is how numbers are written'
-        return SchemaError(
-            f"{name!r} holds {found[:60]!r}, but {because} {wanted}. Pass {other}", record=position
-        )
+        cause = f"{name!r} holds {found[:60]!r}, but {because} {wanted}. {advice(name, found)}"
+        return SchemaError(cause, record=position)
 
     def check(fits: Any) -> None:
         if fits.false_count:
@@ -90,13 +86,57 @@ def parse(
         clean = _respell(clean, style, whole=dtype.kind != "f")
     target = {"f": pa.float64(), "i": pa.int64(), "u": pa.uint64()}[dtype.kind]
     try:
-        return clean.cast(target)
+        values = clean.cast(target)
     except pa.ArrowInvalid:
         bounds = np.iinfo(target.to_pandas_dtype())
         for position, cell in enumerate(clean.to_pylist()):
             if cell is not None and (len(cell) > 64 or not bounds.min <= int(cell) <= bounds.max):
                 raise refuse(position) from None
         raise
+    if inferred and dtype.kind == "f" and (row := _first_rounded(clean, values)) is not None:
+        raise SchemaError(
+            f"{name!r} holds {cells[row].as_py()[:60]!r}, which float64 would change. Pass "
+            f'types={{{name!r}: "bytes"}} to keep its digits, or "float64" to let them go',
+            record=row,
+        )
+    return values
+
+
+def advice(name: str, cell: str) -> str:
+    """Return the options that settle a cell which is not the number that it should be."""
+    cell, ways = cell.strip()[:60], []
+    if re.fullmatch(r"[+-]?\d*\.\d+", cell):
+        ways.append(f'types={{{name!r}: "float64"}} for fractions')
+    elif re.fullmatch(r"[+-]?\d[\d.,]*[.,][\d.,]*|[+-]?\d{1,3}( \d{3})+([.,]\d+)?", cell):
+        marks = 'thousands=" "' if " " in cell else 'decimal="," or thousands=","'
+        ways.append(f"{marks} if that is how numbers are written")
+    if re.fullmatch(r"\[.*|(-?[\d.]+[\s,;|]+)+-?[\d.]*", cell):
+        ways.append(f'types={{{name!r}: sf.Seq("int64")}} if the cells are lists')
+    if not ways and not re.fullmatch(r"\W*\d[\d\W]*", cell):
+        ways.append(f"missing=[{cell!r}] if it stands for no value")
+        ways.append("skip_rows=[that line] or skip_footer=1 if its row is no data")
+    return "Pass " + ", or ".join(
+        [*ways, f'types={{{name!r}: "bytes"}} to read the column as text']
+    )
+
+
+def _first_rounded(cells: Any, values: Any) -> int | None:
+    """Return where a float does not give back the digits of a long id or time, if anywhere."""
+    size = pc.abs(values)
+    if (pc.max(size).as_py() or 0) < 1e9:
+        return None
+    precise = pc.and_(pc.greater_equal(size, 1e9), pc.greater(pc.binary_length(cells), 18))
+    rows = pc.indices_nonzero(pc.or_(pc.greater_equal(size, 2.0**53), precise))
+    found = (each.to_pylist() for each in (rows, cells.take(rows), values.take(rows)))
+    for row, cell, value in zip(*found, strict=True):
+        if "n" in cell.lower():  # Infinity, spelled out.
+            continue
+        whole, _, fraction = cell.partition(".")
+        fraction = fraction.rstrip("0")
+        same = f"{value:.{len(fraction)}f}".replace(".", "") == whole + fraction
+        if math.isinf(value) or not (same or "e" in cell.lower()):
+            return int(row)
+    return None
 
 
 def _pattern(style: Style, *, whole: bool, strict: bool) -> str:

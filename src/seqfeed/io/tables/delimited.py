@@ -8,6 +8,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,19 @@ from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
 from seqfeed.io import formats
-from seqfeed.io.tables import streams, survey
-from seqfeed.io.tables.base import Batch, Budget, Warn, left_out, naming, require_columns
+from seqfeed.io.tables import lists, streams, survey
+from seqfeed.io.tables.base import Batch, Budget, Locate, Warn, late_column, naming, require_columns
 from seqfeed.io.tables.cells import Style
-from seqfeed.io.tables.dialect import Dialect, Row, find_delimiter, tabs_are_quoted
+from seqfeed.io.tables.dialect import STAND_IN, Dialect, Row, find_delimiter, tabs_are_quoted
 from seqfeed.io.tables.layout import Layout, find_layout
 from seqfeed.io.tables.options import TEXT, Options
 from seqfeed.io.tables.text import PIECE_BYTES, Piece, check_row_size, read_pieces
-from seqfeed.records.files import File
+from seqfeed.records.files import File, in_turn
 
 csv = require("pyarrow.csv", "tables")
 
 _TOTAL = re.compile(r"(?i)\s*(grand total|totals?|sum|summe|gesamt):?\s*")
+_AS_TABS = bytes.maketrans(f"\t{STAND_IN}".encode(), f"{STAND_IN}\t".encode())
 _LOOK_AHEAD = 16 << 20  # For quotes, in a file that the scan did not reach.
 
 
@@ -37,51 +39,67 @@ class DelimitedReader:
         self.columns: tuple[str, ...] = options.columns or options.names or ()
         self.types: dict[str, np.dtype[Any]] = {}
         self._layouts: dict[str, Layout | None] = {}
-        # Files that share a delimiter are taken to write their numbers alike.
+        self._contents: dict[str, tuple[int, str]] = {}
+        self._marks: defaultdict[str, set[str]] = defaultdict(set)  # In each column of lists.
+        # Files that share a delimiter are taken to write the numbers of a column alike.
         self._styles: dict[str, dict[str, Style]] = {}
         tallies: defaultdict[str, defaultdict[str, survey.Tally]]
         tallies = defaultdict(functools.partial(defaultdict, survey.Tally))
-        named = set(self.columns)
-        for file in budget.files(files):
-            with naming(file):
-                layout = self._layouts[file.path] = self._sniff(file, budget.left)
-                if layout is None:
-                    continue
-                if layout.doubt:
-                    warn(DataError(layout.doubt, path=file.path))
-                self.columns = self.columns or layout.names
-                named |= set(layout.names) - layout.unnamed
-                self._check_columns(layout, named)
-                if not self._scan(file, layout, tallies[layout.dialect.delimiter], budget, warn):
-                    break
+        named: set[str] = set()
+        with contextlib.closing(in_turn(files)) as fetched:
+            for file in budget.files(fetched):
+                with naming(file):
+                    self._contents[file.path] = _content(file)
+                    layout = self._layouts[file.path] = self._sniff(file, budget.left)
+                    if layout is None:
+                        continue
+                    if not tallies:
+                        self.options = options.spelled_as(layout.names)
+                        self.columns = self.options.columns or layout.names
+                        named = {
+                            *(self.options.columns or options.names or ()),
+                            *self.options.types,
+                        }
+                    named |= set(layout.names) - layout.unnamed
+                    self._check_columns(layout, named)
+                    if not self._scan(file, layout, tallies[layout.dialect.delimiter], budget):
+                        break
         self.columns = tuple(
             name
             for name in self.columns
-            if name in named or any(columns[name].forms for columns in tallies.values())
+            if not tallies or name in named or any(each[name].forms for each in tallies.values())
         )
         self.names: Sequence[str] = self.columns
-        self._decide(tallies, warn)
+        self._decide(tallies)
 
     def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
         with naming(file):
             known = file.path in self._layouts
+            if known and _content(file) != self._contents[file.path]:
+                raise DataError("the file has changed since it was scanned. Call read_table again")
             layout = self._layouts[file.path] if known else self._sniff(file, _LOOK_AHEAD)
             if layout is None:
                 return
             self._check_columns(layout, set(self.columns))
-            others = [] if self.options.columns else list(set(layout.names) - set(self.columns))
-            default = survey.choose_style(set(), set(), "", self.options) or Style()
-            styles = self._styles.get(layout.dialect.delimiter)
-            styles = styles or dict.fromkeys(self.columns, default)
+            styles = self._styles.get(layout.dialect.delimiter, {})
             for table, locate, _ in self._parse(file, layout):
-                for name in others:
-                    if _blank(table[name]).false_count:
-                        warn(DataError(left_out(name), path=file.path))
-                yield Batch(table.select(self.columns), locate, styles)
+                self._check_nothing_else(table)
+                table = table.select(self.columns)
+                for name in self.options.lists:
+                    with _locating(locate):
+                        cells = table[name].combine_chunks()
+                        cells = lists.split(name, cells, self.options, self._marks[name])
+                    table = table.set_column(self.columns.index(name), name, cells)
+                yield Batch(table, locate, styles)
 
     def _check_columns(self, layout: Layout, named: set[str]) -> None:
         wanted = [name for name in self.columns if name in named]
         require_columns(wanted, layout.names, "columns" if self.options.columns else "")
+
+    def _check_nothing_else(self, table: Any) -> None:
+        for name in () if self.options.columns else table.column_names:
+            if name not in self.columns and _blank(table[name]).false_count:
+                raise late_column(name, self.columns)
 
     def _sniff(self, file: File, look_ahead: float) -> Layout | None:
         """Return the file's layout, or None if it is blank."""
@@ -99,13 +117,22 @@ class DelimitedReader:
                 tabs = formats.by_name(file.path)[0] == "tsv"
                 width = len(options.names) if options.names else None
                 delimiter = find_delimiter(text, "\t" if tabs else ",", width, quote)
-            if options.quote == "auto" and delimiter == "\t" and options.escape is None:
+            dialect = Dialect.of(delimiter, quote, options.escape)
+            # Such files, unlike those with commas, are often written with no quoting at all.
+            if (
+                options.quote == "auto"
+                and dialect.delimiter in ("\t", STAND_IN)
+                and not dialect.escape
+            ):
                 rest = itertools.islice(pieces, int(min(max(look_ahead, 0), 2**60)) // PIECE_BYTES)
-                texts = itertools.chain([text], (piece.data for piece in rest))
+                texts: Iterator[bytes] = itertools.chain([text], (piece.data for piece in rest))
+                if dialect.delimiter == STAND_IN:
+                    texts = (dialect.shortened(each).translate(_AS_TABS) for each in texts)
                 has_header = options.names is None if options.header is None else options.header
-                quote = quote if tabs_are_quoted(texts, has_header=has_header) else None
-        dialect = Dialect(delimiter, quote, options.escape)
-        return find_layout(text, dialect, options.names, options.header)
+                if not tabs_are_quoted(texts, has_header=has_header):
+                    dialect = replace(dialect, quote=None)
+        layout = find_layout(dialect.shortened(text), dialect, options.names, options.header)
+        return layout and replace(layout, names=tuple(map(dialect.restored, layout.names)))
 
     def _pieces(self, file: File) -> Any:
         with contextlib.closing(streams.chunks(file)) as chunks:
@@ -116,7 +143,7 @@ class DelimitedReader:
     def _parse(self, file: File, layout: Layout) -> Iterator[tuple[Any, Any, int]]:
         """Yield tables of text, each with its way to locate a row and its size in the file."""
         strip = layout.spaced if self.options.strip is None else self.options.strip
-        record = 0
+        record, last, written = 0, None, layout.dialect.written
         with contextlib.closing(self._pieces(file)) as pieces:
             for piece in _whole_rows(pieces, layout, strip):
                 table, fault = _split(piece, layout)
@@ -124,54 +151,48 @@ class DelimitedReader:
                     table = pa.table(
                         [pc.ascii_trim(each, " ") for each in table], table.schema.names
                     )
+                if written and (layout.dialect.quote or layout.dialect.escape):
+                    cells = [pc.replace_substring(each, STAND_IN, written) for each in table]
+                    table = pa.table(cells, table.schema.names)
                 locate = functools.partial(_locate, file.path, piece, layout.dialect, record)
                 if table.num_rows:
+                    last = table, locate
                     yield table, locate, len(piece.data)
                 if fault:
                     raise locate(table.num_rows, fault)
                 record += table.num_rows
+        if last and record > 1 and self.options.skip_footer is None:
+            _refuse_totals(*last)
 
     def _scan(
-        self,
-        file: File,
-        layout: Layout,
-        tallies: defaultdict[str, survey.Tally],
-        budget: Budget,
-        warn: Warn,
+        self, file: File, layout: Layout, tallies: defaultdict[str, survey.Tally], budget: Budget
     ) -> bool:
         """Count the forms of a file's cells; return whether there is reason to go on."""
-        stated = self.options.types
-        names = [name for name in self.columns if name in layout.names and stated.get(name) != TEXT]
-        # Stated types leave nothing to learn, unless semicolons leave the decimal mark open.
-        settled = all(name in stated for name in self.columns) and layout.dialect.delimiter != ";"
-        last = None
+        options = self.options
+        stated = options.types
+        names = [name for name in self.columns if name in layout.names]
+        # Stated types leave nothing to learn, unless a decimal mark or a list's delimiter is open.
+        settled = all(name in stated for name in self.columns)
+        settled &= layout.dialect.delimiter != ";" and not options.lists
         for table, locate, size in self._parse(file, layout):
+            self._check_nothing_else(table)
             for name in names:
-                tallies[name].add(table[name].combine_chunks(), self.options, locate)
+                if name in options.lists:
+                    with _locating(locate):
+                        self._marks[name] |= lists.marks(
+                            name, table[name].combine_chunks(), options
+                        )
+                elif stated.get(name) != TEXT:
+                    tallies[name].add(table[name].combine_chunks(), options, locate)
             if not budget.spend(size) or settled:
                 return False
-            last = table, locate
-        if last and _is_total(cells := [column[-1].as_py() for column in last[0]]):
-            cause = f"the last row, {cells[:8]}, looks like totals. To drop it, pass skip_footer=1"
-            warn(last[1](last[0].num_rows - 1, cause))
         return True
 
-    def _decide(self, tallies: dict[str, defaultdict[str, survey.Tally]], warn: Warn) -> None:
+    def _decide(self, tallies: dict[str, defaultdict[str, survey.Tally]]) -> None:
         stated = self.options.types
         for delimiter, columns in tallies.items():
-            numeric = [tally.forms for tally in columns.values() if survey.holds_numbers(tally)]
-            others = set().union(*numeric)
-            styles = self._styles[delimiter] = {}
-            for name in self.columns:
-                tally = columns[name]
-                style = survey.choose_style(tally.forms, others, delimiter, self.options)
-                if style is None and (name in stated or survey.holds_numbers(tally)):
-                    raise tally.complain(
-                        {"point3", "comma3"},
-                        f"{name!r} holds {{cell}}, whose mark may stand before decimals or between "
-                        'thousands, and no other number tells. Pass decimal="." or decimal=","',
-                    )
-                styles[name] = style or Style()
+            chosen = {name: columns[name] for name in self.columns}
+            self._styles[delimiter] = survey.choose_styles(chosen, delimiter, self.options)
         for name in self.columns:
             if name not in stated:
                 styled = [(tallies[each][name], self._styles[each][name]) for each in tallies]
@@ -179,15 +200,33 @@ class DelimitedReader:
                 as_text = isinstance(self.options.fill_for(name, text=True), bytes)
                 if as_text and not any(tally.forms for tally, _ in styled):
                     continue  # Of a column without values, only the fill tells the type.
-                dtype = survey.choose_type(name, styled, warn, fill)
+                dtype = survey.choose_type(name, styled, fill)
                 if dtype is not None:
                     self.types[name] = dtype
 
 
-def _is_total(cells: list[str]) -> bool:
+def _content(file: File) -> tuple[int, str]:
+    """Return what a rewriting changes. A URL needs nothing, since it stands for one version."""
+    return file.fingerprint()[::2] if file.is_local else (0, "")
+
+
+@contextlib.contextmanager
+def _locating(locate: Locate) -> Iterator[None]:
+    try:
+        yield
+    except SchemaError as error:
+        raise (error if error.record is None else locate(error.record, error.cause)) from None
+
+
+def _refuse_totals(table: Any, locate: Locate) -> None:
+    cells = [column[-1].as_py() for column in table]
     label, *rest = [cell for cell in cells if cell.strip()] or [""]
-    numbers = all(re.fullmatch(r"[-+\d\s.,eE]+", cell) for cell in rest)
-    return bool(_TOTAL.fullmatch(label) and rest and numbers)
+    if _TOTAL.fullmatch(label) and rest and all(re.fullmatch(r"[-+\d\s.,eE]+", c) for c in rest):
+        raise locate(
+            table.num_rows - 1,
+            f"the last row, {cells[:8]}, looks like totals. To drop it, pass skip_footer=1; if it "
+            "is data, pass skip_footer=0",
+        )
 
 
 def _whole_rows(pieces: Iterator[Piece], layout: Layout, strip: bool) -> Iterator[Piece]:
@@ -196,6 +235,7 @@ def _whole_rows(pieces: Iterator[Piece], layout: Layout, strip: bool) -> Iterato
     advice = "If quotes are plain text in this file, pass quote=None"
     held = Piece(b"", 0)
     for number, piece in enumerate(pieces):
+        piece = Piece(dialect.shortened(piece.data), piece.line)
         piece = piece if number else piece.tail(layout.start)
         if held.data:
             piece = Piece(held.data + piece.data, held.line)
@@ -229,15 +269,15 @@ def _split(piece: Piece, layout: Layout) -> tuple[Any, str | None]:
         row = next((row for row in rows if len(row.cells) != width), None)
         if row is None:
             raise DataError(f"after line {piece.line}: {error}") from None
-    text = piece.data[row.start : row.end].decode().rstrip("\r\n")
+    text = dialect.restored(piece.data[row.start : row.end].decode().rstrip("\r\n"))
     advice = "Mend the row, or leave it out with skip_rows=[that line]"
     if dialect.quote and f" {dialect.quote}" in text:
         advice += "; if a space stands before a quoted cell, pass strip=True"
     elif dialect.quote is None and '"' in text:
         advice += "; if cells are quoted, pass quote='\"'"
     return _read_csv(piece.data[: row.start], layout), (
-        f"the row has {len(row.cells)} cells, divided by {dialect.delimiter!r}, where there are "
-        f"{width} columns: {text[:80]!r}. {advice}"
+        f"the row has {len(row.cells)} cells, divided by {dialect.written or dialect.delimiter!r}, "
+        f"where there are {width} columns: {text[:80]!r}. {advice}"
     )
 
 

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from seqfeed.errors import DataError
 
-DELIMITERS = "\t;,|"
+DELIMITERS = ("\t", ";", ",", "|", "::")
+#: pyarrow splits at one byte, so this one takes the place of any longer delimiter.
+STAND_IN = "\x1f"
 SAMPLE_ROWS = 200
 _NEEDS_ITS_QUOTES = re.compile(rb'"(?<![^\t\r\n]")[^"\t\n]*+(?:""|[\t\n])')
 _WITHOUT_VALUES = re.compile(rb'(?m)^" *+"(?:\t" *+")*+\r?$')
@@ -39,6 +41,22 @@ class Dialect:
     delimiter: str
     quote: str | None = '"'
     escape: str | None = None
+    written: str = ""  #: The file's own delimiter, if `delimiter` only stands in for it.
+
+    @staticmethod
+    def of(delimiter: str, quote: str | None, escape: str | None = None) -> Dialect:
+        if len(delimiter.encode()) == 1:
+            return Dialect(delimiter, quote, escape)
+        return Dialect(STAND_IN, quote, escape, delimiter)
+
+    def shortened(self, text: bytes) -> bytes:
+        """Return a file's text as the other methods take it, with a delimiter of one byte."""
+        if self.written and STAND_IN.encode() in text:
+            raise DataError(f"a file divided by {self.written!r} cannot hold the byte 0x1f")
+        return text.replace(self.written.encode(), STAND_IN.encode()) if self.written else text
+
+    def restored(self, text: str) -> str:
+        return text.replace(STAND_IN, self.written) if self.written else text
 
     def rows(self, text: bytes, *, loose: bool = False) -> Iterator[Row]:
         r"""Split text slowly, for the sake of headers and error messages.
@@ -160,11 +178,11 @@ def find_delimiter(text: bytes, expected: str, width: int | None, quote: str | N
             return expected
         if delimiter.encode() not in text:
             continue
-        for dialect in (Dialect(delimiter, quote), Dialect(delimiter, None)):
-            rows = sample(dialect, text)
+        for dialect in (Dialect.of(delimiter, quote), Dialect.of(delimiter, None)):
+            rows = sample(dialect, text.replace(delimiter.encode(), dialect.delimiter.encode()))
             found, share = usual_width(rows)
-            # Bars often join the values of one cell, so they count only if the header has them.
-            unlikely = delimiter == "|" and rows and len(rows[0].cells) != found
+            # These often stand inside a cell, so they count only if the first row has them.
+            unlikely = delimiter in ("|", "::") and rows and len(rows[0].cells) != found
             if found > 1 and width in (None, found) and not unlikely:
                 scores[delimiter] = max(scores.get(delimiter, 0), share)
             if delimiter != "\t":  # Only tabs are commonly written with no quoting at all.
@@ -172,6 +190,8 @@ def find_delimiter(text: bytes, expected: str, width: int | None, quote: str | N
     best = [each for each in scores if scores[each] == max(scores.values())]
     if not best or (expected == "\t" and scores[best[0]] < 0.9):
         return expected
+    if best[1:] and best[-1] == "::":
+        raise DataError(f'{best[0]!r} and "::" both divide the rows evenly. Pass one as delimiter=')
     if best[:2] == [";", ","] and re.search(rb"(?<!\d),|,(?!\d)", text):
         raise DataError(
             "commas and semicolons both divide the rows evenly. Say which is meant: "

@@ -23,7 +23,6 @@ class Layout:
     start: int  # The byte at which the data begins.
     unnamed: frozenset[str] = frozenset()  # Names that we made up.
     spaced: bool = False  # Whether a space follows each delimiter.
-    doubt: str | None = None  # A guess that the user should know of.
 
 
 def find_layout(
@@ -68,24 +67,30 @@ def find_layout(
     spaced = bool(later) and all(cell.startswith(" ") for cell in later)
     if start == rows[at].start:  # With no header to go by, one row proves little.
         spaced = spaced and dialect.delimiter != "\t" and _all_spaced(body)
-    doubt = _doubt(rows, at, has_header=start > rows[at].start) if header is None else None
-    return Layout(dialect, final, start, frozenset(final) - set(cells), spaced, doubt)
+    if header is None:
+        _refuse_doubtful_title(rows, at, has_header=start > rows[at].start)
+    return Layout(dialect, final, start, frozenset(final) - set(cells), spaced)
 
 
-def _doubt(rows: Sequence[Row], at: int, *, has_header: bool) -> str | None:
+def _refuse_doubtful_title(rows: Sequence[Row], at: int, *, has_header: bool) -> None:
     first, *others = rows[0].cells
     if not has_header:
         if others and not any(others) and len(rows) > 1 and rows[1].blank:
-            return f"{first[:60]!r} is read as data. If it is a title, pass skip_rows=1"
-    elif at == 1 and not others and not first.startswith("#"):
-        # One column whose text often holds the delimiter looks just like a title and a table.
-        wordy = any(" " in cell.strip() for cell in rows[1].cells)
-        if wordy and not _heads_numbers(rows[1], _filled(rows[2:])):
-            return (
-                f"{first[:60]!r} is taken for a title, and the next row for the header. If so, "
-                "pass skip_rows=1; if it names the only column, pass a delimiter= that is not used"
+            raise DataError(
+                f"{first[:60]!r} may be a title or data. If it is a title, skip its line with "
+                "skip_rows=; if it is data, pass header=False"
             )
-    return None
+    elif at and not (rows[at - 1].blank or first.startswith("#")):
+        # A header may leave columns unnamed, and one column's text may hold the delimiter.
+        wordy = any(" " in cell.strip() for cell in rows[at].cells)
+        fits = len(rows[0].cells) == len(rows[at].cells)
+        if (fits or wordy) and not _heads_numbers(rows[at], _filled(rows[at + 1 :])):
+            raise DataError(
+                f"{first[:60]!r} may be a title or the header. If it is a title, pass "
+                f"skip_rows={at}; if it is the header, pass header=True"
+                + " and, for a single column, a delimiter= that is not used"
+                * (not others)
+            )
 
 
 def _filled(rows: Sequence[Row]) -> list[Row]:

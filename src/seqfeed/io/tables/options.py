@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from seqfeed.errors import SchemaError
+from seqfeed.messages.schema import Seq
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
 TEXT = np.dtype(object)  # Stands for "bytes" among the types.
-_FOR_CELLS = ("names", "header", "delimiter", "quote", "escape", "strip")
+_FOR_CELLS = ("names", "header", "delimiter", "quote", "escape", "strip", "list_delimiter")
 _FOR_LINES = ("encoding", "skip_rows", "skip_footer")
 
 
@@ -23,11 +24,13 @@ _FOR_LINES = ("encoding", "skip_rows", "skip_footer")
 class Options:
     columns: tuple[str, ...] | None = None
     types: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
+    lists: tuple[str, ...] = ()  #: The columns whose type was a `Seq`; `types` has its dtype.
     fill: Any = None
     missing: tuple[str, ...] = MISSING
     names: tuple[str, ...] | None = None
     header: bool | None = None
     delimiter: str | None = None
+    list_delimiter: str | None = None
     quote: str | None = "auto"
     escape: str | None = None
     decimal: str | None = None
@@ -35,20 +38,22 @@ class Options:
     strip: bool | None = None
     encoding: str | None = None
     skip_rows: range | tuple[int, ...] = ()
-    skip_footer: int = 0
+    skip_footer: int | None = None
     #: For conversion, where a missing value stays one and so forces no column to floats.
     keeps_gaps: bool = False
 
     def __post_init__(self) -> None:
-        marks = {"delimiter": self.delimiter, "escape": self.escape}
-        marks["quote"] = None if self.quote == "auto" else self.quote
+        for option in ("delimiter", "list_delimiter"):
+            if (mark := getattr(self, option)) == "" or set(mark or "") & set("\r\n\0"):
+                raise ValueError(f"{option} should be characters within a line, not {mark!r}")
+        marks = {"escape": self.escape, "quote": None if self.quote == "auto" else self.quote}
         for option, mark in marks.items():
             if mark is not None and not (
                 len(mark) == 1 and mark.isascii() and mark not in "\r\n\0"
             ):
                 raise ValueError(f"{option} should be one ASCII character, not {mark!r}")
         chosen = [mark for mark in marks.values() if mark is not None]
-        if len(set(chosen)) < len(chosen):
+        if len(set(chosen)) < len(chosen) or set(chosen) & set(self.delimiter or ""):
             raise ValueError("delimiter, quote and escape should differ from each other")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f'decimal should be "." or ",", not {self.decimal!r}')
@@ -58,7 +63,7 @@ class Options:
             raise ValueError("decimal and thousands should differ from each other")
         if self.encoding is not None:
             codecs.lookup(self.encoding)
-        if self.skip_footer < 0:
+        if (self.skip_footer or 0) < 0:
             raise ValueError(f"skip_footer should be 0 or more, not {self.skip_footer}")
         for option, given in (("columns", self.columns), ("names", self.names)):
             if given is not None and (not given or len(set(given)) < len(given)):
@@ -68,6 +73,8 @@ class Options:
         """Return the options that differ from their defaults, spelled as a saved state has them."""
         plain = Options()
         chosen = {name: v for name, v in vars(self).items() if v != getattr(plain, name)}
+        if not self.skip_footer:
+            chosen.pop("skip_footer", None)
         if self.types:
             chosen["types"] = {name: self.types[name].name for name in sorted(self.types)}
         if self.missing != MISSING:
@@ -91,7 +98,8 @@ class Options:
 
         columns = self.columns and tuple(respelled(dict.fromkeys(self.columns), "columns"))
         fill = respelled(self.fill, "fill") if isinstance(self.fill, Mapping) else self.fill
-        return replace(self, columns=columns, types=respelled(self.types, "types"), fill=fill)
+        types, lists = respelled(self.types, "types"), respelled(dict.fromkeys(self.lists), "types")
+        return replace(self, columns=columns, types=types, lists=tuple(lists), fill=fill)
 
     def fill_for(self, name: str, *, text: bool = False) -> Any:
         """Return what stands for a missing value in this column, or None if nothing was chosen."""
@@ -117,13 +125,20 @@ def find_column(name: str, present: Collection[str], option: str) -> str:
     """
     if (found := _fitting(name, present)) in present:
         return found
+    raise no_column(name, present, option)
+
+
+def no_column(name: str, present: Collection[str], option: str = "") -> SchemaError:
+    """Return the error for a column that `option` names, or else that an earlier file has."""
     near = [each for each in present if _folded(each) == _folded(name)]
     folded = {_folded(each): each for each in present}
     near = near or [folded[each] for each in difflib.get_close_matches(_folded(name), folded, 1)]
     hint = f" Is {' or '.join(map(repr, near))} meant?" if near else ""
-    raise SchemaError(
-        f"there is no column {name!r}, though {option}= names it. The columns are "
-        f"{list(present)[:40]}.{hint}"
+    why = f"{option}= names it" if option else "an earlier file has it"
+    advice = "" if option else " Pass columns=[...] to read those that all the files have."
+    return SchemaError(
+        f"there is no column {name!r}, though {why}. The columns are "
+        f"{list(present)[:40]}.{hint}{advice}"
     )
 
 
@@ -138,7 +153,7 @@ def _folded(name: str) -> str:
 
 def checked(kind: str | None, /, **given: Any) -> Options:
     """Return the options for arguments of `read_table`. `kind` is the format, if it was stated."""
-    known = [each.name for each in fields(Options) if each.name != "keeps_gaps"]
+    known = [each.name for each in fields(Options) if each.name not in ("keeps_gaps", "lists")]
     if unknown := [name for name in given if name not in known]:
         raise ValueError(
             f"{unknown[0]!r} is not an option for reading. Those are {', '.join(known)}"
@@ -147,13 +162,19 @@ def checked(kind: str | None, /, **given: Any) -> Options:
         given["delimiter"] = "\t"
     given["columns"], given["names"] = _names(given.get("columns")), _names(given.get("names"))
     given["missing"] = (*MISSING, *(_names(given.get("missing")) or ()))
-    given["types"] = _types(given.get("types"))
+    types = given.get("types") or {}
+    given["types"] = _types(types)
+    given["lists"] = tuple(sorted(name for name in types if isinstance(types[name], Seq)))
     given["skip_rows"] = _lines(given.get("skip_rows", 0))
     return Options(**given)
 
 
 def _type_of(name: str, given: Any) -> np.dtype[Any]:
     """Return the type that a value of `types=` stands for."""
+    if isinstance(given, Seq):
+        if given.step:
+            raise ValueError(f"the type of {name!r} should be a Seq without a step, not {given!r}")
+        given = given.dtype
     if given in (str, bytes) or (isinstance(given, str) and given in ("bytes", "str", "string")):
         return TEXT
     try:
@@ -163,7 +184,7 @@ def _type_of(name: str, given: Any) -> np.dtype[Any]:
     if dtype is None or dtype.kind not in "biuf":
         raise ValueError(
             f'the type of {name!r} should be "bytes", "bool" or a type of number such as "int64" '
-            f'or "float32", not {given!r}'
+            f'or "float32", or a Seq of one, not {given!r}'
         )
     return dtype
 

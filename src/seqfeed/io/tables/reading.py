@@ -27,6 +27,7 @@ def read_table(
     names: Sequence[str] | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
+    list_delimiter: str | None = None,
     quote: str | None = "auto",
     escape: str | None = None,
     decimal: str | None = None,
@@ -34,7 +35,7 @@ def read_table(
     strip: bool | None = None,
     encoding: str | None = None,
     skip_rows: int | Iterable[int] = 0,
-    skip_footer: int = 0,
+    skip_footer: int | None = None,
     scan_bytes: int | None = SCAN_BYTES,
     storage_options: StorageOptions = None,
 ) -> Dataset:
@@ -48,20 +49,23 @@ def read_table(
     Args:
         format: "csv", "tsv", "jsonl" or "parquet". By default, by the suffix or the content.
         columns: The columns to read, in this order.
-        types: By column, "bytes", "bool" or a NumPy type of number.
+        types: By column, "bytes", "bool" or a NumPy type of number, or a `Seq` of one for cells
+            that hold lists.
         fill: What stands for a missing value: by column, or one for all columns of its kind.
         missing: Cells that mean "no value" among numbers, besides the usual NA, null and so on.
         names: The column names of a file that has no header.
         header: Whether the first row is a header, if the guess is not to be trusted.
-        delimiter: By default, one of , ; | and tab.
+        delimiter: By default, one of , ; | :: and tab.
+        list_delimiter: What divides a list in a cell. By default, the only one of , ; | and space.
         quote: None if quotes are plain text. By default, tab-separated files are examined.
         escape: The character that protects a quote, if that is not done by doubling.
-        decimal: "." or ",". By default, the numbers are examined.
+        decimal: "." or ",". By default, each column's own numbers are examined.
         thousands: ",", "." or " ".
         strip: Whether to drop the spaces around text. By default, if the header has them.
-        encoding: Needed unless it is UTF-8, UTF-16 or UTF-32.
+        encoding: Needed unless it is UTF-8, or UTF-16 with a byte-order mark.
         skip_rows: How many lines to skip at the top of each file, or which ones, counted from 1.
-        skip_footer: How many lines that are not blank to skip at the end of each file.
+        skip_footer: How many lines that are not blank to skip at the end of each file. With 0,
+            a last row that looks like totals is data.
         scan_bytes: How much the scan may read; None for everything. A later row that does not
             fit is an error when it is reached.
         storage_options: For fsspec, with URLs.
@@ -81,6 +85,7 @@ def read_table(
         names=names,
         header=header,
         delimiter=delimiter,
+        list_delimiter=list_delimiter,
         quote=quote,
         escape=escape,
         decimal=decimal,

@@ -49,6 +49,7 @@ class TableFiles(FileSource):
         kind = formats.of_files(files, format, formats.TABLES).replace("tsv", "csv")
         options.check_format(kind)
         reader = _READERS[kind](files, options, Budget(scan_bytes), _warner())
+        options = getattr(reader, "options", options)
         if reader.columns:
             check_names(options, reader.names)
         return TableFiles(tuple(files), options, reader)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +11,8 @@ import numpy as np
 
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import DataError
-from seqfeed.io.tables.base import Locate, Warn
-from seqfeed.io.tables.cells import GAPS, INFINITY, Style, matching, plain_digits, trim
+from seqfeed.io.tables.base import Locate
+from seqfeed.io.tables.cells import GAPS, INFINITY, Style, advice, matching, plain_digits, trim
 from seqfeed.io.tables.options import Options
 
 _INT, _LEAD, _POWER = r"(?:0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}", r"(?:[eE][+-]?\d+)?"
@@ -38,13 +37,13 @@ _AMOUNT = rf"[+-]?\d[\d.,{GAPS}]*"
 _OTHERS = {
     "bool": "(?i:true|false)",
     "code": r"\+?[\w./-]*\d[\w./-]*?\w|\d",  # 04253, 85123A, 1.2.3
-    "dressed": (
+    "dressed": (  # #DIV/0!, (2.25), 5%, $1.50, 1 200
+        r"#[A-Z/0]+[!?]|"
         rf"\({_AMOUNT}\)|{_AMOUNT}\s?[-%$€£¥]|-?[$€£¥]\s?{_AMOUNT}|{_LEAD}(?: \d{{3}})+(?:[.,]\d+)?"
     ),
 }
 _GLANCE = 256
 _WITH_POINT = {"point", "commas_point", "gaps_point"}
-_WITH_COMMA = {"comma", "points_comma", "gaps_comma"}
 
 
 @dataclass
@@ -93,10 +92,10 @@ class Tally:
     def count(self, forms: Collection[str]) -> int:
         return sum(self.counts[form] for form in forms)
 
-    def complain(self, forms: Collection[str], cause: str) -> DataError:
-        """Return an error at a cell of one of these forms; `{cell}` in `cause` stands for it."""
+    def complain(self, forms: Collection[str], cause: Callable[[str], str]) -> DataError:
+        """Return an error at a cell of one of these forms, which `cause` is given."""
         cell, locate = next(seen for form, seen in self.examples.items() if form in forms)
-        return locate(cause.replace("{cell}", repr(cell)))
+        return locate(cause(cell))
 
 
 def _overflows(cells: Any) -> bool:
@@ -107,44 +106,47 @@ def _overflows(cells: Any) -> bool:
     return False
 
 
-def choose_style(own: set[str], others: set[str], delimiter: str, options: Options) -> Style | None:
-    """Return how a column writes numbers, or None if two readings give different values.
+def choose_styles(
+    tallies: Mapping[str, Tally], delimiter: str, options: Options
+) -> dict[str, Style]:
+    """Return how each column writes numbers, by the options or else by its own cells."""
+    # Except beside semicolons, "3,14" may well be two labels.
+    with_comma = {"points_comma", "gaps_comma", *(["comma"] if delimiter == ";" else [])}
+    either = delimiter == ";" or any(tally.forms & with_comma for tally in tallies.values())
+    styles = {}
+    for name, tally in tallies.items():
+        forms = tally.forms
+        if either and not (options.decimal or options.thousands):
+            _require_one_reading(name, tally)
+        decimal = "," if forms & with_comma and not forms & _WITH_POINT else "."
+        style = stated_style(options, decimal, grouped="commas_point" in forms)
+        styles[name] = Style(truth=True) if forms == {"bool"} else style
+    return styles
 
-    `own` are its forms and `others` those of the columns of numbers beside it.
 
-    >>> choose_style({"point3"}, {"comma"}, ";", Options())
+def _require_one_reading(name: str, tally: Tally) -> None:
+    unsure = {"point3", "comma3"}
+    if tally.forms & unsure and tally.forms <= {*unsure, "whole", "long", "power", "gaps"}:
+        raise tally.complain(
+            unsure,
+            lambda cell: (
+                f"{name!r} holds {cell!r}, whose mark may stand before decimals or between "
+                'thousands, and no other cell of it tells. Pass decimal="." or decimal=","'
+                + f', or types={{{name!r}: sf.Seq("int64")}} if the cells are lists'
+                * ("," in cell)
+            ),
+        )
+
+
+def stated_style(options: Options, decimal: str = ".", *, grouped: bool = False) -> Style:
+    """Return the style that the options give. The other arguments fill in what they leave open.
+
+    >>> stated_style(Options(thousands="."))
     Style(decimal=',', thousands='.')
     """
-    if own == {"bool"}:
-        return Style(truth=True)
-    decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
-    if decimal is None:
-        style = _evident_style(own, others, delimiter)
-    else:
-        style = Style(decimal, "." if decimal == "," else "," if "commas_point" in own else "")
-    return (
-        style
-        if style is None or options.thousands is None
-        else Style(style.decimal, options.thousands)
-    )
-
-
-def _evident_style(own: set[str], others: set[str], delimiter: str) -> Style | None:
-    if delimiter != ";":
-        # Here "3,14" may well be two labels, so only a form that has no other reading counts.
-        for forms in (own, others):
-            if forms & _WITH_POINT:
-                break
-            if forms & {"points_comma", "gaps_comma"}:
-                return Style(",", ".")
-        return Style(".", "," if "commas_point" in own | others else "")
-    for forms in (own, others):
-        point, comma = forms & {*_WITH_POINT, "commas"}, forms & {*_WITH_COMMA, "points"}
-        if comma and (not point or forms is own):
-            return Style(",", ".")
-        if point and not comma:
-            return Style(".", ",")
-    return None if own & {"point3", "comma3"} else Style()
+    decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "", decimal)
+    usual = "." if decimal == "," else "," * grouped
+    return Style(decimal, usual if options.thousands is None else options.thousands)
 
 
 def _readable(style: Style) -> tuple[set[str], set[str]]:
@@ -157,12 +159,8 @@ def _readable(style: Style) -> tuple[set[str], set[str]]:
     return whole, fractions
 
 
-def holds_numbers(tally: Tally) -> bool:
-    return tally.forms <= _NUMBERS.keys()
-
-
 def choose_type(
-    name: str, styled: Collection[tuple[Tally, Style]], warn: Warn, fill: Any
+    name: str, styled: Collection[tuple[Tally, Style]], fill: Any
 ) -> np.dtype[Any] | None:
     """Return the narrowest type that loses nothing of a column, or None to keep it as text."""
     forms = set().union(*(tally.forms for tally, _ in styled))
@@ -172,9 +170,12 @@ def choose_type(
     fractional = False
     for tally, style in styled:
         whole, fractions = _readable(style)
-        strays = tally.forms - whole - fractions
-        if strays:
-            _explain_text(name, tally, strays, warn)
+        if strays := tally.forms - whole - fractions:
+            if _meant_for_numbers([tally for tally, _ in styled], fractions):
+                raise tally.complain(
+                    strays,
+                    lambda cell: f"{name!r} holds {cell!r} among numbers. {advice(name, cell)}",
+                )
             return None
         fractional |= bool(tally.forms & fractions)
     if not forms:
@@ -186,22 +187,10 @@ def choose_type(
     return np.dtype(np.float64)
 
 
-def _explain_text(name: str, tally: Tally, strays: set[str], warn: Warn) -> None:
-    """Warn if a column that stays text looks meant for numbers."""
-    numbers, total = tally.count([*_NUMBERS, "dressed"]), tally.count(tally.forms)
-    measured = bool(tally.forms & {*_WITH_POINT, *_WITH_COMMA} - strays)
-    if numbers * 2 < total or (tally.counts["code"] > tally.counts["text"] and not measured):
-        return
-    if strays <= _NUMBERS.keys():
-        advice = 'If these are numbers, pass decimal="," or thousands=","'
-    elif strays == {"dressed"}:
-        advice = "Numbers are read only without signs of currency, percent or accounting"
-        if re.search(r"\d \d", tally.examples["dressed"][0]):
-            advice = 'If these are numbers, pass thousands=" "'
-    else:
-        advice = (
-            "If it stands for no value, pass missing=[{cell}]; if its row is no data, pass "
-            "skip_rows=[that line] or skip_footer=1"
-        )
-    cause = f"{name!r} is read as text, because of {{cell}}. {advice}. "
-    warn(tally.complain(strays, cause + f'To confirm text, pass types={{{name!r}: "bytes"}}'))
+def _meant_for_numbers(tallies: Collection[Tally], fractions: set[str]) -> bool:
+    """Whether a column is mostly numbers, and not ids of which only some have letters."""
+    whole = Tally(sum((tally.counts for tally in tallies), Counter()))
+    ids = whole.counts["code"] > whole.count(["text", "dressed"])
+    measured = whole.forms & fractions - {"power"}
+    mostly = whole.count([*_NUMBERS, "dressed"]) * 2 >= whole.count(whole.forms)
+    return mostly and (bool(measured) or not ids)

@@ -10,10 +10,11 @@ import numpy as np
 
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa, pc
+from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.io.tables import cells
 from seqfeed.io.tables.options import TEXT, Options
-from seqfeed.io.tables.survey import choose_style
+from seqfeed.io.tables.survey import stated_style
 
 
 class Gaps:
@@ -86,7 +87,11 @@ def to_columns(
             values[absent] = np.nan
         return values
 
-    return arrow.from_arrow(table, read)
+    columns = arrow.from_arrow(table, read)
+    for name in options.lists:
+        if isinstance(found := columns.get(name), Strings | np.ndarray) and found.ndim == 1:
+            raise SchemaError(f"{name!r} holds single values, so its type cannot be a Seq")
+    return columns
 
 
 def _strings(name: str, array: Any, fill: Any) -> Any:
@@ -117,7 +122,7 @@ def numbers(
     """
     stated = name in options.types
     if dtype is not None and arrow.is_text(array.type):
-        style = styles.get(name) or choose_style(set(), set(), "", options) or cells.Style()
+        style = styles.get(name) or stated_style(options)
         text = array.cast(pa.large_string())
         array = cells.parse(name, text, dtype, style, missing=options.missing, inferred=not stated)
     values, absent = _cast(name, array, dtype, stated)
