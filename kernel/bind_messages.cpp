@@ -86,8 +86,7 @@ void bind_messages(nb::module_& module) {
       .def("features", &features_of)
       .def_ro("records", &Survey::records)
       .def_ro("unreadable", &Survey::unreadable)
-      .def_ro("with_lists", &Survey::with_lists)
-      .def_ro("only_unknown", &Survey::only_unknown);
+      .def_ro("with_lists", &Survey::with_lists);
   module.def("encode", &encode_rows);
 }
 

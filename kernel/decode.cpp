@@ -36,7 +36,7 @@ class Decoder::Pass {
       else if (decoder_.watch_)
         note_stranger(entry.key);
     });
-    if (outline.foreign() && !decoder_.as_tensorflow_) throw Failure{Fault::kForeign};
+    if (!outline.has_feature && !decoder_.as_tensorflow_) [[unlikely]] require_example(record);
     for (index_ = 0; index_ < decoder_.requests_.size(); ++index_) {
       const Request& request = decoder_.requests_[index_];
       Column& column = out_.columns[index_];
@@ -51,6 +51,13 @@ class Decoder::Pass {
  private:
   [[noreturn, gnu::noinline]] void fail(Fault fault, int64_t found = 0, int64_t step = -1) const {
     throw Failure{fault, int64_t(index_), step, found};
+  }
+
+  // Looks at the feature lists too, which `read` may have passed over. By a user's schema, a
+  // record of nothing but unknown fields is an empty Example, as it is for protobuf.
+  [[gnu::noinline]] void require_example(Bytes record) const {
+    Outline outline = each_entry(record, true, [](Part, const Entry&) {});
+    if (outline.foreign() && (outline.clash || decoder_.watch_)) throw Failure{Fault::kForeign};
   }
 
   [[gnu::noinline]] void note_stranger(Bytes key) {

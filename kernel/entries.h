@@ -25,8 +25,7 @@ class Entries {
       if (id == Keys::kAbsent) [[unlikely]] id = add(entry.key);
       if (seen_.note(id, part, entry.value)) names.push_back({id, part});
     });
-    if (outline.foreign() || (outline.unknown && !outline.has[kContext] && !outline.has[kLists]))
-      throw Malformed{};
+    if (outline.foreign()) throw Malformed{};
     return outline;
   }
 

@@ -42,6 +42,8 @@ struct Value {
 struct Entry {
   Bytes key;
   Value value;
+  bool has_value = false;  // Every writer gives an entry one, even if it is empty.
+  bool unknown = false;    // It has another field.
 };
 
 [[gnu::always_inline]] inline Entry read_entry(Bytes data) {
@@ -59,8 +61,9 @@ struct Entry {
     else if (found == tag(1, kDelimited))
       entry.key = in.delimited();
     else
-      in.skip(found);
+      in.skip(found), entry.unknown = true;
   }
+  entry.has_value = pieces > 0;
   if (pieces > 1) entry.value = {data, true};
   return entry;
 }
@@ -68,10 +71,14 @@ struct Entry {
 // What a record has at its top level.
 struct Outline {
   bool has[2] = {false, false};  // By Part.
-  bool unknown = false;
-  bool clash = false;  // Field 1 is a number, as in no Example but in TensorBoard's events.
+  bool has_feature = false;
+  bool unknown = false;  // It has a field that no Example has, which protobuf passes over.
+  // Field 1 is a number, as in TensorBoard's events; or a message stands in the place of a key, as
+  // in a ranking list.
+  bool clash = false;
 
-  bool foreign() const { return clash && !has[kContext]; }
+  // Protobuf takes other kinds of message for Examples without values.
+  bool foreign() const { return (clash || unknown) && !has_feature; }
 };
 
 // Calls `visit(part, entry)` for each map entry. Of equal keys, the last one counts.
@@ -80,14 +87,30 @@ template <class Visit>
   Outline outline;
   for (Cursor in(record); !in.done();) {
     uint32_t found = in.next_tag();
-    if (found == tag(1, kDelimited) || (with_lists && found == tag(2, kDelimited))) {
-      Part part = found == tag(1, kDelimited) ? kContext : kLists;
-      outline.has[part] = true;
-      each_field(in.delimited(), 1, [&](Bytes entry) { visit(part, read_entry(entry)); });
-    } else {
+    if (found != tag(1, kDelimited) && found != tag(2, kDelimited)) [[unlikely]] {
       outline.unknown = true;
       outline.clash |= found >> 3 == 1;
       in.skip(found);
+      continue;
+    }
+    Part part = found == tag(1, kDelimited) ? kContext : kLists;
+    Cursor map(in.delimited());
+    if (part == kLists && !with_lists) continue;
+    outline.has[part] = true;
+    while (!map.done()) {
+      if (uint32_t field = map.next_tag(); field != tag(1, kDelimited)) [[unlikely]] {
+        outline.unknown = true;
+        map.skip(field);
+        continue;
+      }
+      Entry entry = read_entry(map.delimited());
+      if (entry.has_value) [[likely]] {
+        outline.has_feature = true;
+      } else {
+        outline.unknown |= entry.unknown;
+        outline.clash |= !entry.key.empty() && entry.key[0] < ' ';
+      }
+      visit(part, entry);
     }
   }
   return outline;

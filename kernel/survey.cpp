@@ -39,7 +39,6 @@ void Survey::add_record(Bytes record) {
     ++observed.records;
   }
   with_lists += outline.has[kLists];
-  only_unknown += outline.unknown && !outline.has[kContext] && !outline.has[kLists];
 }
 
 bool Survey::add(const Texts& sample) {

@@ -64,6 +64,9 @@ class LocalFiles:
     def read(self, files: _Ints, starts: _Ints, offsets: _Ints, /) -> tuple[_Bytes, int, int]:
         """Return the frames; a file that failed, or -1; errno, or 0 if its size has changed."""
 
+def fail_at_exit(message: bytes, /) -> None:
+    """Once Python has shut down, print this and exit with status 1. An empty message cancels it."""
+
 class Decoder:
     def __init__(
         self, requests: Sequence[tuple[Any, ...]], watch: bool, as_tensorflow: bool, /
@@ -79,7 +82,6 @@ class Survey:
     records: int
     unreadable: int
     with_lists: int
-    only_unknown: int
     def __init__(self, max_features: int, /) -> None: ...
     def add(self, data: _Data, starts: _Ints, ends: _Ints, /) -> bool: ...
     def features(self) -> list[tuple[bytes, bool, int, int, int, int, int]]:

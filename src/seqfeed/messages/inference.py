@@ -46,14 +46,13 @@ class Survey:
 
     def __init__(self, sample: Iterable[Records], workers: Workers = INLINE) -> None:
         found: dict[tuple[str, bool], Observed] = {}
-        self.records = self.unreadable = only_unknown = 0
+        self.records = self.unreadable = 0
         self.complete, self.has_feature_lists = True, False
         jobs = ((partial(_survey, block), len(block.data)) for block in sample)
         for part, complete in workers.ordered(jobs):
             self.records += part.records
             self.unreadable += part.unreadable
             self.has_feature_lists |= part.with_lists > 0
-            only_unknown += part.only_unknown
             for key, is_list, kind, *counts in part.features():
                 seen = Observed(key_text(key), is_list, DTYPES[kind], *counts)
                 found[seen[:2]] = seen.after(found[seen[:2]]) if seen[:2] in found else seen
@@ -62,8 +61,6 @@ class Survey:
                 break
         self.complete &= len({key for key, _ in found}) <= limits.inferred_features
         self.features = [found[key] for key in sorted(found)]
-        #: Whether the records are other messages, which protobuf takes for empty Examples.
-        self.foreign = not self.features and only_unknown > 0
 
     def schema(self) -> dict[str, Feature]:
         """Return a schema that reads every record of the sample, if any can."""
@@ -106,7 +103,7 @@ class Survey:
         keys = sorted({seen.key for seen in self.features})
         if near := difflib.get_close_matches(key, keys, n=1, cutoff=0.5):
             return f" Did you mean {near[0]!r}?"
-        if self.foreign:
+        if self.unreadable and not self.records:
             return " These records are not Examples: use read_records."
         return f" The keys are {str(keys[:20])[1:-1]}{', ...' * (len(keys) > 20)}." if keys else ""
 

@@ -16,7 +16,7 @@ from seqfeed.arrays.blocks import Block, Items, Loaded, LoadedBlock, Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, SchemaError, warn
 from seqfeed.messages import inference
-from seqfeed.messages.decoding import NOT_AN_EXAMPLE, Decoder
+from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.inference import Survey
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.chunks import Chunk, Feed, State, Stream
@@ -37,10 +37,6 @@ _REMEMBERED = 1024
 
 
 _Sampler: TypeAlias = Callable[[], Iterator[Records]]
-
-
-def _refuse(block: LoadedBlock) -> Loaded:
-    return Loaded(Items([]), SchemaError(NOT_AN_EXAMPLE))
 
 
 @dataclass(frozen=True)
@@ -190,7 +186,7 @@ class Parse(OneToOne):
                     _surveys.clear()
                 _surveys[key] = survey
         schema = survey.schema()
-        return schema, _refuse if survey.foreign else Decoder(schema, inferred=True)
+        return schema, Decoder(schema, inferred=True)
 
     def _files(self) -> RecordFiles | None:
         # The files themselves are sampled where possible, so that every shard of them, every rank
