@@ -71,7 +71,9 @@ class Writer {
     if (std::isnan(value)) return put("{\"$float\":\"NaN\"}");
     if (std::isinf(value)) return put(value > 0 ? "{\"$float\":\"Infinity\"}" : "{\"$float\":\"-Infinity\"}");
     // Readers round to a double first. For this one float, its shortest digits do not survive that.
-    bool fragile = std::abs(value) == 7.038531e-26f;
+    // And those of a large whole number would be another whole number, which records cannot hold.
+    float size = std::abs(value);
+    bool fragile = size == 7.038531e-26f || (size > 0x1p24f && size <= 0x1p64f);
     std::string_view digits = fragile ? number(double(value)) : number(value);
     if (digits.find_first_of(".e") == digits.npos) put(".0");
   }

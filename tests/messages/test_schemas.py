@@ -175,14 +175,6 @@ def test_what_cannot_be_written_is_named(tmp_path, data, record, cause):
     )
 
 
-def test_narrowing_warns_once_and_only_for_whole_numbers(written):
-    with warnings.catch_warnings(action="error"):
-        written([{"x": 0.1}, {"x": 2.0**24}, {"x": float("nan")}, {"x": float("inf")}])
-    with pytest.warns(sf.DataWarning, match=r"1700000001\.0 in 'time'") as caught:
-        written([{"time": 1700000001.0}] * 999)
-    assert len(caught) == 1
-
-
 def test_columns_of_every_layout_are_written(written):
     ragged = sf.Ragged.from_list([[1], [2, 3]])
     table = {

@@ -85,7 +85,8 @@ def _alike(arrays: list[Array]) -> bool:
 
 
 def _numbers(items: list[Any], types: set[type]) -> Array:
-    if all(issubclass(kind, int | np.integer) for kind in types) and int in types:
+    whole = np.timedelta64 not in types and all(issubclass(k, int | np.integer) for k in types)
+    if whole and int in types:
         # NumPy would turn integers beyond int64 into floats.
         exact = _kernel.pack_integers(list(map(int, items)))
         return object_array(items) if exact is None else exact

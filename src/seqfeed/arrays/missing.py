@@ -39,6 +39,9 @@ def any_in(data: Any) -> bool:
 def as_list(data: Any) -> Any:
     """Return such an array's values, with None for the missing ones."""
     if _is_masked(data):
+        if data.dtype.kind in "mM":  # `tolist` would make nanoseconds into bare integers.
+            times = np.fromiter(data.data.flat, object).reshape(data.shape)
+            data = np.ma.array(times, mask=data.mask)
         return data.tolist()
     if is_arrow(data):
         return data.to_pylist()

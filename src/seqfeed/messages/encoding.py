@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from itertools import chain
 from typing import Any, NoReturn
@@ -18,7 +19,8 @@ from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
-from seqfeed.errors import SchemaError, warn
+from seqfeed.errors import SchemaError
+from seqfeed.messages.narrowing import Narrowing
 from seqfeed.messages.schema import DTYPES, key_bytes
 
 _KINDS = {"b": "int64", "i": "int64", "u": "int64", "f": "float32"}
@@ -37,7 +39,7 @@ class Encoder:
         )
         self.count = 0
         self.dtypes: dict[str, str | None] = {}
-        self._warned = False
+        self._narrowings: dict[str, Narrowing] = defaultdict(Narrowing)
 
     def encode_rows(self, rows: list[Mapping[str, Any]]) -> Records:
         """A key that a row lacks, or that is None there, is left out of its record."""
@@ -141,18 +143,7 @@ class Encoder:
             if values.dtype == np.uint64 and (beyond := values >= np.uint64(2**63)).any():
                 fail(int(beyond.argmax()), f"holds {values[beyond][0]}, which does not fit int64")
             return values.astype(np.int64, copy=False)
-        with np.errstate(over="ignore"):
-            narrow = values.astype(np.float32, copy=False)
-        if values.itemsize > 4 and not self._warned:
-            changed = np.flatnonzero((narrow != values) & (values == np.rint(values)))
-            if len(changed):
-                self._warned = True
-                before, after = float(values[changed[0]]), float(narrow[changed[0]])
-                warn(
-                    f"records hold float32, which turns {before!r} in {name!r} into {after!r}. "
-                    "Write ids and timestamps as integers."
-                )
-        return narrow
+        return self._narrowings[name](values, fail)
 
     def _fail(self, name: str, row: int, cause: str) -> NoReturn:
         raise SchemaError(f"{name!r} {cause}", record=self.count + row)
@@ -215,6 +206,12 @@ def _compose(levels: list[Ints]) -> Ints:
 
 
 def _unwritable(values: Any) -> str:
+    if values.dtype.kind in "mM":
+        unit = f"{values.dtype.type.__name__}[ms]"
+        return (
+            f"holds {values.dtype}, but records have no place for a time's unit. Choose one and "
+            f'write integers, as with .astype("{unit}").astype("int64")'
+        )
     if values.dtype != object:
         return f"holds {values.dtype}, but records hold only integers, floats and strings"
     for value in values.reshape(-1):

@@ -91,9 +91,11 @@ def _readable(_: str, values: Any) -> Any:
     kind = values.type
     if kind == pa.float32():  # 0.1, not 0.10000000149011612.
         short = values.cast(pa.string()).cast(pa.float64())
-        return pc.if_else(
-            pc.equal(short.cast(kind, safe=False), values), short, values.cast(pa.float64())
-        )
+        exact = values.cast(pa.float64())
+        # The short form of a large whole number is another one, which records cannot hold.
+        large = pc.and_(pc.greater(pc.abs(exact), 2.0**24), pc.less_equal(pc.abs(exact), 2.0**64))
+        same = pc.equal(short.cast(kind, safe=False), values)
+        return pc.if_else(pc.and_not(same, large), short, exact)
     if kind == pa.float16():
         return values.cast(pa.float32()).cast(pa.float64())
     if pa.types.is_duration(kind):
