@@ -23,6 +23,15 @@ struct LocalFiles {
   std::vector<LocalFile> files;
 };
 
+using FoundFiles = std::vector<std::tuple<nb::bytes, int64_t, int64_t, uint64_t, int64_t>>;
+
+std::vector<LocalFile> local_files(const FoundFiles& found) {
+  std::vector<LocalFile> files;
+  for (const auto& [path, size, modified, inode, changed] : found)
+    files.push_back({string_of(path), size, modified, inode, changed});
+  return files;
+}
+
 struct Mapping {
   void* address;
   size_t size;
@@ -66,10 +75,9 @@ void bind_records(nb::module_& module) {
   module.def("write_frames", [](ByteArray data, IntArray starts, IntArray ends) {
     return to_numpy(unlocked(data.size(), [&] { return write_frames(texts(data, starts, ends)); }));
   });
-  module.def("read_small_files", [](const std::vector<nb::bytes>& given, size_t each, size_t total) {
-    std::vector<std::string> paths;
-    for (const nb::bytes& path : given) paths.push_back(string_of(path));
-    return to_numpy(unlocked(SIZE_MAX, [&] { return read_small_files(paths, each, total); }));
+  module.def("read_small_files", [](const FoundFiles& found, size_t each, size_t total) {
+    std::vector<LocalFile> files = local_files(found);
+    return to_numpy(unlocked(SIZE_MAX, [&] { return read_small_files(files, each, total); }));
   });
   module.def("map_file", &map_file);
 
@@ -90,10 +98,8 @@ void bind_records(nb::module_& module) {
       });
 
   nb::class_<LocalFiles>(module, "LocalFiles")
-      .def("__init__", [](LocalFiles* self, const std::vector<std::tuple<nb::bytes, int64_t>>& all) {
-        LocalFiles local;
-        for (const auto& [path, size] : all) local.files.push_back({string_of(path), size});
-        new (self) LocalFiles(std::move(local));
+      .def("__init__", [](LocalFiles* self, const FoundFiles& found) {
+        new (self) LocalFiles{local_files(found)};
       })
       .def("read", [](const LocalFiles& self, IntArray files, IntArray starts, IntArray offsets) {
         Rows rows = rows_of(offsets, INT64_MAX);

@@ -34,15 +34,33 @@ bool read_fully(int descriptor, size_t position, std::span<uint8_t> out) {
   return true;
 }
 
+int64_t nanoseconds(const timespec& time) {
+  return uint64_t(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+}
+
+// Asked after reading, so that a write in between is noticed too. Sets errno as read_fully does.
+bool is_unchanged(int descriptor, const LocalFile& file) {
+  struct stat status;
+  errno = 0;
+  if (fstat(descriptor, &status)) return false;
+#ifdef __APPLE__
+  int64_t modified = nanoseconds(status.st_mtimespec), changed = nanoseconds(status.st_ctimespec);
+#else
+  int64_t modified = nanoseconds(status.st_mtim), changed = nanoseconds(status.st_ctim);
+#endif
+  if (file.size >= 0 && status.st_size != file.size) return false;
+  return !file.inode ||
+         (modified == file.modified && (status.st_ino == file.inode || changed == file.changed));
+}
+
 bool read_file(const LocalFile& file, std::span<const Request> requests, std::span<uint8_t> out,
                int& error) {
   Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC)};
-  struct stat status;
-  if (descriptor.number < 0 || fstat(descriptor.number, &status)) return error = errno, false;
-  if (status.st_size != file.size) return error = 0, false;
+  if (descriptor.number < 0) return error = errno, false;
   for (const auto& [_, start, target] : requests)
     if (!read_fully(descriptor.number, start, out.subspan(target.begin, target.size())))
       return error = errno, false;
+  if (!is_unchanged(descriptor.number, file)) return error = errno, false;
   return true;
 }
 
@@ -102,15 +120,16 @@ ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints st
   return {};
 }
 
-Divided<uint8_t> read_small_files(const std::vector<std::string>& paths, size_t each, size_t total) {
+Divided<uint8_t> read_small_files(const std::vector<LocalFile>& files, size_t each, size_t total) {
   Divided<uint8_t> out;
   out.offsets.push(0);
-  for (const std::string& path : paths) {
-    Descriptor descriptor{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  for (const LocalFile& file : files) {
+    Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     struct stat status;
     if (descriptor.number < 0 || fstat(descriptor.number, &status) || !S_ISREG(status.st_mode)) break;
     size_t size = status.st_size;
     if (size > each || !read_fully(descriptor.number, 0, {out.values.room(size), size})) break;
+    if (!is_unchanged(descriptor.number, file)) break;
     out.values.commit(size);
     out.offsets.push(out.values.size());
     if (out.values.size() >= total) break;

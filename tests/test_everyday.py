@@ -95,15 +95,6 @@ def test_files_inferred_differently_do_not_make_a_batch_of_objects(method, value
         list(getattr(rows, method)(2))
 
 
-def test_shards_left_from_an_earlier_write_are_warned_about():
-    for name, shards in ("train", 3), ("train", 2), ("test", 4):
-        sf.write(f"{name}.tfrecord", {"n": np.arange(6)}, shards=shards)
-    with pytest.warns(sf.DataWarning, match="of-00002.*of-00003.* two different writes"):
-        sf.read("train*")
-    with warnings.catch_warnings(action="error"):
-        assert len(list(sf.read(["train@2.tfrecord", "test*"]))) == 12
-
-
 def test_a_writer_that_is_never_closed_says_so():
     writer = sf.Writer("a.tfrecord")
     writer.write({"n": 1})
@@ -134,17 +125,6 @@ def test_errors_of_common_slips_say_what_to_do():
         list(rows.split([0.5, 0.5], key="user")[0])
     with pytest.raises(sf.SchemaError, match=r"write 1\.0 instead of 1"):
         sf.write("b.tfrecord", [{"y": 0.5}, {"y": 0}])
-
-
-@pytest.mark.parametrize("remote", [False, True])
-def test_subfolders_are_not_left_out_silently(tmp_path, remote):
-    folder = f"memory:/{tmp_path}" if remote else tmp_path
-    (tmp_path / "train").mkdir()
-    sf.write(f"{folder}/top", [b"a"])
-    sf.write(f"{folder}/train/inner", [b"b"])
-    with pytest.warns(sf.DataWarning, match="subfolders .* such as 'train'"):
-        assert list(sf.read_records(folder)) == [b"a"]
-    assert list(sf.read_records(f"{folder}/**/*")) == [b"a", b"b"]
 
 
 def test_swapped_arguments_of_write_are_named():

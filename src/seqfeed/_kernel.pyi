@@ -45,8 +45,11 @@ def check_frames(data: _Data, offsets: _Ints, /) -> _Scan: ...
 def scan_lines(data: _Data, /) -> _Scan: ...
 def find_header(data: _Data, max_length: int, /) -> int: ...
 def write_frames(data: _Data, starts: _Ints, ends: _Ints, /) -> tuple[_Bytes, _Ints]: ...
-def read_small_files(paths: Sequence[bytes], each: int, total: int, /) -> tuple[_Bytes, _Ints]:
-    """Return the contents of the leading files that are small, and offsets by file."""
+
+_Found = tuple[bytes, int, int, int, int]  # As LocalFile in locate.h.
+
+def read_small_files(files: Sequence[_Found], each: int, total: int, /) -> tuple[_Bytes, _Ints]:
+    """Return the bytes of the leading small and unchanged files, and offsets by file."""
 
 def map_file(descriptor: int, size: int, /) -> _Bytes: ...
 
@@ -58,11 +61,11 @@ class Locator:
         """Return the files, the numbers and starts in them, and offsets by frame size."""
 
 class LocalFiles:
-    def __init__(self, files: Sequence[tuple[bytes, int]], /) -> None:
-        """Take each file's path and size. Frames in a file without a path are left unread."""
+    def __init__(self, files: Sequence[_Found], /) -> None:
+        """Take each file's path and version. Frames in a file without a path are left unread."""
 
     def read(self, files: _Ints, starts: _Ints, offsets: _Ints, /) -> tuple[_Bytes, int, int]:
-        """Return the frames; a file that failed, or -1; errno, or 0 if its size has changed."""
+        """Return the frames; a file that failed, or -1; errno, or 0 if it has changed."""
 
 def fail_at_exit(message: bytes, /) -> None:
     """Once Python has shut down, print this and exit with status 1. An empty message cancels it."""

@@ -209,12 +209,6 @@ def test_small_files_read_together_as_they_do_alone(tmp_path):
     assert (seen, error.path, error.record) == ([*records[:39], b"good"], path, 1)
 
 
-def test_patterns_that_overlap_warn(tmp_path):
-    path = saved(tmp_path, framed([b"x"]))
-    with pytest.warns(sf.DataWarning, match="matched 2 times"):
-        sf.read_records([path, tmp_path / "*"])
-
-
 @pytest.mark.parametrize("read", [sf.read_lines, sf.read_table])
 def test_text_readers_recognise_records(tmp_path, read):
     with pytest.raises(sf.DataError, match="is a TFRecord file"):

@@ -6,7 +6,7 @@ from seqfeed.records import access, fetching, remote
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 0.0001)
 
 
 @pytest.fixture

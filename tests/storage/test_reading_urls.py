@@ -147,7 +147,7 @@ def test_retries_end_with_an_error_that_is_never_taken_for_damage(store, small_r
 
     store.fault, seen = fault, []
     with pytest.raises(
-        OSError, match=r"bytes 655360 to 720896 failed 5 times.*hung up.*flaky://b/a"
+        OSError, match=r"bytes 655360 to 720896 failed 12 times.*hung up.*flaky://b/a"
     ):
         seen.extend(sf.read_records("flaky://b/a", on_damage=on_damage))
     assert seen == data[: len(seen)]
@@ -178,7 +178,7 @@ def test_an_outage_does_not_leave_a_schema_inferred_from_less(store):
             raise ConnectionError
 
     store.fault = fault
-    with pytest.raises(OSError, match="failed 5 times"):
+    with pytest.raises(OSError, match="failed 12 times"):
         _ = dataset.schema
     store.fault = None
     assert list(dataset.schema) == ["x", "y"]

@@ -138,7 +138,7 @@ def test_a_dropped_connection_is_taken_up_at_its_offset(bucket):
 def test_retries_are_bounded(bucket, fault):
     bucket.put("a", payloads(1))
     bucket.proxy.fault = lambda request: request.range and fault
-    with pytest.raises(OSError, match=f"failed 5 times.*{bucket.url}/a"):
+    with pytest.raises(OSError, match=f"failed 12 times.*{bucket.url}/a"):
         list(bucket.read("a", on_damage="skip"))
     assert len(bucket.proxy.reads()) == remote.ATTEMPTS
 

@@ -156,4 +156,4 @@ def test_overlapping_gzip_members_are_skipped_in_linear_time(tmp_path, monkeypat
     monkeypatch.setattr(compression, "_SPARE_BYTES", 100_000)
     monkeypatch.setattr(compression._Member, "inflate", lambda m: attempts.append(m) or inflate(m))
     assert list(sf.read_records(tmp_path / "file", on_damage="skip")) == []
-    assert len(attempts) < 10
+    assert len(attempts) < 2 * 10  # Damage is read a second time.

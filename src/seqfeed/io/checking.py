@@ -21,9 +21,9 @@ from seqfeed.records import shards as shard_names
 from seqfeed.records.files import File, Files, PathLike, StorageOptions
 from seqfeed.records.finding import find
 from seqfeed.records.framing import Damage
+from seqfeed.records.signatures import PREFACE, OtherFormat
 from seqfeed.workers import INLINE, Task, Workers, default_threads
 
-_FOREIGN = "this is not a TFRecord file: it is "
 _TEXT_FORMATS = {"csv": "CSV", "tsv": "TSV", "jsonl": "JSON Lines"}
 
 
@@ -37,7 +37,7 @@ class FileReport:
     def other_format(self) -> str | None:
         """What the file is, if it is no TFRecord file at all."""
         cause = self.damage[0].cause if self.damage and not self.records else ""
-        return cause.partition(_FOREIGN)[2] or None
+        return cause.partition(PREFACE)[2] or None
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,9 @@ def count_each(
 ) -> list[tuple[str, int]]:
     """Return each file's path and number of records."""
     report = _inspect(find(files, storage_options), skips(on_damage), progress)
+    for file in report.files:
+        if file.other_format:
+            raise OtherFormat(file.damage[0].cause, path=file.path)
     warn_of(report.damage)
     return [(file.path, file.records) for file in report.files]
 
@@ -162,20 +165,25 @@ def _read(
     file: File, skip: bool, workers: Workers, use: Callable[[Records], None] = lambda _: None
 ) -> FileReport:
     records, damage = 0, []
-    with closing(framing.read(file, skip=skip, workers=workers)) as findings:
-        for found in findings:
-            if isinstance(found, Damage):
-                damage.append(_with_format(found))
-            else:
-                use(found.records)
-                records += len(found.records)
+    try:
+        with closing(framing.read(file, skip=skip, workers=workers)) as findings:
+            for found in findings:
+                if isinstance(found, Damage):
+                    damage.append(found)
+                else:
+                    use(found.records)
+                    records += len(found.records)
+    except OtherFormat as error:
+        if not skip:
+            raise
+        damage.append(_with_format(Damage(file.path, 0, 0, file.size(), error.cause)))
     return FileReport(file.path, records, damage)
 
 
 def _with_format(damage: Damage) -> Damage:
     """Name the kind of text that a file is, if its suffix tells."""
-    if damage.cause.startswith(f"{_FOREIGN}text") and (
+    if damage.cause.startswith(f"{PREFACE}text") and (
         name := _TEXT_FORMATS.get(formats.by_name(damage.path)[0] or "")
     ):
-        return replace(damage, cause=f"{_FOREIGN}{name} (use read_table)")
+        return replace(damage, cause=f"{PREFACE}{name} (use read_table)")
     return damage

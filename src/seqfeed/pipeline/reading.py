@@ -27,6 +27,7 @@ from seqfeed.records.compression import Anchor, Codec
 from seqfeed.records.fetching import RANGE_BYTES
 from seqfeed.records.files import File, identify, in_turn
 from seqfeed.records.framing import Damage, Place
+from seqfeed.records.local import Replaced
 from seqfeed.workers import Once
 
 _MOST_SAMPLED_FILES, _MOST_BUNDLED_FILES = 64, 1024
@@ -157,6 +158,8 @@ class RecordFiles(FileSource):
 def _passing_over_failures() -> Iterator[None]:
     try:
         yield
+    except Replaced:
+        raise
     except (DataError, OSError) as error:
         # The pass might not meet this one again, and ranks would then infer different schemas.
         if isinstance(error, OSError) and error.errno == errno.EIO:

@@ -17,11 +17,12 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Items, Loaded, Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError
-from seqfeed.records import compression, fetching, framing, unpacked
+from seqfeed.records import compression, fetching, framing, local, unpacked
 from seqfeed.records.compression import Piece, Pieces
 from seqfeed.records.files import File
 from seqfeed.records.framing import Damage
 from seqfeed.records.index import FileIndex, open_index
+from seqfeed.records.local import Replaced
 from seqfeed.workers import INLINE, Workers
 
 #: A run is what `shuffle(chunks=True)` reads in one piece.
@@ -101,11 +102,12 @@ class View:
         self.elsewhere = files.indirect - copied  #: The files that the kernel cannot read itself.
         self._local = _kernel.LocalFiles([self._plain(n) for n in range(len(files.indexes))])
 
-    def _plain(self, number: int) -> tuple[bytes, int]:
+    def _plain(self, number: int) -> tuple[bytes, int, int, int, int]:
         index = self._files.indexes[number]
         if number in self._copied:
-            return os.fsencode(unpacked.copy_path(index)), index.unpacked_size
-        return b"" if number in self.elsewhere else os.fsencode(index.file.location), index.size
+            return os.fsencode(unpacked.copy_path(index)), index.unpacked_size, 0, 0, 0
+        location = "" if number in self.elsewhere else index.file.location
+        return local.for_kernel(location, index.file.found)
 
     def load(self, numbers: Ints, cursors: Cursors | None = None, mend: bool = True) -> Loaded:
         """Read these records, verifying both checksums again. `cursors` may be kept among calls."""
@@ -131,15 +133,16 @@ class View:
                 unpacked.copy_path(index).unlink(missing_ok=True)
             unpacked.make_copies([index], INLINE)
             return self.load(numbers, cursors, mend=code == errno.ENOENT)
-        if error:
-            return Loaded(loaded, error)
+        if error:  # It is damage only if the bytes are wrong on a second reading too.
+            return self.load(numbers, mend=False) if mend else Loaded(loaded, error)
         if first := int(np.argmax(files == culprit)):
             before = self.load(numbers[:first], cursors)
             if before.error:
                 return before
         failure: Exception = OSError(code, os.strerror(code), index.file.path)
         if not code:
-            failure = _changed(index, int(records[first]), int(starts[first]))
+            failure = changed = Replaced.at(index.file.path)
+            changed.record, changed.offset = int(records[first]), int(starts[first])
         return Loaded(before.block if first else Items([]), failure)
 
     def _late_damage(
@@ -180,11 +183,6 @@ def _scatter(source: Bytes, starts: Ints, ends: Ints, target: Bytes, places: Int
         target[start + shift : end + shift] = source[start:end]
 
 
-def _changed(index: FileIndex, record: int | None = None, offset: int | None = None) -> DamageError:
-    cause = "the file has changed its size since this dataset indexed it; make the dataset again"
-    return DamageError(cause, path=index.file.path, record=record, offset=offset)
-
-
 class _Cursor:
     """Reads a file's unpacked bytes, going on from where it stopped if that is the nearest way."""
 
@@ -198,8 +196,6 @@ class _Cursor:
 
     def read(self, start: int, end: int) -> Bytes:
         index = self._index
-        if self._reader.size != index.size:
-            raise _changed(index)
         if index.codec == "none":
             return self._reader.read(start, end - start)
         anchor = index.anchor_before(start)

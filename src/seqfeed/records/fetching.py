@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import errno
+import os
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.errors import DamageError
+from seqfeed.records.local import Replaced
 from seqfeed.records.remote import Store, Version
 from seqfeed.workers import Task, Workers
 
@@ -28,29 +29,36 @@ class RemoteReader:
         self._store, self._location, self._path, self._version = store, location, path, version
         self.size, self.stamp = version.size, version.tag or version.time
         self._closed = threading.Event()
+        # Whether the responses themselves say which version they are from, or need not.
+        self._is_sure = store.is_s3 or store.is_web or store.is_fixed(location)
 
     def read(self, start: int, count: int) -> Bytes:
         stop = min(start + count, self.size)
         if start >= stop:
             return np.empty(0, np.uint8)
         parts: list[bytes] = []  # What has arrived stays, so each attempt goes on from there.
-        fetch = self._from_s3 if self._store.is_s3 else self._from_any
+        fetch = self._from_web if self._store.is_web else self._from_any
+        fetch = self._from_s3 if self._store.is_s3 else fetch
 
         def attempt(filesystem: Any) -> None:
             while (position := start + sum(map(len, parts))) < stop:
                 before = len(parts)
                 fetch(filesystem, position, stop, parts)
                 if len(parts) == before:
+                    if not self._is_sure:
+                        self._confirm()  # A shorter one in its place is not worth waiting for.
                     raise OSError(f"nothing came for byte {position}")
 
         doing = f"reading bytes {start} to {stop}"
         try:
             self._store.retrying(attempt, self._location, self._path, doing, self._closed)
         except OSError as error:
-            if error.errno == errno.EIO and not self._store.is_s3 and not self._closed.is_set():
-                self._confirm()  # It may have been replaced by a shorter one.
+            lost = error.errno in (errno.EIO, errno.EINVAL) and not self._closed.is_set()
+            if lost and not self._is_sure:
+                with suppress(OSError):
+                    self._confirm(patient=False)  # It may have been replaced by a shorter one.
             raise
-        if not self._store.is_s3:
+        if not self._is_sure:
             self._confirm()
         return _kernel.join(parts)
 
@@ -86,30 +94,41 @@ class RemoteReader:
 
         sync(filesystem.loop, receive)
 
+    def _from_web(self, filesystem: Any, start: int, stop: int, parts: list[bytes]) -> None:
+        from seqfeed.records import web
+
+        def check(found: Version | None) -> None:
+            if not (found and found.agrees(self._version)):
+                raise self._replaced()
+            if self.stamp and not (found.tag or found.time):
+                self._is_sure = False
+
+        clients = self._store.web_clients
+        client = clients.get(os.getpid()) or clients.setdefault(os.getpid(), web.Client(filesystem))
+        client.fetch(self._location, self._version, start, stop, parts, check)
+
     def _from_any(self, filesystem: Any, start: int, stop: int, parts: list[bytes]) -> None:
         from fsspec import AbstractFileSystem
 
         # The default `cat_file` opens the file, which would read ahead by itself.
         opens = getattr(filesystem.cat_file, "__func__", None) is AbstractFileSystem.cat_file
-        options = {"cache_type": "none"} if opens else {}
+        options: dict[str, Any] = {"cache_type": "none"} if opens else {}
+        if opens and self._store.is_hub:  # Or it would list the folder to learn the size.
+            options["size"] = self.size
         part = filesystem.cat_file(self._location, start=start, end=stop, **options)
-        if len(part) == self.size:  # A simple web server sends all, whatever is asked for.
+        if len(part) == self.size:  # A simple store sends all, whatever is asked for.
             part = part[start:stop]
         if len(part) > stop - start:
-            raise OSError(f"{len(part)} bytes came for a range of {stop - start}")
+            raise ValueError(f"{len(part)} bytes came for a range of {stop - start}")
         parts += [part] if part else []
 
-    def _confirm(self) -> None:
+    def _confirm(self, patient: bool = True) -> None:
         """Where a response does not say which version it is from, ask once it has arrived."""
-        if not self._store.version(self._location, self._path).agrees(self._version):
+        if not self._store.version(self._location, self._path, patient).agrees(self._version):
             raise self._replaced()
 
-    def _replaced(self) -> DamageError:
-        return DamageError(
-            "the object was replaced after this dataset found it. To read the new one, make the "
-            "dataset again.",
-            path=self._path,
-        )
+    def _replaced(self) -> Replaced:
+        return Replaced.at(self._path, "object")
 
     def close(self) -> None:
         self._closed.set()

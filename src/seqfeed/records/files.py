@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import errno
 import os
-import stat
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -14,8 +12,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.errors import DamageError
-from seqfeed.records import digests, fetching, remote, urls
+from seqfeed.records import digests, fetching, hub, remote, urls
+from seqfeed.records.local import LocalReader, LocalVersion, Replaced
 from seqfeed.workers import SMALLEST_JOB, Workers
 
 T = TypeVar("T")
@@ -43,46 +41,19 @@ class Reader(Protocol):
     def close(self) -> None: ...
 
 
-class LocalReader:
-    def __init__(self, file: File) -> None:
-        self._path = file.path
-        self._descriptor = os.open(file.location, os.O_RDONLY | os.O_NONBLOCK)
-        status = os.fstat(self._descriptor)
-        self.size, self.stamp = status.st_size, str(status.st_mtime_ns)
-        if not stat.S_ISREG(status.st_mode):
-            self.close()
-            code = errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.ESPIPE
-            raise OSError(code, "only regular files can be read", file.path)
-
-    def read(self, start: int, count: int) -> Bytes:
-        buffer, done = _kernel.empty(max(0, min(count, self.size - start))), 0
-        while done < len(buffer):
-            got = os.preadv(self._descriptor, [buffer[done:].data], start + done)
-            if not got and not done:
-                cause = f"the file was cut from {self.size} bytes while it was being read"
-                raise DamageError(cause, path=self._path, offset=start)
-            if not got:
-                return buffer[:done]  # The next read reports it, after these bytes' records.
-            done += got
-        return buffer
-
-    def close(self) -> None:
-        if self._descriptor >= 0:
-            descriptor, self._descriptor = self._descriptor, -1
-            os.close(descriptor)
-
-
 @dataclass(frozen=True)
 class File:
     """`path` is the name that messages use, and `location` does not depend on the directory.
 
-    A remote file that `find` returned stands for the `version` that was there at that time.
+    A file that `find` returned stands for what was there at that time: the `version` of a URL, or
+    what was `found` on a disk. Opening or reading any other raises `Replaced`.
     """
 
     path: str
     location: str = field(repr=False)  # It may hold a URL's signature.
     store: remote.Store | None = field(default=None, compare=False, repr=False)
     version: remote.Version | None = field(default=None, compare=False, repr=False)
+    found: LocalVersion | None = field(default=None, compare=False, repr=False)
     head: Bytes | None = field(default=None, compare=False, repr=False)  #: See `with_head`.
     #: Only the start is wanted, so a URL is read by small ranges and nothing is fetched ahead.
     peek: bool = field(default=False, compare=False, repr=False)
@@ -117,6 +88,8 @@ class File:
         if self.is_local:
             relative = not self.path.startswith(("/", "~", "file://"))
             return os.path.relpath(location) if relative else location
+        if self.store and self.store.is_hub:  # As the user wrote it, without the commit.
+            return "hf://" + hub.respelled(location, like=self.path.partition("://")[2])
         # What stands around the location in the URL, such as a host or an archive, stays around it.
         url, link, rest = self.path.partition("::")
         own, url = self.location.strip("/"), url.rstrip("/")
@@ -125,10 +98,20 @@ class File:
         return urls.shown(str(self.filesystem.unstrip_protocol(location)))
 
     def pinned(self) -> File:
-        """Return a file that stands for one version of a remote object."""
-        if self.store is None or self.version:
+        """Return a file that stands for one version."""
+        if self.store:
+            version = self.version or self.store.version(self.location, self.path)
+            return self if self.version else replace(self, version=version)
+        if self.found and self.found.is_from_here:
             return self
-        return replace(self, version=self.store.version(self.location, self.path))
+        now = LocalVersion.of(os.stat(self.location))
+        if self.found and not self.found.agrees(now):
+            raise Replaced.at(self.path)
+        return replace(self, found=now)
+
+    def afresh(self) -> File:
+        """Return the same version of the file, without any bytes that were kept of it."""
+        return replace(self, head=None, version=self.version and remote.Version(*self.version))
 
     def with_head(self) -> File:
         """Return the file with its first range fetched, which its readers then do not ask for."""
@@ -141,14 +124,14 @@ class File:
     def open(self, *, sequential: bool = True) -> Reader:
         """Open for reading. A `sequential` reader of a URL fetches ahead."""
         if self.store is None:
-            return LocalReader(self)
+            return LocalReader(self.location, self.path, self.found)
         version = self.version or self.store.version(self.location, self.path)
         reader = fetching.RemoteReader(self.store, self.location, self.path, version)
         return fetching.ReadAhead(reader, self.head, self.peek) if sequential else reader
 
     def size(self) -> int:
         if self.store is None:
-            return os.stat(self.location).st_size
+            return self.found.size if self.found else os.stat(self.location).st_size
         return (self.version or self.store.version(self.location, self.path)).size
 
     def settled_stamp(self) -> tuple[int, ...] | None:
@@ -158,6 +141,8 @@ class File:
         except OSError:
             return None
         if status is None or time.time() - status.st_ctime < _CLOCK_TICK_SECONDS:
+            return None
+        if self.found and not self.found.agrees(LocalVersion.of(status)):
             return None
         return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -193,7 +178,7 @@ def _probe_starts(size: int) -> list[int]:
 
 def each(call: Callable[[T], R], items: Sequence[T], files: Sequence[File]) -> list[R]:
     """Return `call` of each item, making many calls at once if any of the files is remote."""
-    if all(file.is_local for file in files):
+    if len(items) < 2 or all(file.is_local for file in files):
         return list(map(call, items))
     with closing(Workers(remote.REQUESTS)) as workers:
         return list(workers.ordered((partial(call, item), SMALLEST_JOB) for item in items))

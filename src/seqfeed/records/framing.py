@@ -15,9 +15,11 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError, LimitError
-from seqfeed.records import compression
+from seqfeed.records import compression, signatures
 from seqfeed.records.compression import Anchor, Break, Codec, Piece
 from seqfeed.records.files import File, Reader
+from seqfeed.records.local import Replaced
+from seqfeed.records.signatures import OtherFormat
 from seqfeed.workers import INLINE, Workers, check_wanted
 
 HEADER_BYTES, FRAME_BYTES = 12, 16
@@ -28,16 +30,7 @@ CAUSES = {
     BAD_PAYLOAD: "the checksum of the record's payload is wrong",
 }
 
-_SIGNATURES = {
-    b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull` to get the real file)",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard (unpack it first)",
-    b"BZh": "compressed with bzip2 (unpack it first)",
-    b"\xfd7zXZ": "compressed with xz (unpack it first)",
-    b"\x1f\x8b\x08": "compressed with gzip once more than was expected",
-    b"PK\x03\x04": "a zip archive (unpack it first)",
-    b"PAR1": "Parquet (use read_table)",
-    b"\xff\xfe": "text (use read_lines or read_table)",
-}
+_MOST_CONFIRMED = 8  # In a file with more real damage than this, the rest is not read twice.
 
 
 class RecordTooLong(LimitError, DamageError):
@@ -73,6 +66,7 @@ class Found(NamedTuple):
     first: int  #: The number of the first, counting each damaged range before it as one.
     bounds: Ints  #: Where each frame starts in the file, and where the last ends.
     anchors: list[Anchor]  #: Of the members that they lie in.
+    codec: Codec
 
 
 def place_after(count: int, first: int, bounds: Ints, anchors: list[Anchor]) -> Place:
@@ -93,7 +87,35 @@ def read(
     codec: Codec | None = None,
     workers: Workers = INLINE,
 ) -> Findings:
-    """Yield a file's records. Damage is raised, or with `skip` yielded in its place."""
+    """Yield a file's records. Damage is raised, or with `skip` yielded in its place.
+
+    What fails is first read once more, since a network or a mount can spoil bytes on their way.
+    """
+    last: Found | None = None
+    again, confirmed = False, 0  # Whether nothing has been found since reading began again.
+    while True:
+        with closing(_read(file, skip, place, codec, workers)) as findings:
+            try:
+                for found in findings:
+                    if isinstance(found, Found):
+                        last, again = found, False
+                    elif again or confirmed >= _MOST_CONFIRMED:
+                        confirmed += 1
+                    else:
+                        break
+                    yield found
+                else:
+                    return
+            except DamageError as error:
+                if again or isinstance(error, Replaced | LimitError):
+                    raise
+        file, again = file.afresh(), True
+        if last:
+            place = place_after(len(last.records), last.first, last.bounds, last.anchors)
+            codec = last.codec
+
+
+def _read(file: File, skip: bool, place: Place, codec: Codec | None, workers: Workers) -> Findings:
     with closing(file.open()) as reader:
         codec = codec or compression.detect(reader)
         pieces = compression.pieces(reader, codec, place.anchor, place.offset, workers)
@@ -103,7 +125,7 @@ def read(
             if size and file.is_local:
                 window = _PlainWindow(reader, place)
             is_intact = lru_cache(1)(partial(compression.is_intact, reader, codec))
-            framer = _Framer(file.path, window, place.record, skip, is_intact)
+            framer = _Framer(file.path, codec, window, place.record, skip, is_intact)
             try:
                 yield from framer.run()
             except DamageError as error:
@@ -159,9 +181,6 @@ class _PlainWindow(_Window):
         left = self._reader.size - self.offset
         if len(self.data) < min(count, left) and (count <= left or len(self.data) < HEADER_BYTES):
             self.data = self._reader.read(self.offset, max(count, compression.PIECE_BYTES))
-            while len(self.data) < min(count, left):  # It is being cut, which this read reports.
-                more = self._reader.read(self.offset + len(self.data), count)
-                self.data = _kernel.join([self.data, more])
         return len(self.data) >= count
 
 
@@ -169,12 +188,13 @@ class _Framer:
     def __init__(
         self,
         path: str,
+        codec: Codec,
         window: _Window,
         record: int,
         skip: bool,
         is_intact: Callable[[Anchor], bool],
     ) -> None:
-        self._is_intact = is_intact
+        self._codec, self._is_intact = codec, is_intact
         self._doubt: str | None = None  # The cause of a loss that no record has followed yet.
         self._path, self._window, self._skip = path, window, skip
         self.record = record
@@ -223,7 +243,7 @@ class _Framer:
         records = Records(window.data, starts, ends, where)
         window.drop(stop)
         self.record += count
-        return Found(records, first, bounds, window.take_anchors())
+        return Found(records, first, bounds, window.take_anchors(), self._codec)
 
     def _drop_corrupt_member(self) -> bool:
         """After a loss, give up the rest of a compressed member unless its own checksum holds.
@@ -265,7 +285,7 @@ class _Framer:
                 return
 
     def _begin_loss(self, error: DamageError) -> None:
-        if not self._skip:
+        if not self._skip or isinstance(error, OtherFormat):
             error.path = self._path
             raise error
         self._lost = self._lost or (self._window.offset, error.cause)
@@ -280,8 +300,9 @@ class _Framer:
     def _error(self, status: int, length: int) -> DamageError:
         window = self._window
         left = len(window.data) if window.size is None else window.size - window.offset
-        if not window.offset and (what := _other_format(window.data[:256].tobytes())):
-            return DamageError(f"this is not a TFRecord file: it is {what}")
+        head = window.data[: signatures.HEAD_BYTES].tobytes()
+        if not window.offset and (what := signatures.other_format(head, self._path)):
+            return OtherFormat(signatures.PREFACE + what)
         if status == BAD_LENGTH:
             doubt = "" if window.offset else ", so the file is damaged or not a TFRecord file"
             return DamageError(CAUSES[status] + doubt)
@@ -295,15 +316,3 @@ class _Framer:
         return DamageError(
             f"the file is cut: the record needs {length + FRAME_BYTES} bytes, but {left} are left"
         )
-
-
-def _other_format(head: bytes) -> str | None:
-    if len(head) >= HEADER_BYTES and _kernel.find_header(head, 2**64 - 1) == 0:
-        return None
-    if len(head) >= HEADER_BYTES and head[4:8] == bytes(4) and head[:3] != compression.GZIP_MAGIC:
-        return None
-    for signature, what in _SIGNATURES.items():
-        if head.startswith(signature):
-            return what
-    is_text = len(head) >= 4 and all(byte >= 32 or byte in b"\t\r\n" for byte in head)
-    return "text (use read_lines or read_table)" if is_text else None

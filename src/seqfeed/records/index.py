@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import io
 import os
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,8 +13,8 @@ import numpy as np
 
 from seqfeed import _kernel, limits
 from seqfeed.arrays.offsets import Bytes, Ints
-from seqfeed.errors import DamageError, warn
-from seqfeed.records import compression, digests, framing, store, urls
+from seqfeed.errors import warn
+from seqfeed.records import compression, digests, framing, hub, signatures, store, urls
 from seqfeed.records.compression import Anchor, Codec
 from seqfeed.records.files import File
 from seqfeed.records.framing import Damage
@@ -52,7 +51,9 @@ def cache_path(file: File, suffix: str = ".index") -> Path:
     """Return where something that is derived from this file is kept."""
     source = _source(file)
     if file.store:  # Its path leaves out an HTTP query, and does not say which server has it.
-        source += f" {urls.without_logins(file.location)} {file.store.place}"
+        # A new commit on the Hub leaves most files as they were, and their tags tell which.
+        location = hub.without_revision(file.location) if file.store.is_hub else file.location
+        source += f" {urls.without_logins(location)} {file.store.place}"
     name = digests.of(os.fsencode(source), 32)
     return store.cache_folder() / f"{name}{suffix}"
 
@@ -101,10 +102,8 @@ def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> 
     writer = store.ContainerWriter(stream, MAGIC)
     count = end = content = 0
     anchors, gaps = {Anchor()}, []
-    file = file.with_head()
-    with closing(file.open()) as reader:
-        codec = compression.detect(reader)
-    for found in framing.read(file, skip=skip, codec=codec):
+    codec: Codec = "none"
+    for found in framing.read(file, skip=skip):
         if isinstance(found, Damage):
             gaps.append([count, found.start, found.end, found.cause])
             continue
@@ -113,8 +112,7 @@ def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> 
         content = _kernel.crc32c(_kernel.gather([(data, ends, ends + 4)], 1)[0], content)
         count, end = count + len(ends), int(found.bounds[-1])
         anchors.update(found.anchors)
-    if file.size() != fingerprint[0]:
-        raise DamageError("the file changed while it was being indexed", path=file.path)
+        codec = found.codec
     writer.append(np.array([end], np.int64))
     writer.append(np.array(sorted(anchors), np.int64))
     writer.finish(
@@ -151,6 +149,8 @@ def parse(data: Bytes | None, file: File, fingerprint: list[Any]) -> FileIndex |
             return None
         if anchors[0].any():
             return None
+        if any(str(gap[3]).startswith(signatures.PREFACE) for gap in footer["gaps"]):
+            return None  # Another format is an error, not a gap.
         ends = bounds[1:].copy() if footer["gaps"] else bounds[1:]
         damage = []
         for number, (before, start, end, cause) in enumerate(footer["gaps"]):

@@ -15,29 +15,26 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 from seqfeed.errors import DataError
-from seqfeed.records import urls
+from seqfeed.records import failures, hub, urls
+from seqfeed.workers import check_wanted
 
 T = TypeVar("T")
 
-ATTEMPTS = 5
+#: With pauses that double up to 256 times the first, these last at least 75 seconds.
+ATTEMPTS = 12
+#: For a store that has not answered yet, whose address is as likely to be wrong.
+FIRST_ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.1
 #: No new attempt starts after failures for this long, as the client's retries multiply ours.
-PATIENCE_SECONDS = 60.0
+PATIENCE_SECONDS = 330.0
 #: How many requests for names and sizes are made at once.
 REQUESTS = 16
 
-_FINAL = {
-    FileNotFoundError: errno.ENOENT,
-    PermissionError: errno.EACCES,
-    FileExistsError: errno.EEXIST,
-    IsADirectoryError: errno.EISDIR,
-    NotADirectoryError: errno.ENOTDIR,
-    NotImplementedError: errno.ENOTSUP,
-}
 # These have one connection or one open file, which threads cannot share.
 _ONE_AT_A_TIME = {"ftp", "sftp", "zip", "tar", "libarchive", "blockcache", "filecache"}
 _ONE_AT_A_TIME |= {"simplecache"}
 _PLACE_OPTIONS = ("host", "port", "endpoint_url", "account_name", "base_url", "fo")
+_TIMES = ("mtime", "LastModified", "Last-Modified", "last_modified", "updated", "created")
 _jitter = random.SystemRandom()  # Ranks that fail together must not come back together.
 _stores: weakref.WeakValueDictionary[int, Store] = weakref.WeakValueDictionary()
 
@@ -54,8 +51,9 @@ class Version(NamedTuple):
         """Return what an entry of `ls` or `info` says, or None if it lacks even the size."""
         if entry.get("size") is None:
             return None
-        tag = _first(entry, "ETag", "etag", "generation", "sha256", "blob_id")
-        when = _first(entry, "mtime", "LastModified", "last_modified", "updated", "created")
+        # The etag of GCS changes with an object's metadata too, and its generation does not.
+        tag = _first(entry, "generation", "ETag", "etag", "sha256", "blob_id", "xet_hash")
+        when = _first(entry, *_TIMES)
         when = when.timestamp() if isinstance(when, datetime) else when
         return Version(int(entry["size"]), str(tag).strip('"'), str(when))
 
@@ -79,7 +77,7 @@ def resolve(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Store,
         filesystem, location = url_to_fs(url, **(storage_options or {}))
     except Exception as error:
         message = f"{urls.shown(url)}: {urls.scrubbed(str(error), url, storage_options)}"
-        kinds = (ImportError, TypeError, ValueError, *_FINAL)
+        kinds = (ImportError, TypeError, ValueError, *failures.FINAL)
         raise next((k for k in kinds if isinstance(error, k)), OSError)(message) from None
     return _store_of(filesystem), location
 
@@ -101,9 +99,11 @@ class Store:
         # A client is never used after a fork, nor dropped there: its sockets are the parent's too.
         self._clients = {os.getpid(): (filesystem, threading.RLock())}
         protocol = filesystem.protocol
-        self._serial = not _ONE_AT_A_TIME.isdisjoint(
-            [protocol] if isinstance(protocol, str) else protocol
-        )
+        protocols = {protocol} if isinstance(protocol, str) else set(protocol)
+        self._serial = not _ONE_AT_A_TIME.isdisjoint(protocols)
+        self.is_hub = "hf" in protocols and not self._serial
+        self.is_web = "http" in protocols and hasattr(filesystem, "encode_url") and not self._serial
+        self.web_clients: dict[int, Any] = {}  #: By process.
         self.is_s3 = hasattr(filesystem, "call_s3") and not self._serial
         self.digests: dict[tuple[str, Version], str] = {}  #: For `File.fingerprint`.
 
@@ -147,44 +147,62 @@ class Store:
         path: str,
         doing: str,
         halt: threading.Event | None = None,
+        *,
+        patient: bool = True,
     ) -> T:
-        """Return `call(filesystem)`, trying again after anything that may pass."""
-        failures, deadline = 0, None
+        """Return `call(filesystem)`, trying again after anything that may pass.
+
+        Unless `patient`, a store that does not answer at all is given up on within seconds.
+        """
+        count, deadline = 0, None
         while True:
             try:
                 with self._turn():
                     return call(self.filesystem)
             except DataError:
                 raise
-            except Exception as error:  # Each filesystem has its own classes for a lost connection.
-                failures, deadline = failures + 1, deadline or time.monotonic() + PATIENCE_SECONDS
-                pause = FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * _jitter.uniform(0.5, 1.5)
-                spent = failures == ATTEMPTS or time.monotonic() > deadline
-                if spent or _code_of(error) or (halt or threading.Event()).wait(pause):
-                    what = f"{doing} failed" + f" {failures} times" * (failures > 1)
+            except Exception as raised:  # Each filesystem has its own classes for a lost link.
+                error, count = failures.underlying(raised), count + 1
+                patient = patient or failures.status_of(error) is not None
+                deadline = deadline or time.monotonic() + PATIENCE_SECONDS
+                pause = FIRST_PAUSE_SECONDS * min(2 ** (count - 1), 256)
+                pause = pause * _jitter.uniform(0.75, 1.25) + (asked := failures.retry_after(error))
+                late = time.monotonic() + pause > deadline
+                spent = late or count >= (ATTEMPTS if patient else FIRST_ATTEMPTS)
+                if spent or failures.final_code(error) or _wait(pause, halt):
+                    what = f"{doing} failed" + f" {count} times" * (count > 1)
+                    what += f", and the server asks to wait {asked:.0f} seconds" * bool(asked)
                     raise self._explained(error, location, path, what) from None
 
     def _explained(self, error: Exception, location: str, path: str, what: str) -> OSError:
         cause = f"{type(error).__name__}: {error}"
         cause = urls.scrubbed(cause, location, f"://{location}", self._original.storage_options)
-        code = _code_of(error) or (errno.ENOSPC if _errno(error) == errno.ENOSPC else errno.EIO)
-        return OSError(code, f"{what} ({cause})", path)
+        return OSError(failures.final_code(error) or errno.EIO, f"{what} ({cause})", path)
 
-    def entry(self, location: str, path: str) -> Mapping[str, Any] | None:
+    def is_fixed(self, location: str) -> bool:
+        """Tell whether what is at this location can never change."""
+        return self.is_hub and hub.is_pinned(location)
+
+    def entry(self, location: str, path: str, patient: bool = True) -> Mapping[str, Any] | None:
         """Return what is at this location now, or None. A refused login is an error."""
 
         def look(filesystem: Any) -> Any:
-            filesystem.invalidate_cache(location)
+            if not self.is_fixed(location):
+                filesystem.invalidate_cache(location)
+                # adlfs would answer from its listing of the folder, which it has not dropped.
+                filesystem.invalidate_cache(location.rpartition("/")[0] or location)
             return filesystem.info(location)
 
         try:
-            found: Mapping[str, Any] = self.retrying(look, location, path, "looking it up")
+            found: Mapping[str, Any] = self.retrying(
+                look, location, path, "looking it up", patient=patient
+            )
         except FileNotFoundError:
             return None
         return found
 
-    def version(self, location: str, path: str) -> Version:
-        entry = self.entry(location, path)
+    def version(self, location: str, path: str, patient: bool = True) -> Version:
+        entry = self.entry(location, path, patient)
         if entry is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
         if entry["type"] == "directory":
@@ -195,21 +213,28 @@ class Store:
             )
         return version
 
-    def list(self, location: str, path: str, *, glob: bool = False) -> Listing:
-        """Return what is in a folder, which need not exist, or what matches a pattern."""
+    def list(self, location: str, path: str, prefix: str = "") -> Listing:
+        """Return what is in a folder, which need not exist. S3 is asked only for `prefix`."""
+
+        def forget(filesystem: Any) -> None:
+            if not self.is_fixed(location):
+                filesystem.invalidate_cache(None)
 
         def look(filesystem: Any) -> Iterable[Mapping[str, Any]]:
-            filesystem.invalidate_cache(None)
-            if glob:
-                return [{**e, "name": n} for n, e in filesystem.glob(location, detail=True).items()]
+            forget(filesystem)
+            if prefix and self.is_s3 and location:
+                from fsspec.asyn import sync
+
+                # Only `find` offers this in public, and not every version of it lists one level.
+                return [*sync(filesystem.loop, filesystem._lsdir, location, prefix=prefix)]
             return [*filesystem.ls(location, detail=True)]
 
         try:
             entries = self.retrying(look, location, path, "listing")
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return Listing({}, [])
         finally:  # Else s3fs answers `info` by a search through the whole listing.
-            self.filesystem.invalidate_cache(None)
+            forget(self.filesystem)
         files = (e for e in entries if e["type"] != "directory" and not e["name"].endswith("/"))
         # A link's entry describes the link, so its target is looked up when it is opened.
         versions = {e["name"]: Version.of(e) if e["type"] == "file" else None for e in files}
@@ -217,23 +242,11 @@ class Store:
         return Listing(versions, sorted(folders - {location.rstrip("/")}))
 
 
-def _errno(error: Exception) -> int | None:
-    return error.errno if isinstance(error, OSError) else None
-
-
-def _code_of(error: Exception) -> int | None:
-    """Return the errno of a failure that trying again cannot mend, and None for others."""
-    # The HTTP filesystem reports every failure as a missing file, with the real one as its cause.
-    if isinstance(error, FileNotFoundError) and _is_from_http(error.__cause__):
-        assert isinstance(error.__cause__, Exception)
-        error = error.__cause__
-    if _is_from_http(error):
-        statuses = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
-        return statuses.get(getattr(error, "status", 0))
-    if type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError"):
-        return errno.EACCES
-    return next((code for kind, code in _FINAL.items() if isinstance(error, kind)), None)
-
-
-def _is_from_http(error: BaseException | None) -> bool:
-    return type(error).__module__.startswith("aiohttp")
+def _wait(seconds: float, halt: threading.Event | None) -> bool:
+    """Return whether `halt` was set meanwhile."""
+    halt, steps = halt or threading.Event(), int(seconds * 10) + 1
+    for _ in range(steps):
+        check_wanted()
+        if halt.wait(seconds / steps):
+            return True
+    return False

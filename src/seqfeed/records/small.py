@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from seqfeed import _kernel, limits
 from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Ints
-from seqfeed.records import compression
+from seqfeed.records import compression, local
 from seqfeed.records.files import File
 from seqfeed.records.framing import FRAME_BYTES, HEADER_BYTES
 
@@ -27,9 +26,9 @@ class Bundle(NamedTuple):
 
 def read(files: Sequence[File]) -> Bundle:
     """Read the leading files for as long as they are local, small, plain and undamaged."""
-    paths = [os.fsencode(file.location) for file in takewhile(lambda f: f.is_local, files)]
+    found = [local.for_kernel(f.location, f.found) for f in takewhile(lambda f: f.is_local, files)]
     piece = compression.PIECE_BYTES
-    data, edges = _kernel.read_small_files(paths, piece // 8, piece)
+    data, edges = _kernel.read_small_files(found, piece // 8, piece)
     starts, ends, _, _, _ = _kernel.scan_frames(data, limits.record_bytes)
     # The files lie end to end, so each is whole if its end is also that of a frame.
     bounds = np.append(0, ends + (FRAME_BYTES - HEADER_BYTES))

@@ -35,6 +35,10 @@ def of(path: str) -> Suffixes:
     return Suffixes(kind, _PACKINGS.get(ending[2], "none"))
 
 
+def is_packing(suffix: str) -> bool:
+    return suffix.lower() in _PACKINGS
+
+
 def split(path: str) -> tuple[str, str]:
     """Return what stands before the suffixes of format and compression, and those.
 

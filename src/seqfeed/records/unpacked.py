@@ -58,13 +58,17 @@ def make_copies(indexes: list[FileIndex], workers: Workers) -> None:
 
 
 def _make_copy(index: FileIndex) -> Path:
-    def build(stream: BinaryIO) -> None:
+    def is_copied(stream: BinaryIO) -> bool:
         left = index.unpacked_size
+        stream.seek(0)
         with closing(index.file.open()) as reader:
             for piece in compression.pieces(reader, index.codec):
                 if isinstance(piece, Piece):  # The index has judged the breaks.
                     left -= stream.write(piece.data[:left].data)
-        if left:
+        return not left
+
+    def build(stream: BinaryIO) -> None:
+        if not (is_copied(stream) or is_copied(stream)):  # The first reading may have been bad.
             raise DamageError("the file has changed since it was indexed", path=index.file.path)
         stream.flush()
         os.fsync(stream.fileno())

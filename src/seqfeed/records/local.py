@@ -1,0 +1,97 @@
+"""Reading one version of a file on a disk."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from typing import NamedTuple
+
+from seqfeed import _kernel
+from seqfeed.arrays.offsets import Bytes
+from seqfeed.errors import DamageError
+
+_HOST = os.uname().nodename
+
+
+class Replaced(DamageError):
+    """A file is no longer the one that a dataset found. This is never skipped."""
+
+    @staticmethod
+    def at(path: str, what: str = "file has changed or") -> Replaced:
+        return Replaced(
+            f"the {what} was replaced after this dataset found it. To read the new one, make the "
+            "dataset again.",
+            path=path,
+        )
+
+
+class LocalVersion(NamedTuple):
+    """One state of a file. kernel/locate.cpp applies the same rule to the files that it reads."""
+
+    size: int
+    modified: int
+    inode: int
+    changed: int
+    host: str
+
+    @staticmethod
+    def of(status: os.stat_result) -> LocalVersion:
+        return LocalVersion(
+            status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns, _HOST
+        )
+
+    @property
+    def is_from_here(self) -> bool:
+        """Another machine may have a copy of its own, with which only the size can be compared."""
+        return self.host == _HOST
+
+    def agrees(self, now: LocalVersion) -> bool:
+        # Neither of the last two is enough: chmod and links set the time of change, and some
+        # mounted buckets number their inodes anew.
+        same = self.modified == now.modified and (
+            self.inode == now.inode or self.changed == now.changed
+        )
+        return self.size == now.size and (same or not self.is_from_here)
+
+
+def for_kernel(location: str, version: LocalVersion | None) -> tuple[bytes, int, int, int, int]:
+    """Return a file as the kernel takes it. Without a version, any will do."""
+    if version is None:
+        return os.fsencode(location), -1, 0, 0, 0
+    size, modified, inode, changed, _ = version
+    return os.fsencode(location), size, modified, inode * version.is_from_here, changed
+
+
+class LocalReader:
+    """A file that is not `expected`, or that is written to while it is open, is an error."""
+
+    def __init__(self, location: str, path: str, expected: LocalVersion | None) -> None:
+        self._path = path
+        self._descriptor = os.open(location, os.O_RDONLY | os.O_NONBLOCK)
+        status = os.fstat(self._descriptor)
+        self._version = LocalVersion.of(status)
+        self.size, self.stamp = status.st_size, str(status.st_mtime_ns)
+        if not stat.S_ISREG(status.st_mode):
+            self.close()
+            code = errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.ESPIPE
+            raise OSError(code, "only regular files can be read", path)
+        if expected and not expected.agrees(self._version):
+            self.close()
+            raise Replaced.at(path)
+
+    def read(self, start: int, count: int) -> Bytes:
+        buffer, done = _kernel.empty(max(0, min(count, self.size - start))), 0
+        while done < len(buffer):
+            if not (got := os.preadv(self._descriptor, [buffer[done:].data], start + done)):
+                cause = f"the file was cut from {self.size} bytes while it was being read"
+                raise Replaced(cause, path=self._path, offset=start)
+            done += got
+        if done and not self._version.agrees(LocalVersion.of(os.fstat(self._descriptor))):
+            raise Replaced.at(self._path)
+        return buffer
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            descriptor, self._descriptor = self._descriptor, -1
+            os.close(descriptor)
