@@ -1,4 +1,5 @@
 #include "bind.h"
+#include "farmhash.h"
 #include "table.h"
 
 namespace seqfeed {
@@ -28,6 +29,12 @@ void bind_table(nb::module_& module) {
   module.def("number_keys", [](ByteArray data, Offsets offsets) {
     return to_numpy(unlocked(data.size(), [&] { return Table().add(keys_of(data, offsets)); }));
   }, nb::arg(), nb::arg().none());
+  module.def("fingerprint_texts", [](ByteArray data, IntArray offsets) {
+    return to_numpy(unlocked(data.size(), [&] { return fingerprint_texts(texts(data, offsets)); }));
+  });
+  module.def("fingerprint_integers", [](IntArray integers) {
+    return to_numpy(unlocked(integers.nbytes(), [&] { return fingerprint_integers(view(integers)); }));
+  });
 }
 
 }  // namespace seqfeed

@@ -139,6 +139,12 @@ class Table:
 def number_keys(data: _Data, offsets: _Ints | None, /) -> _Ints:
     """Return the number that each key would have in a Table of them."""
 
+def fingerprint_texts(data: _Data, offsets: _Ints, /) -> NDArray[np.uint64]:
+    """Return FarmHash's Fingerprint64 of each string."""
+
+def fingerprint_integers(integers: _Ints, /) -> NDArray[np.uint64]:
+    """Return FarmHash's Fingerprint64 of each integer's decimal text."""
+
 def decode_strings(data: _Data, offsets: _Ints, /) -> list[str]:
     """Return the strings before the first that is not UTF-8."""
 

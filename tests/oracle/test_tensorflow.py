@@ -5,6 +5,7 @@ import pytest
 from support import values
 
 import seqfeed as sf
+from seqfeed.features.keys import fingerprint64
 
 COMPRESSIONS = pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
 KINDS = pytest.mark.parametrize(
@@ -65,3 +66,13 @@ def test_we_read_tensorflows_files(tf, tmp_path, compression, lists):
                 message = tf.train.Example(features={"feature": features})
             writer.write(message.SerializeToString())
     assert values(sf.read(tmp_path / "a")) == ROWS
+
+
+def test_hashes_are_tensorflows_for_every_length(tf):
+    random = np.random.default_rng(0)
+    texts = [random.bytes(size) for size in [*range(400), 1023, 1024, 1025, 70_000] * 3]
+    texts += [b"\xff" * size for size in range(200)]
+    numbers = random.integers(-(2**63), 2**63 - 1, 640) >> np.arange(640) % 64
+    for ours, theirs in [(texts, texts), (numbers, tf.strings.as_string(numbers))]:
+        expected = tf.fingerprint(theirs, "farmhash64")
+        assert fingerprint64(ours).tolist() == expected.numpy().view("<u8")[:, 0].tolist()

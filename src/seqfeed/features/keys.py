@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-import farmhash
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,9 +61,10 @@ def fingerprint64(values: Any) -> NDArray[np.uint64]:
     >>> fingerprint64(["42"]) == fingerprint64([42])
     array([ True])
     """
-    keys, numbers = distinct(as_keys(values))
-    texts = keys.tolist() if isinstance(keys, Strings) else map(b"%d".__mod__, keys.tolist())
-    return np.fromiter(map(farmhash.fingerprint64, texts), np.uint64, len(keys))[numbers]
+    keys = as_keys(values)
+    if isinstance(keys, Strings):
+        return _kernel.fingerprint_texts(keys.data, keys.offsets)
+    return _kernel.fingerprint_integers(np.require(keys, requirements="A"))
 
 
 class Index:
