@@ -7,6 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import seqfeed as sf
 from seqfeed import Ragged, SchemaError, Vocabulary, from_slices
 from seqfeed.torch import (
     DenseFeatures,
@@ -427,3 +428,26 @@ def test_the_feature_layers_compile_to_one_graph_for_all_shapes_and_keep_their_c
 def test_jagged_tensors_pass_through_a_compiled_model():
     model, batch = Model(), model_batch([3, 0, 1], to_tensors)
     torch.testing.assert_close(torch.compile(model, backend="aot_eager")(batch), model(batch))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        Lookup("b", sf.Vocabulary(["pen", "mug"])),
+        Lookup("b", sf.Vocabulary(["mug"])),
+        Hashed("b", 4),
+        Bucketized("b", [1, 2, 3]),
+    ],
+)
+def test_embeddings_that_share_a_table_need_one_vocabulary(other):
+    def shared(source):
+        return Embedding(source, 2, shared="items")
+
+    first, equal = (shared(Lookup(key, sf.Vocabulary(["mug", "pen"]))) for key in "ac")
+    ids = shared(Identity("ids", 4))
+    assert len(DenseFeatures([ids, first, equal]).tables) == 1
+    with pytest.raises(ValueError, match="'a' and 'b' share the table 'items'"):
+        DenseFeatures([ids, first, shared(other)])
+    between = DenseFeatures([ids], share_with=DenseFeatures([first]))
+    with pytest.raises(ValueError, match="one vocabulary"):
+        SequenceFeatures([shared(other)], share_with=between)

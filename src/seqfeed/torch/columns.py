@@ -250,6 +250,15 @@ def checked(columns: Iterable[Column]) -> tuple[Column, ...]:
     return found
 
 
+def same_ids(first: Categorical, second: Categorical) -> bool:
+    """Tell whether two columns give each value the same id."""
+    if isinstance(first, Lookup) and isinstance(second, Lookup):
+        return first.vocabulary == second.vocabulary
+    if isinstance(first, Bucketized) and isinstance(second, Bucketized):
+        return first.boundaries == second.boundaries
+    return type(first) is type(second) and first.size == second.size
+
+
 def _text(what: str, value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{what} should be a string, not {value!r}")

@@ -10,7 +10,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seqfeed.torch import pooling
-from seqfeed.torch.columns import Column, Embedding, Indicator, Numeric, checked
+from seqfeed.torch.columns import (
+    Categorical,
+    Column,
+    Embedding,
+    Identity,
+    Indicator,
+    Numeric,
+    checked,
+    same_ids,
+)
 from seqfeed.torch.masks import Side, check_side, real_first, refuse, sequence_mask
 from seqfeed.torch.rows import Rows, read, require_same_count, require_same_lengths
 
@@ -44,6 +53,15 @@ class _Features(nn.Module):
             else:
                 self.tables[key] = _Table(*shape, sparse=column.sparse)
         table = self._table(column)
+        if not isinstance(column.source, Identity):  # Its ids were made elsewhere, in any way.
+            first = table.source = table.source or column.source
+            if not same_ids(first, column.source):
+                raise ValueError(
+                    f"{first.key!r} and {column.source.key!r} share the table {column.shared!r} "
+                    "but give ids in different ways, so one value would have two vectors. Give "
+                    "them one vocabulary, as from Vocabulary.fit(data, [both keys]), or the same "
+                    "buckets"
+                )
         if (table.weight.shape, table.sparse) != (shape, column.sparse):
             raise ValueError(
                 f"{column.name!r} needs a table of shape {list(shape)} with sparse={column.sparse},"
@@ -58,8 +76,8 @@ class _Features(nn.Module):
             raise KeyError(f"no embedding column is named {name!r}; there are {list(found)}")
         return self._table(found[name])
 
-    def _table(self, column: Embedding) -> nn.Embedding:
-        return cast(nn.Embedding, self.tables[_table_key(column)])
+    def _table(self, column: Embedding) -> _Table:
+        return cast(_Table, self.tables[_table_key(column)])
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}[{at.start}:{at.stop}]" for name, at in self.slices.items())
@@ -230,6 +248,8 @@ class SequenceFeatures(_Features):
 
 
 class _Table(nn.Embedding):
+    source: Categorical | None = None  # The first column that says what the rows stand for.
+
     def reset_parameters(self) -> None:
         # Vectors of about unit length, where nn.Embedding's would grow with the width.
         nn.init.normal_(self.weight, std=self.embedding_dim**-0.5)
