@@ -7,6 +7,7 @@ from typing import Any
 
 from seqfeed.errors import DataError
 from seqfeed.extras import require
+from seqfeed.features import pad_token
 
 
 class Backend:
@@ -19,6 +20,7 @@ class Backend:
         library = require("tokenizers", "text")
         try:
             native = library.Tokenizer.from_str(definition)
+            self.pad_token = pad_token.stored(definition)
             if hasattr(native, "compile"):
                 native.padding = native.truncation = None
                 self.native = native.compile()

@@ -10,7 +10,7 @@ from seqfeed.extras import require
 from seqfeed.features import storage, wordpiece
 from seqfeed.records.files import StorageOptions
 
-_FILES = ("tokenizer.json", "vocab.txt")
+FILES = ("tokenizer.json", "vocab.txt")
 _HUB_NAME = re.compile(r"(?!.*\.(?:json|txt)$)\w[\w.-]*(?:/\w[\w.-]*)?", re.ASCII)
 
 
@@ -42,19 +42,24 @@ def find_definition(
     return text
 
 
+def is_hub_name(source: storage.Path) -> bool:
+    named = isinstance(source, str) and _HUB_NAME.fullmatch(source)
+    return bool(named) and not os.path.exists(source)
+
+
 def _locate(source: storage.Path, revision: str | None) -> str:
     """Return the file that `source` means, fetching it if it is a name on the Hub."""
     path = os.path.expanduser(source)
     if os.path.isdir(path):
-        for name in _FILES:
+        for name in FILES:
             if os.path.exists(found := os.path.join(path, name)):
                 return found
-        raise FileNotFoundError(f"the folder {path!r} holds neither {' nor '.join(_FILES)}")
-    if os.path.exists(path) or not (isinstance(source, str) and _HUB_NAME.fullmatch(source)):
+        raise FileNotFoundError(f"the folder {path!r} holds neither {' nor '.join(FILES)}")
+    if not is_hub_name(source):
         return path
     hub = require("huggingface_hub", "text")
     failures = []
-    for name in _FILES:
+    for name in FILES:
         try:
             return str(hub.hf_hub_download(source, name, revision=revision))
         except Exception as error:  # The classes differ from one version of the client to the next.

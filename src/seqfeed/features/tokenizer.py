@@ -17,6 +17,7 @@ from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
+from seqfeed.features import pad_token as pad_tokens
 from seqfeed.features import storage, wordpiece
 from seqfeed.features.backend import Backend, shared_backend
 from seqfeed.features.sources import Definition, find_definition
@@ -44,6 +45,7 @@ class Tokenizer:
         keep: Which end of a cut text stays.
         special_tokens: Whether to add start and end tokens.
         start_token, end_token: Tokens to add in place of the tokenizer's own, if it has any.
+        pad_token: The token of `pad_id`. By default, the one that the model's files name.
         lowercase: For a vocab.txt, whether to lowercase text and strip its accents. By default,
             if the vocabulary has none of either.
         revision: For the Hub, a branch, tag or commit.
@@ -55,6 +57,7 @@ class Tokenizer:
     """
 
     thread_safe: ClassVar[bool] = True
+    _pad_token: str | None = None
 
     def __init__(
         self,
@@ -65,6 +68,7 @@ class Tokenizer:
         special_tokens: bool = True,
         start_token: str | None = None,
         end_token: str | None = None,
+        pad_token: str | None = None,
         lowercase: bool | None = None,
         revision: str | None = None,
         storage_options: StorageOptions = None,
@@ -81,6 +85,22 @@ class Tokenizer:
         self._before = before if start_token is None else [self._required_id(start_token)]
         self._after = after if end_token is None else [self._required_id(end_token)]
         self._room(max_length, keep, special_tokens)
+        if pad_token is None:
+            pad_token = self._own_pad_token(source, revision)
+        if pad_token is not None and self._required_id(pad_token) != self.pad_id:
+            self._pad_token = pad_token
+
+    def _own_pad_token(self, source: Any, revision: str | None) -> str | None:
+        stored = self._first_known(self._backend.pad_token)
+        try:
+            return self._first_known(pad_tokens.declared(source, revision), stored)
+        except ConnectionError:
+            if self._first_known(stored, *pad_tokens.USUAL_NAMES) is None:
+                raise
+            return stored
+
+    def _first_known(self, *tokens: str | None) -> str | None:
+        return next((each for each in tokens if each and self.token_to_id(each) is not None), None)
 
     @classmethod
     def train(
@@ -189,9 +209,9 @@ class Tokenizer:
 
     @property
     def pad_id(self) -> int | None:
-        """The id of the padding token, if there is one, to pass as `fill`. It is not always 0."""
-        ids = map(self.token_to_id, ("[PAD]", "<pad>", "<|pad|>"))
-        return next((each for each in ids if each is not None), None)
+        """The id of the padding token, if there is one. It is not always 0."""
+        token = self._first_known(self._pad_token, *pad_tokens.USUAL_NAMES)
+        return None if token is None else self.token_to_id(token)
 
     @property
     def vocab_size(self) -> int:
@@ -202,8 +222,12 @@ class Tokenizer:
         return self.vocab_size
 
     def save(self, path: storage.Path, *, storage_options: StorageOptions = None) -> None:
-        """Write a tokenizer.json. The constructor's options are not part of it."""
-        storage.write(path, self._definition, storage_options)
+        """Write a tokenizer.json. Of the constructor's options it keeps only the padding token."""
+        definition = self._definition
+        token = self._first_known(self._pad_token, *pad_tokens.USUAL_NAMES)
+        if token and token != self._first_known(self._backend.pad_token, *pad_tokens.USUAL_NAMES):
+            definition = pad_tokens.storing(definition, token, self.pad_id)
+        storage.write(path, definition, storage_options)
 
     @functools.cached_property
     def _backend(self) -> Backend:
