@@ -82,3 +82,92 @@ def test_strings_decode_to_text_of_the_same_shape():
     assert words.decode(errors="replace").tolist() == [["é", "a\0"], ["", "\ufffd"]]
     with pytest.raises(UnicodeDecodeError):
         words.decode()
+
+
+@KINDS
+def test_equality_works_on_each_value(make):
+    rows = make([[5, 1], [], [2, 5, 0]])
+    assert (rows * (rows != 5)).tolist() == [[0, 1], [], [2, 0, 0]]
+    assert (rows == 0).tolist() == [[False, False], [], [False, False, True]]
+    assert np.count_nonzero(rows == make([[5, 0], [], [0, 5, 0]])) == 3
+    assert (make([[[1], [2, 1]], []]) != 1).tolist() == [[[False], [True, False]], []]
+    with pytest.raises(ValueError, match="same lengths"):
+        np.equal(rows, make([[5], [1], [2, 5, 0]]))
+    with pytest.raises(TypeError, match="equals"):
+        bool(rows == rows)
+
+
+def test_operands_may_be_padded_differently_or_not_at_all():
+    rows = sf.Ragged.from_list([[1], [2, 3]])
+    left = rows.pad(3, side="left", fill=9)
+    for other in (rows, rows.pad()):
+        assert (left + other).values.tolist() == [[9, 9, 2], [9, 4, 6]]
+        assert (other == left).tolist() == [[True], [True, True]]
+    with pytest.raises(ValueError, match="3 and 2 axes"):
+        sf.Padded(np.ones((2, 2, 2)), [1, 2]) * rows.pad()
+
+
+@KINDS
+def test_equals_compares_whole_columns_without_their_padding(make):
+    rows = [[1.0], [], [np.nan, 0.0]]
+    column, ragged = make(rows), sf.Ragged.from_list(rows)
+    assert all(map(column.equals, [rows, ragged, ragged.pad(4, side="left", fill=7)]))
+    others = [[[1.0], [np.nan], [0.0]], [[1.0], [], [np.nan]], rows[:2], [1, 2, 3], None, 1]
+    assert not any(map(column.equals, [*others, [["a"], [], ["b", "c"]]]))
+    assert make([["é"], ["b"]]).equals(np.array([["é"], ["b"]]))
+
+
+@KINDS
+@pytest.mark.parametrize("function", [np.sum, np.mean, np.std, np.median, np.min, np.all])
+def test_summaries_are_of_the_real_values(make, function):
+    assert function(make([[10, 20, 60], [30]])) == function([10, 20, 60, 30])
+    assert function(make([[[10], [20, 60]], [[30]]])) == function([10, 20, 60, 30])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        np.diff,
+        np.sort,
+        np.argmin,
+        np.cumsum,
+        np.size,
+        np.add.reduce,
+        lambda x: np.mean(x, axis=1),
+        lambda x: np.mean(a=x),
+        lambda x: np.percentile(x, 50),
+        lambda x: np.concatenate([np.zeros((1, 2)), x]),
+        lambda x: np.isin(sf.Ragged.from_list([[0]]), x),
+        lambda x: np.where(x > 1, 1, 2),
+    ],
+)
+def test_other_numpy_functions_refuse_padding(call):
+    padded = sf.Ragged.from_list([[1], [2, 3]]).pad()
+    with pytest.raises(TypeError, match="padding"):
+        call(padded)
+    assert (np.asarray(padded).tolist(), np.shape(padded)) == ([[1, 0], [2, 3]], (2, 2))
+
+
+@KINDS
+def test_sequences_of_strings_compare_with_str(make):
+    words = make([["é", "b\0"], ["b"]])
+    assert (words == "é").tolist() == [[True, False], [False]]
+    assert (words != "b\0").tolist() == [[True, False], [True]]
+    assert ("é" in words, b"b" in words, "" in words) == (True, True, False)
+    square = make([["é", "b"], ["b", "c"]])
+    for other in (["é", "c"], np.array(["é", "c"]), sf.Strings.from_list(["é", "c"])):
+        assert (square == other).tolist() == [[True, False], [False, True]]
+        assert (other == square).tolist() == [[True, False], [False, True]]
+
+
+def test_numpy_functions_compare_strings_with_str():
+    words = sf.Strings.from_list(["a", "é"])
+    assert "é" in words and "b" not in words
+    for wanted in (["é"], {"é"}, np.array(["é"]), "é"):
+        assert np.isin(words, test_elements=wanted).tolist() == [False, True]
+    assert np.isin(["é", "z"], words).tolist() == [True, False]
+    assert np.isin(sf.Ragged.from_list([["a"], ["é"]]), ["a"]).tolist() == [[True], [False]]
+    assert np.array_equal(words, ["a", "é"])
+    assert np.setdiff1d(words, ["é"]).tolist() == [b"a"]
+    assert np.searchsorted(words, "b", side="right") == 1
+    assert np.concatenate([words, words[:1]]).tolist() == [b"a", "é".encode(), b"a"]

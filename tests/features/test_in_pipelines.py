@@ -51,7 +51,8 @@ def test_ids_are_the_same_before_and_after_padding_and_after_pickling():
     rows, ids = sf.from_slices({"tags": [["b"], ["a", "z"]]}), sf.Vocabulary(["a", "b"])
     before = pickle.loads(pickle.dumps(rows.transform(tags=ids).padded_batch(2, side="left")))
     after = rows.padded_batch(2, side="left", fill="a").transform(tags=ids)
-    assert before[0]["tags"] == after[0]["tags"] == sf.Padded([[0, 3], [2, 1]], [1, 2], "left")
+    for tags in (before[0]["tags"], after[0]["tags"]):
+        assert (tags.values.tolist(), tags.to_list()) == ([[0, 3], [2, 1]], [[3], [2, 1]])
 
 
 @pytest.mark.parametrize("batched", [False, True])
@@ -85,6 +86,6 @@ def test_invalid_utf8_names_its_row_after_the_good_ones(tokenizer, tmp_path):
 def test_saving_goes_to_urls_too(tokenizer, tmp_path):
     folder = f"memory://{tmp_path.name}"
     tokenizer.save(f"{folder}/tokenizer.json")
-    assert sf.Tokenizer(f"{folder}/tokenizer.json", max_length=4)(TEXTS) == tokenizer(TEXTS)
+    assert sf.Tokenizer(f"{folder}/tokenizer.json", max_length=4)(TEXTS).equals(tokenizer(TEXTS))
     sf.Vocabulary([3]).save(f"{folder}/v.json")
     assert sf.Vocabulary.load(f"{folder}/v.json") == sf.Vocabulary([3])

@@ -37,7 +37,7 @@ def test_each_text_of_a_deeper_column_gains_an_axis(vocab):
     assert tokenizer(rows).to_list() == [[[5, 6], [4]], [[7]]]
     assert tokenizer(rows.pad(fill="cat")).to_list() == [[[5, 6], [4]], [[7]]]
     assert tokenizer(np.array([["cats", "the"]])).to_list() == [[[5, 6], [4]]]
-    assert tokenizer.detokenize(tokenizer(rows)) == rows
+    assert tokenizer.detokenize(tokenizer(rows)).equals(rows)
 
 
 def test_truncation_keeps_start_and_end(vocab):

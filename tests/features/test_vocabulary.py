@@ -80,7 +80,8 @@ def test_padding_stays_padding_whatever_filled_it(function, rows, fill, expected
     ragged = Ragged.from_list(rows)
     assert function(ragged).to_list() == expected
     padded = function(ragged.pad(4, side=side, fill=fill))
-    assert padded == Ragged.from_list(expected).pad(4, side=side)
+    assert padded.equals(expected)
+    assert np.array_equal(padded.values, Ragged.from_list(expected).pad(4, side=side).values)
     assert padded.to_list() == expected
 
 

@@ -65,7 +65,7 @@ def test_each_compression_reads_and_a_cut_file_is_an_error(tmp_path, suffix):
 def test_lists_are_ragged_and_pad(tmp_path):
     (tmp_path / "t.jsonl").write_text('{"ids": [1]}\n{"ids": null}\n{"ids": [2, 3]}\n')
     rows = sf.read_table(tmp_path / "t.jsonl")
-    assert next(iter(rows.batch(3)))["ids"] == sf.Ragged.from_list([[1], [], [2, 3]])
+    assert next(iter(rows.batch(3)))["ids"].equals(sf.Ragged.from_list([[1], [], [2, 3]]))
     assert next(iter(rows.padded_batch(3)))["ids"].values.tolist() == [[1, 0], [0, 0], [2, 3]]
 
 

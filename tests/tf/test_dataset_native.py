@@ -64,7 +64,7 @@ def test_converted_batches_are_arrays_and_come_back_as_they_were():
     assert [(a.tolist(), b.tolist()) for a, b in native] == lists(dataset)
     assert Dataset.from_native(native)._plan is dataset._plan
     [ragged] = Dataset.range(3).map(tf.range).ragged_batch(3).to_native()
-    assert ragged == sf.Ragged.from_list([[], [0], [0, 1]])
+    assert isinstance(ragged, sf.Ragged) and ragged.equals([[], [0], [0, 1]])
 
 
 PIPELINES = {

@@ -12,17 +12,18 @@ from seqfeed import _kernel
 from seqfeed.arrays import missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
-from seqfeed.arrays.operators import Operators, writable
+from seqfeed.arrays.operators import Sequences, as_bytes, holds_strings, writable
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 
 
-class Padded(Operators):
+class Padded(Sequences):
     """`values` is [rows, width, ...], and row i has `lengths[i]` real steps.
 
     `side` is where the padding is. Steps of varying width are padded on the right, and
-    `inner_lengths` has their lengths: [rows, width] for the third axis, and so on. Arithmetic
-    and NumPy's ufuncs change the real steps, and leave the padding as it is.
+    `inner_lengths` has their lengths: [rows, width] for the third axis, and so on. Operators
+    and NumPy's ufuncs work on the real steps alone, and `equals` compares whole columns. A NumPy
+    function that would count padding raises; `np.asarray` gives `values`.
 
     >>> Ragged.from_list([[0], [2, 3]]).pad(side="left").mask
     array([[False,  True],
@@ -30,6 +31,7 @@ class Padded(Operators):
     """
 
     __slots__ = ("inner_lengths", "lengths", "side", "values")
+    _has_padding = True
     values: Any
     lengths: Ints
     side: Literal["left", "right"]
@@ -148,12 +150,11 @@ class Padded(Operators):
         if method != "__call__" or ufunc.signature or ufunc.nout > 1:
             raise TypeError("this would count padding as values: use .values with .mask")
         real, (out,) = self.real_cells(), options.pop("out", (None,))
-        if any(
-            isinstance(x, Padded) and not np.array_equal(x.real_cells(), real)
-            for x in (*inputs, out)
-        ):
-            raise ValueError("the rows of both operands must have the same lengths")
-        operands = (np.broadcast_to(x, self.shape)[real] if np.ndim(x) else x for x in inputs)
+        if isinstance(out, Padded) and not np.array_equal(out.real_cells(), real):
+            raise ValueError("the rows of both operands must have the same lengths and padding")
+        operands = [self._beside_real_cells(x, real) for x in inputs]
+        if any(isinstance(x, Sequences | Strings) and holds_strings(x) for x in inputs):
+            operands = list(map(as_bytes, operands))
         if out is not None:
             target = writable(out.values if isinstance(out, Padded) else out)
             target[real] = ufunc(*operands, out=target[real], **options)
@@ -166,6 +167,30 @@ class Padded(Operators):
         values[real] = steps
         return Padded(values, self.lengths, self.side, self.inner_lengths)
 
+    def _beside_real_cells(self, operand: Any, real: NDArray[np.bool_]) -> Any:
+        """Return an operand's values for each real cell."""
+        if not isinstance(operand, Ragged | Padded):
+            if not np.ndim(operand):
+                return operand
+            array = as_bytes(operand) if holds_strings(self) else np.asarray(operand)
+            return np.broadcast_to(array, self.shape)[real]
+        if operand.ndim != self.ndim:
+            raise ValueError(f"the operands have {self.ndim} and {operand.ndim} axes")
+        if operand is self or (
+            isinstance(operand, Padded) and np.array_equal(operand.real_cells(), real)
+        ):
+            return np.asarray(operand)[real]
+        # It is padded in another way, or not at all.
+        rows = operand.to_ragged() if isinstance(operand, Padded) else operand
+        ours = self.to_ragged()
+        while isinstance(ours, Ragged) and isinstance(rows, Ragged):
+            if not np.array_equal(ours.offsets, rows.offsets):
+                break
+            ours, rows = ours.values, rows.values
+        if isinstance(ours, Ragged) or isinstance(rows, Ragged):
+            raise ValueError("the rows of both operands must have the same lengths")
+        return np.asarray(rows)
+
     def real_cells(self) -> NDArray[np.bool_]:
         """Return `mask`, with a further axis for each of `inner_lengths`."""
         real = self.mask
@@ -173,15 +198,12 @@ class Padded(Operators):
             real = real[..., None] & (np.arange(self.shape[real.ndim]) < lengths[..., None])
         return real
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+    def equals(self, other: Any) -> bool:
+        """Tell whether another column has the same rows, however either is padded."""
+        return self.to_ragged().equals(other)
 
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Padded)
-            and np.array_equal(self.mask, other.mask)
-            and np.array_equal(self.values, other.values)
-        )
+    def _real_values(self) -> Any:
+        return self.values[self.real_cells()]
 
     def __repr__(self) -> str:
         values = np.array2string(np.asarray(self.values), separator=", ", prefix="Padded(")

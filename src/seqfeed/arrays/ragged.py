@@ -13,19 +13,19 @@ from numpy.typing import ArrayLike, DTypeLike
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
-from seqfeed.arrays.operators import Operators, writable
+from seqfeed.arrays.operators import Sequences, as_bytes, holds_strings, writable
 from seqfeed.arrays.strings import Strings
 
 if TYPE_CHECKING:
     from seqfeed.arrays.padded import Padded
 
 
-class Ragged(Operators):
+class Ragged(Sequences):
     """Rows of different lengths: row i is `values[offsets[i]:offsets[i + 1]]`.
 
     `values` is an array (with further axes if each step is a vector), `Strings`, or another
-    `Ragged` if the steps vary in width too. Arithmetic and NumPy's ufuncs work value by value;
-    `==` compares whole arrays.
+    `Ragged` if the steps vary in width too. Operators, `==` among them, and NumPy's ufuncs work
+    value by value; `equals` compares whole columns.
 
     >>> rows = Ragged.from_list([[1], [], [2, 3]])
     >>> rows.values, rows.offsets, rows.lengths
@@ -206,12 +206,16 @@ class Ragged(Operators):
         return values.reshape(len(self), width, *values.shape[1:])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(x, Sequences) and not isinstance(x, Ragged) for x in inputs):
+            return NotImplemented  # A Padded takes it.
         outs = options.pop("out", ())
         step_wise = _step_wise(inputs) and all(isinstance(out, Ragged) for out in outs)
         if method != "__call__" or ufunc.signature or ufunc.nout > 1 or not step_wise:
             if outs:
                 options["out"] = tuple(map(_dense_out, outs))
             dense = (np.asarray(x) if isinstance(x, Ragged) else x for x in inputs)
+            if holds_strings(self):
+                dense = (as_bytes(x) for x in inputs)
             return getattr(ufunc, method)(*dense, **options)
         if any(
             isinstance(x, Ragged) and not np.array_equal(x.offsets, self.offsets)
@@ -223,16 +227,46 @@ class Ragged(Operators):
         values = ufunc(*(x.values if isinstance(x, Ragged) else x for x in inputs), **options)
         return outs[0] if outs else Ragged(values, self.offsets)
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+    def equals(self, other: Any) -> bool:
+        """Tell whether another column, or a list of rows, has the same rows. NaN equals NaN.
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ragged) and self.to_list() == other.to_list()
+        >>> rows = Ragged.from_list([[5, 1], [2]])
+        >>> rows == 5, rows.equals([[5, 1], [2]])
+        (Ragged([[True, False], [False]]), True)
+        """
+        from seqfeed.arrays.convert import as_column
+
+        if not isinstance(other, Sequences | Strings | np.ndarray | list):
+            return False
+        other = as_column(other) if isinstance(other, list | np.ndarray) else other
+        return _same(self, other.to_ragged() if hasattr(other, "to_ragged") else other)
+
+    def _real_values(self) -> Any:
+        return self.flat_values
 
     def __repr__(self) -> str:
         if len(self) <= 20 and len(self.flat_values) <= 200:
             return f"Ragged({self.to_list()})"
         return f"<Ragged: {len(self)} rows, {len(self.values)} steps of {self.dtype}>"
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    if len(ours) != len(theirs) or not len(ours):
+        return len(ours) == len(theirs)
+    if isinstance(ours, Ragged) or isinstance(theirs, Ragged):
+        if ours.ndim < 2 or theirs.ndim < 2:
+            return False
+        ours, theirs = _as_ragged(ours), _as_ragged(theirs)
+        return np.array_equal(ours.offsets, theirs.offsets) and _same(ours.values, theirs.values)
+    kinds = {ours.dtype.kind, theirs.dtype.kind}
+    return np.array_equal(ours, theirs, equal_nan=kinds <= set("fc") or kinds in ({"m"}, {"M"}))
+
+
+def _as_ragged(column: Any) -> Ragged:
+    if isinstance(column, Ragged):
+        return column
+    rows, width, *step = column.shape
+    return Ragged.unchecked(column.reshape(rows * width, *step), np.arange(rows + 1) * width)
 
 
 def _dense_out(out: Any) -> Array | None:

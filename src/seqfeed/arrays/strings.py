@@ -12,21 +12,12 @@ from numpy.typing import ArrayLike
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Bytes, Ints
-from seqfeed.arrays.operators import Operators, writable
+from seqfeed.arrays.operators import Operators, Sequences, as_bytes, writable
 
 
 def object_array(items: list[Any]) -> Array:
     """Return a flat array that holds the items themselves, whatever they are."""
     return np.fromiter(items, object, len(items))
-
-
-def _operand(value: Any) -> Array:
-    """Return an array of objects with `str` as UTF-8, since it would equal no `bytes`."""
-    array = np.asarray(value, object)
-    if isinstance(value, Strings):
-        return array
-    items = [item.encode() if isinstance(item, str) else item for item in array.flat]
-    return object_array(items).reshape(array.shape)
 
 
 class Strings(Operators):
@@ -141,6 +132,9 @@ class Strings(Operators):
     def __iter__(self) -> Iterator[Any]:
         return iter(self._flat() if self.ndim == 1 else np.asarray(self))
 
+    def __contains__(self, value: Any) -> bool:
+        return bool(np.any(self == value))
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("strings must be copied out of their buffer")
@@ -148,10 +142,11 @@ class Strings(Operators):
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(each, Sequences) for each in inputs):
+            return NotImplemented  # They know their rows and their padding.
         for out in options.get("out", ()):
             writable(out)
-        # As objects, because NumPy's own string types drop trailing zero bytes.
-        return getattr(ufunc, method)(*map(_operand, inputs), **options)
+        return getattr(ufunc, method)(*map(as_bytes, inputs), **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         first, last = self.offsets[0], self.offsets[-1]
