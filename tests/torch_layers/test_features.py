@@ -7,7 +7,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import seqfeed as sf
 from seqfeed import Ragged, SchemaError, Vocabulary, from_slices
 from seqfeed.torch import (
     DenseFeatures,
@@ -308,7 +307,7 @@ def test_a_batch_that_does_not_fit_is_explained(layer, batch, message):
         (lambda: Embedding(ITEM, 2, combiner="avg"), "combiner should be one of"),
         (lambda: Identity("x", 4, default=4), "below size"),
         (lambda: Bucketized("x", [1, 1]), "rise strictly"),
-        (lambda: Lookup("x", ["a"]), "should be an sf.Vocabulary"),
+        (lambda: Lookup("x", ["a"]), "should be an Vocabulary"),
         (lambda: Encoder([Indicator(Hashed("x", n)) for n in (2, 3)]), "another ids_key"),
         (
             lambda: DenseFeatures([Embedding(ITEM, n, shared="t", name=f"{n}") for n in (2, 3)]),
@@ -433,8 +432,8 @@ def test_jagged_tensors_pass_through_a_compiled_model():
 @pytest.mark.parametrize(
     "other",
     [
-        Lookup("b", sf.Vocabulary(["pen", "mug"])),
-        Lookup("b", sf.Vocabulary(["mug"])),
+        Lookup("b", Vocabulary(["pen", "mug"])),
+        Lookup("b", Vocabulary(["mug"])),
         Hashed("b", 4),
         Bucketized("b", [1, 2, 3]),
     ],
@@ -443,7 +442,7 @@ def test_embeddings_that_share_a_table_need_one_vocabulary(other):
     def shared(source):
         return Embedding(source, 2, shared="items")
 
-    first, equal = (shared(Lookup(key, sf.Vocabulary(["mug", "pen"]))) for key in "ac")
+    first, equal = (shared(Lookup(key, Vocabulary(["mug", "pen"]))) for key in "ac")
     ids = shared(Identity("ids", 4))
     assert len(DenseFeatures([ids, first, equal]).tables) == 1
     with pytest.raises(ValueError, match="'a' and 'b' share the table 'items'"):
