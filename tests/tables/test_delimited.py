@@ -431,6 +431,11 @@ def test_a_list_that_is_broken_or_has_two_readings_is_an_error(tmp_path, cells, 
         lists_in(tmp_path, cells, dtype)
 
 
+def test_a_decimal_comma_divides_only_lists_that_cannot_hold_fractions(tmp_path):
+    assert lists_in(tmp_path, ["1,5 2,5"], "float32", decimal=",") == [[1.5, 2.5]]
+    assert lists_in(tmp_path, ["1,200"], "int64", decimal=",") == [[1, 200]]
+
+
 def test_a_seq_is_refused_for_single_values_of_another_format(tmp_path):
     with pytest.raises(SchemaError, match="'x' holds single values"):
         read(tmp_path / "t.jsonl", '{"x": 1}\n', types={"x": sf.Seq("int64")})

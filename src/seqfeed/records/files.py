@@ -57,6 +57,7 @@ class File:
     head: Bytes | None = field(default=None, compare=False, repr=False)  #: See `with_head`.
     #: Only the start is wanted, so a URL is read by small ranges and nothing is fetched ahead.
     peek: bool = field(default=False, compare=False, repr=False)
+    pattern: str = field(default="", compare=False, repr=False)  #: The location it was found by.
 
     @staticmethod
     def at(path: PathLike, storage_options: StorageOptions = None) -> File:

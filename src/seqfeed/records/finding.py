@@ -66,7 +66,7 @@ def _each_once(patterns: list[File], matches: list[list[File]]) -> Iterator[File
                 folder = real.get(folder) or real.setdefault(folder, os.path.realpath(folder))
             if (turn, folder, name) not in seen:
                 seen.add((turn, folder, name))
-                yield file
+                yield replace(file, pattern=pattern.location)
 
 
 def _as_it_is(file: File) -> File:

@@ -182,8 +182,10 @@ def _decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
                 yield error.object[: error.start].decode(name, "replace").encode()
                 cause = f"the byte {error.object[error.start]:#04x} is not valid {name}"
             raise Undecodable(f"{cause}. {_ADVICE}") from None
-        if not number and not encoding and re.search("\0[\r\n]|[\r\n]\0", text[:4096]):
-            raise Undecodable(f'a line end has a zero byte beside it. {_ADVICE}; "utf-8" keeps it')
+        if not number and not encoding and re.match("[^\r\n]*+(?:(?<=\0).|.\0)", text, re.S):
+            raise Undecodable(
+                f'the first line end has a zero byte beside it. {_ADVICE}; "utf-8" keeps it'
+            )
         yield text.encode()
 
 

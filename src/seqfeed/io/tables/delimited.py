@@ -25,6 +25,7 @@ from seqfeed.io.tables.layout import Layout, find_layout
 from seqfeed.io.tables.options import TEXT, Options
 from seqfeed.io.tables.text import PIECE_BYTES, Piece, check_row_size, read_pieces
 from seqfeed.records.files import File, in_turn
+from seqfeed.records.local import Replaced
 
 csv = require("pyarrow.csv", "tables")
 
@@ -76,7 +77,7 @@ class DelimitedReader:
         with naming(file):
             known = file.path in self._layouts
             if known and _content(file) != self._contents[file.path]:
-                raise DataError("the file has changed since it was scanned. Call read_table again")
+                raise Replaced.at(file.path)
             layout = self._layouts[file.path] if known else self._sniff(file, _LOOK_AHEAD)
             if layout is None:
                 return
@@ -206,7 +207,7 @@ class DelimitedReader:
 
 
 def _content(file: File) -> tuple[int, str]:
-    """Return what a rewriting changes. A URL needs nothing, since it stands for one version."""
+    """Return what a rewriting changes, even one within a tick of the file system's clock."""
     return file.fingerprint()[::2] if file.is_local else (0, "")
 
 

@@ -26,7 +26,7 @@ def marks(name: str, cells: Any, options: Options) -> set[str]:
     found = {
         m for m, pattern in _MARKS.items() if pc.match_substring_regex(bare, pattern).true_count
     }
-    return found - {options.decimal, options.thousands}
+    return found - {options.decimal} if options.types[name].kind == "f" else found
 
 
 def split(name: str, cells: Any, options: Options, seen: Collection[str]) -> Any:

@@ -20,6 +20,7 @@ from seqfeed.io.tables.delimited import DelimitedReader
 from seqfeed.io.tables.jsonl import JsonReader
 from seqfeed.io.tables.options import Options
 from seqfeed.io.tables.parquet import ParquetReader
+from seqfeed.io.tables.partitions import with_partitions
 from seqfeed.io.tables.typed import to_columns
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.reading import FileSource
@@ -48,7 +49,9 @@ class TableFiles(FileSource):
     ) -> TableFiles:
         kind = formats.of_files(files, format, formats.TABLES).replace("tsv", "csv")
         options.check_format(kind)
-        reader = _READERS[kind](files, options, Budget(scan_bytes), _warner())
+        reader = with_partitions(
+            lambda own: _READERS[kind](files, own, Budget(scan_bytes), _warner()), files, options
+        )
         options = getattr(reader, "options", options)
         if reader.columns:
             check_names(options, reader.names)
