@@ -228,3 +228,12 @@ def test_another_format_is_named_and_never_skipped_as_damage(tmp_path, name, con
         with pytest.raises(sf.DataError, match=f"not a TFRecord file: it is .*{what}"):
             action()
     assert what in sf.verify(path).files[0].other_format
+
+
+@pytest.mark.parametrize(
+    ("mark", "kind"), [("t/metadata/v1.metadata.json", "Iceberg"), ("t/data/.hoodie/x", "Hudi")]
+)
+def test_other_tables_with_versions_are_refused(place, mark, kind):
+    place.put("t/data/k=1/a.parquet", mark)
+    with pytest.raises(sf.DataError, match=kind):
+        place.find("t/data")

@@ -88,6 +88,20 @@ def test_what_is_written_is_the_same_as_on_a_disk(bucket, tmp_path, suffix):
         assert list(bucket.read(name)) == data[::2] + data[1::2]
 
 
+def test_a_glob_lists_by_its_prefix_and_is_never_short_of_a_folder(bucket):
+    for day in range(3):
+        bucket.put(f"day={day}/part", [b"%d" % day])
+    bucket.put("other/part", [b"other"])
+    assert list(bucket.read("day=*/pa*")) == list(bucket.read("d*")) == [b"0", b"1", b"2"]
+    bucket.proxy.log.clear()
+    bucket.read("day=*/*")
+    last = len(bucket.proxy.log)
+    bucket.proxy.log.clear()
+    bucket.proxy.fault = lambda _: len(bucket.proxy.log) >= last and ("status", 403)
+    with pytest.raises(PermissionError, match="listing failed"):
+        bucket.read("day=*/*")
+
+
 def test_examples_lines_and_tables_are_read(bucket):
     options = {"storage_options": bucket.proxy.options}
     bucket.put("a [1].tfrecord", [{"x": 1}, {"x": 2}])

@@ -122,7 +122,11 @@ def test_a_glob_follows_the_links_of_index_pages(server):
         return request.part_of(OLD_FILE) if path.endswith("/a") else (404, {}, b"")
 
     server.answer = answer
-    assert list(sf.read_records(f"{server.url}/d/*")) == OLD * 2
+    dataset = sf.read_records(f"{server.url}/d/*")
+    assert list(dataset) == OLD * 2
+    server.answer = lambda request: request.part_of(NEW_FILE[:2048])
+    with pytest.raises(sf.DamageError, match="was replaced"):
+        list(dataset)
 
 
 @pytest.mark.slow
@@ -140,6 +144,10 @@ def test_the_hub_is_read_at_one_commit_without_more_listings(server, pattern, ca
         entries = [{"type": "file", "path": "d/x", "oid": commit, "size": len(OLD_FILE)}]
         if "/tree/" in path and not path.endswith("/d"):
             entries = [{"type": "directory", "path": "d", "oid": commit}]
+        if "/paths-info/" in path and b"2A" in request.rfile.read(
+            int(request.headers["Content-Length"])
+        ):
+            entries = []  # No file is named by a star.
         reply = entries if re.search("/tree/|/paths-info/", path) else {"id": "a/b", "sha": commit}
         return 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
 

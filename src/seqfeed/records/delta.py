@@ -24,8 +24,11 @@ def current(locations: list[str], folders: Folders) -> list[str]:
     """Return the locations without those that a Delta table's log does not keep."""
     parents = {os.path.dirname(location) for location in locations if location.endswith(".parquet")}
     for table in sorted({table for parent in parents for table in _candidates(parent, folders)}):
-        if _has(table, ".hoodie", folders):
-            cause = "this is a Hudi table, whose folder holds old rows too. Export it as Parquet."
+        if kind := _other_table(table, folders):
+            cause = (
+                f"this is {kind} table, whose folder holds the rows of earlier versions too. Open "
+                "it with its own library and use from_arrow, or pass a list of its current files."
+            )
             raise DataError(cause, path=folders.file(table).path)
         if _has(table, _LOG, folders):
             kept = _kept(table, folders)
@@ -44,7 +47,18 @@ def _candidates(folder: str, folders: Folders) -> set[str]:
     return {folder} | (_candidates(parent, folders) if inner else set())
 
 
+def _other_table(folder: str, folders: Folders) -> str | None:
+    parent, name = os.path.split(folder)
+    if name == "data" and _has(parent, "metadata", folders):
+        descriptions = folders.contents(f"{parent}/metadata").files
+        if any(description.endswith(".metadata.json") for description in descriptions):
+            return "an Iceberg"
+    return "a Hudi" if _has(folder, ".hoodie", folders) else None
+
+
 def _has(folder: str, name: str, folders: Folders) -> bool:
+    if not folder:
+        return False
     with suppress(PermissionError):  # Access may have been given to some partitions only.
         return folders.is_folder(f"{folder}/{name}")
     return False

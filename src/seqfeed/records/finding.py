@@ -6,7 +6,6 @@ import errno
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from seqfeed.errors import DamageError, DataError, warn
@@ -28,7 +27,8 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     names = sorted(names) if isinstance(files, set | frozenset) else names
     patterns = hub.pinned([File.at(name, storage_options) for name in names])
     matches = each(_expand, patterns, patterns)
-    found = list(map(_as_it_is, _each_once(patterns, matches)))
+    found = list(_each_once(patterns, matches))
+    found = each(_as_it_is, found, [file for file in found if not file.version])
     _require_published(found)
     if pair := shards.mixed(file.path for file in found):
         mixed = f"{pair[0]!r} and {pair[1]!r} are shards of two different writes"
@@ -70,9 +70,10 @@ def _each_once(patterns: list[File], matches: list[list[File]]) -> Iterator[File
 
 
 def _as_it_is(file: File) -> File:
-    with suppress(OSError):  # A broken link, say, which fails when it is read.
-        return file.pinned() if file.is_local else file
-    return file
+    try:
+        return file.pinned()
+    except FileNotFoundError:  # A broken link, which fails when it is read.
+        return file
 
 
 def _expand(pattern: File) -> list[File]:
