@@ -334,8 +334,8 @@ def test_grouping_keeps_steps_aligned_and_ties_in_file_order(run):
     Path("log.csv").write_text(
         '"a""b",time,Time,price\n2,5,w,1.5\n1,9,x,\n1,3,z,2\n,1,q,4\n1,3,y,3\n'
     )
-    options = "--group-by", 'a"b', "--order-by", "time"
-    assert "some rows have no" in run("convert", "log.csv", "a.tfrecord", *options).stderr
+    options = "--group-by", 'a"b', "--order-by", "time", "--on-missing-key", "group"
+    assert run("convert", "log.csv", "a.tfrecord", *options).stderr == ""
     assert rows_of("a.tfrecord") == [
         {'a"b': 1, "time": [[3], [3], [9]], "Time": [["z"], ["y"], ["x"]], "price": [[2], [3], []]},
         {'a"b': 2, "time": [[5]], "Time": [["w"]], "price": [[1.5]]},
@@ -365,13 +365,6 @@ def test_groups_may_span_batches(monkeypatch, shuffle):
     found = [((row["a"], row["b"]), row["row"].tolist()) for row in sf.read("a.gz")]
     assert sorted(found) == sorted(expected.items())
     assert (found != sorted(found)) == shuffle
-
-
-@pytest.mark.parametrize("time", ["12/1/2010 8:26", "2010-1-5", "Dec 1 2010"])
-def test_dates_that_do_not_sort_as_text_are_pointed_out(run, time):
-    Path("a.csv").write_text(f"user,good,bad\n1,2010-12-01 08:26:00,{time}\n")
-    assert run("convert", "a.csv", "a.gz", "--order-by", "good").stderr == ""
-    assert "letter by letter" in run("convert", "a.csv", "b.gz", "--order-by", "bad").stderr
 
 
 @pytest.mark.slow

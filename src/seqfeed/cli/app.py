@@ -50,6 +50,12 @@ class SchemaStyle(StrEnum):
     tensorflow = "tensorflow"
 
 
+class MissingKey(StrEnum):
+    error = "raise"
+    skip = "skip"
+    group = "group"
+
+
 def _common(storage: list[str] | None) -> dict[str, Any]:
     return {"storage_options": options.settings(storage), "progress": console.shows_progress()}
 
@@ -230,6 +236,15 @@ def convert(
     order_by: Annotated[
         list[str] | None, _list_of("--order-by", "Sort by these; ties keep their file order.")
     ] = None,
+    time_format: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FORMAT", help="Of times in --order-by, as in %d/%m/%Y, or text. Repeatable."
+        ),
+    ] = None,
+    on_missing_key: Annotated[
+        MissingKey, Option(help="For rows without a value for --group-by.")
+    ] = MissingKey.error,
     shuffle: Annotated[bool, Option("--shuffle", help="Write in random order.")] = False,
     seed: Annotated[
         int | None, Option(min=0, metavar="N", help="Makes that order repeatable.")
@@ -260,6 +275,8 @@ def convert(
             feature_lists=options.names(feature_lists),
             group_by=options.names(group_by),
             order_by=options.names(order_by),
+            time_format=time_format,
+            on_missing_key=on_missing_key.value,
             shuffle=shuffle,
             seed=seed,
             shards=shards,

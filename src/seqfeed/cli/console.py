@@ -34,6 +34,8 @@ _FLAGS = {
     r"feature_lists=\[('.*?')\]": r"--feature-lists \1",
     r"\b(group|order)_by=": r"--\1-by",
     r"\bfeature_lists=": "--feature-lists",
+    r"\btime_format= ?": "--time-format ",
+    r"\bon_missing_key=(?: |\"(\w+)\")": r"--on-missing-key \1",
     r"\btemp_dir=": "--temp-dir",
     r"\b(columns|memory|to)=(?=[ ,])": r"--\1",
     r"\(use read_(?:lines or read_)?table\)": "(describe, head, cat and convert read tables)",

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.padding import count
@@ -18,6 +18,7 @@ from seqfeed.io.converting import records
 from seqfeed.io.converting.records import RecordSource
 from seqfeed.io.converting.sinks import COMPRESSIONS, Sink
 from seqfeed.io.reading import OnDamage, check_reading, skips
+from seqfeed.io.tables.options import MISSING, find_column
 from seqfeed.io.targets import check_targets
 from seqfeed.messages.inference import SAMPLE_BYTES
 from seqfeed.records import urls
@@ -42,6 +43,8 @@ def convert(
     feature_lists: Sequence[str] = (),
     group_by: Sequence[str] = (),
     order_by: Sequence[str] = (),
+    time_format: str | Sequence[str] | None = None,
+    on_missing_key: Literal["raise", "skip", "group"] = "raise",
     shuffle: bool = False,
     seed: int | None = None,
     shards: int = 1,
@@ -65,7 +68,12 @@ def convert(
         columns: The columns or features to keep.
         feature_lists: Lists to write as feature lists. Lists of lists always are.
         group_by: Make one row of all rows that agree in these; the other columns become lists.
-        order_by: Sort the rows, or each group's, by these. Ties keep their file order.
+        order_by: Sort the rows, or each group's, by these. Ties keep their file order. Text that
+            spells numbers or times is sorted as those.
+        time_format: How that text is written, as for `strptime`, if the values leave it open: one
+            format or several. "text" sorts letter by letter.
+        on_missing_key: What becomes of rows without a value for `group_by`: an error, they are
+            skipped, or they form a group.
         shuffle: Write the rows or groups in random order, which `seed` makes repeatable.
         compression: By default, by the suffix; for Parquet, zstd.
         escape_formulas: In CSV, put ' before text that a spreadsheet would run as a formula.
@@ -90,6 +98,10 @@ def convert(
     columns = None if columns is None else _names(columns)
     if shuffle and order_by and not group_by:
         raise ValueError("rows can be shuffled or ordered, but not both, unless they are grouped")
+    if time_format and not order_by:
+        raise ValueError("time_format= has an effect only with order_by=")
+    if on_missing_key not in ("raise", "skip", "group"):
+        raise ValueError(f"on_missing_key= should be raise, skip or group, not {on_missing_key!r}")
     if seed is not None and not shuffle:
         raise ValueError("a seed has an effect only with shuffle")
     if feature_lists and kind != "tfrecord":
@@ -104,26 +116,39 @@ def convert(
 
     from seqfeed.io.converting import examples, ordering, sources
 
-    # Keys are read even where `columns` leaves them out.
-    wanted = columns and list(dict.fromkeys([*columns, *group_by, *order_by]))
     with ExitStack() as stack:
+        keys, missing = [*group_by, *order_by], MISSING
         if source_kind == "tfrecord":
             measure = source.measure()
-            blocks = source.blocks("Converting", None if sorts else seed)
-            tables = examples.to_tables(stack.enter_context(closing(blocks)), measure, wanted)
+            blocks = stack.enter_context(
+                closing(source.blocks("Converting", None if sorts else seed))
+            )
+            path = None if found[1:] else found[0].path
+            batches = examples.to_batches(blocks, measure, columns and [*columns, *keys], path)
         else:
-            table = sources.TableSource(found, source_kind, read_options, wanted, None, progress)
-            tables = stack.enter_context(closing(table.tables("Converting")))
+            table = sources.TableSource(
+                found, source_kind, read_options, columns, None, progress, keys
+            )
+            batches = stack.enter_context(closing(table.batches("Converting")))
+            missing = table.options.missing
+        tables: Iterator[Any] = (batch.table for batch in batches)
         if reorders := sorts or (shuffle and source_kind != "tfrecord"):
-            folder = None if temp_dir is None else os.fsdecode(temp_dir)
             order = ordering.Ordering(
-                group_by, order_by, seed, count("memory", memory, 1), folder, progress
+                group_by,
+                order_by,
+                _names(time_format),
+                on_missing_key,
+                missing,
+                seed,
+                count("memory", memory, 1),
+                None if temp_dir is None else os.fsdecode(temp_dir),
+                progress,
             )
             tables = stack.enter_context(
-                closing(order.apply(tables, kind in ("tfrecord", "parquet")))
+                closing(order.apply(batches, kind in ("tfrecord", "parquet")))
             )
         if columns:
-            tables = (each.select(list(dict.fromkeys([*group_by, *columns]))) for each in tables)
+            tables = (_selected(each, [*group_by, *columns]) for each in tables)
         if kind != "tfrecord":
             return Conversion(paths, kind, _write_table(tables, kind, sink, escape_formulas))
         # A row's number says where it is in the input only while that is one file, in order.
@@ -158,8 +183,8 @@ def json_lines(
 
     scanned = None if left is None else SAMPLE_BYTES // 8 + 1024 * left
     source = sources.TableSource(found, kind, read_options, None, scanned, progress)
-    with closing(source.tables("Reading")) as tables:
-        for table in tables:
+    with closing(source.batches("Reading")) as batches:
+        for table, *_ in batches:
             yield spelling.json_text(
                 table if left is None else table.slice(0, min(left, len(table)))
             )
@@ -169,6 +194,11 @@ def json_lines(
 
 def _names(given: Iterable[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
+
+
+def _selected(table: Any, names: Sequence[str]) -> Any:
+    found = (find_column(name, table.column_names, "columns") for name in names)
+    return table.select(list(dict.fromkeys(found)))
 
 
 def _output(name: str, to: str | None, compression: str | None) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ from seqfeed.io.converting import shapes
 from seqfeed.io.converting.shapes import Mark
 from seqfeed.io.describing.measuring import RecordMeasure
 from seqfeed.io.describing.summary import FeatureSummary
-from seqfeed.io.tables.base import require_columns
+from seqfeed.io.tables.base import Batch
+from seqfeed.io.tables.options import find_column
+from seqfeed.io.tables.parquet import locate_row
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.encoding import Encoder
 from seqfeed.messages.schema import Feature, Fixed, key_bytes
@@ -35,14 +38,26 @@ _UNITS = {
 }
 
 
-def to_tables(
+def to_batches(
+    blocks: Iterable[Records],
+    measure: RecordMeasure,
+    columns: Sequence[str] | None,
+    path: str | None,
+) -> Iterator[Batch]:
+    first = 0
+    for table in _tables(blocks, measure, columns):
+        yield Batch(table, partial(locate_row, path, first))
+        first += table.num_rows
+
+
+def _tables(
     blocks: Iterable[Records], measure: RecordMeasure, columns: Sequence[str] | None
 ) -> Iterator[Any]:
     """Yield at least one table. `measure` is of all the records, so all tables have one schema."""
     summaries = measure.summaries()
     schema = measure.schema(summaries)
     features = dict(zip(schema, summaries, strict=True))
-    require_columns(columns or (), list(features), "columns")
+    columns = [find_column(name, features, "columns") for name in columns or ()]
     if not features:  # Other messages travel as they are.
         yield pa.table({tagged.RECORD: pa.array([], pa.large_binary())})
         for block in blocks:
@@ -109,21 +124,22 @@ class TableEncoder(Encoder):
         if tagged.RECORD in table.column_names:
             return self._payloads(table)
         sources, places = [], set[tuple[str, bool]]()
-        names = set(table.column_names)
-        for field, whole in zip(table.schema, table.columns, strict=True):
-            for name, array in shapes.without_structs(field.name, whole):
+        pairs = zip(table.schema, table.columns, strict=True)
+        parts = [(field, list(shapes.without_structs(field.name, whole))) for field, whole in pairs]
+        names = {*table.column_names, *(name for _, inner in parts for name, _ in inner)}
+        named = {find_column(name, sorted(names), "feature_lists") for name in self._named}
+        for field, inner in parts:
+            for name, array in inner:
                 mark = Mark.of(field)
                 key = mark.key + name.removeprefix(field.name)
                 is_list = mark.feature_list or _has_steps(array.type)
-                is_list |= name in self._named or field.name in self._named
+                is_list |= name in named or field.name in named
                 if key.endswith("[]") and key[:-2] in table.column_names:
                     key, is_list = key[:-2], True
                 if (key, is_list) in places:
                     raise SchemaError(f"two columns would become the feature {key!r}; rename one")
                 places.add((key, is_list))
-                names.add(name)
                 sources.append(self._from_arrow(key, array, is_list, mark.keep_nulls))
-        require_columns(self._named, sorted(names), "feature_lists")
         self.feature_lists = self._lists.feature_lists
         try:
             return self._encode(sources, table.num_rows)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -19,83 +19,123 @@ from seqfeed.errors import SchemaError, warn
 from seqfeed.extras import require
 from seqfeed.io.converting import shapes
 from seqfeed.io.converting.shapes import Mark
-from seqfeed.io.tables.base import require_columns
+from seqfeed.io.converting.text_order import AS_TEXT, TextOrder, check_formats
+from seqfeed.io.tables.base import Batch, Locate
+from seqfeed.io.tables.options import find_column
 from seqfeed.io.watching import late_bar
 from seqfeed.workers import default_threads
 
 _BATCH_BYTES = 4 << 20
 _BYTES_A_THREAD = 128 << 20  # DuckDB needs about this much for each of its threads.
-_MISORDERED = "|".join(
-    (
-        r"^\s*\d{1,2}[-/.]\d{1,2}[-/.]\d",  # 12/1/2010
-        r"^\s*\d{4}[-/.](\d[-/.]|\d\d[-/.]\d\b)",  # 2010-1-5
-        r"(^|[ T])\d:\d\d|\d ?[AaPp][Mm]$",  # 8:26, 08:26 PM
-        r"\b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*[ /-]\d",
-    )
-)
 
 
 @dataclass(frozen=True)
 class Ordering:
     group_by: Sequence[str]
     order_by: Sequence[str]
+    time_formats: Sequence[str]
+    on_missing_key: str
+    missing: Sequence[str]  #: Cells that stand for no number and no time.
     seed: int | None
     memory: int
     temp_dir: str | None
     progress: bool
 
-    def apply(self, tables: Iterator[Any], as_feature_lists: bool) -> Generator[Any, None, None]:
+    def apply(self, batches: Iterator[Batch], as_feature_lists: bool) -> Generator[Any, None, None]:
         """Yield at least one table. Rows that tie keep their order."""
-        first = next(tables)
-        for option, names in (("group_by", self.group_by), ("order_by", self.order_by)):
-            require_columns(names, first.column_names, option)
-            for name in names:
-                if pa.types.is_nested(first.schema.field(name).type):
-                    raise SchemaError(f"{option}= names {name!r}, which holds more than one value")
-        with closing(self._sorted(first.schema, chain([first], tables))) as ordered:
-            yield from (
-                _grouped(ordered, self.group_by, as_feature_lists) if self.group_by else ordered
-            )
+        first = next(batches)
+        schema = first.table.schema
+        spelled = replace(
+            self,
+            group_by=_key_columns(self.group_by, schema, "group_by"),
+            order_by=_key_columns(self.order_by, schema, "order_by"),
+        )
+        keys = spelled.group_by
+        with closing(spelled._sorted(schema, chain([first], batches))) as ordered:
+            yield from _grouped(ordered, keys, as_feature_lists) if keys else ordered
 
-    def _sorted(self, schema: Any, tables: Iterable[Any]) -> Generator[Any, None, None]:
+    def _sorted(self, schema: Any, batches: Iterable[Batch]) -> Generator[Any, None, None]:
         # Columns go by number, so no name ever reaches SQL, which would also ignore its case.
         numbered = {name: f"c{number}" for number, name in enumerate(schema.names)}
-        keys = [numbered[name] for name in self.group_by]
-        order = [*keys, *(numbered[name] for name in self.order_by), "place"]
-        if self.seed is not None:
-            salt = _kernel.draw(self.seed, 0)
-            order.insert(0, f"hash(xor(hash({', '.join(keys or ['place'])}), {salt}::UBIGINT))")
+        empty = _stored(arrow.empty_table(schema))
+        formats = [each for each in self.time_formats if each != AS_TEXT]
+        texts = {
+            numbered[name]: TextOrder(name, formats, self.missing)
+            for name in self.order_by
+            if arrow.is_text(empty[numbered[name]].type) and AS_TEXT not in self.time_formats
+        }
         with tempfile.TemporaryDirectory(prefix="seqfeed-", dir=self.temp_dir) as folder:
-            rows, size = self._spool(tables, path := os.path.join(folder, "rows.parquet"))
-            yield _restored(_stored(arrow.empty_table(schema)), schema)
+            rows, size = self._spool(batches, texts, path := os.path.join(folder, "rows.parquet"))
+            check_formats(list(texts.values()), formats, rows)
+            order = ["draw"] * (self.seed is not None) + [numbered[name] for name in self.group_by]
+            for column in map(numbered.__getitem__, self.order_by):
+                keys = texts[column].chosen() if column in texts else []
+                order += [f"{column}_{key}" for key in keys] or [column]
+            yield _restored(empty, schema)
             with (
                 self._engine(folder) as engine,
                 late_bar("Sorting", lambda: rows, self.progress) as advance,
             ):
-                result = engine.read_parquet(path, hive_partitioning=False).order(", ".join(order))
+                result = engine.read_parquet(path, hive_partitioning=False)
+                result = result.order(", ".join(f"{key} NULLS LAST" for key in [*order, "place"]))
+                result = result.project(", ".join(numbered.values()) or "place")
                 fetch = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
                 for batch in fetch(max(1, min(_BATCH_BYTES * rows // max(size, 1), 1 << 17))):
                     advance(batch.num_rows)
                     yield _restored(pa.Table.from_batches([batch]), schema)
 
-    def _spool(self, tables: Iterable[Any], path: str) -> tuple[int, int]:
-        """Write the rows with their numbers, and return their count and size."""
+    def _spool(
+        self, batches: Iterable[Batch], texts: Mapping[str, TextOrder], path: str
+    ) -> tuple[int, int]:
+        """Write the rows with their numbers and sort keys, and return their count and size."""
         parquet, writer = require("pyarrow.parquet", "tables"), None
-        rows = size = 0
-        doubted = set(self.order_by)
+        rows = size = skipped = 0
         try:
-            for table in tables:
-                doubted -= {name for name in doubted if _warn_of_text(name, table[name])}
-                stored = _stored(table).append_column("place", [rows + np.arange(table.num_rows)])
+            for batch in batches:
+                table, locate = self._with_keys(batch)
+                stored, places = _stored(table), rows + np.arange(table.num_rows)
+                added = {"place": places}
+                if self.seed is not None:
+                    keys = [shapes.plain(table[name]) for name in self.group_by]
+                    added["draw"] = _draws(self.seed, keys or [pa.array(places)])
+                for column, text in texts.items():
+                    found = text.keys(shapes.plain(stored[column]), locate)
+                    added |= {f"{column}_{key}": values for key, values in found.items()}
+                size += stored.nbytes
+                stored = pa.table(
+                    [*stored.columns, *added.values()], [*stored.schema.names, *added]
+                )
                 writer = writer or parquet.ParquetWriter(
                     path, stored.schema, write_statistics=False
                 )
                 writer.write_table(stored)
-                rows, size = rows + table.num_rows, size + table.nbytes
+                rows, skipped = rows + len(places), skipped + batch.table.num_rows - len(places)
         finally:
             if writer:
                 writer.close()
+        if skipped:
+            warn(f"rows without {' or '.join(map(repr, self.group_by))} were skipped: {skipped:,}")
         return rows, size
+
+    def _with_keys(self, batch: Batch) -> tuple[Any, Locate]:
+        """Return the rows that are to be grouped, and the way to locate one of them."""
+        keyless = np.zeros(batch.table.num_rows, bool)
+        for name in () if self.on_missing_key == "group" else self.group_by:
+            column = shapes.plain(batch.table[name])
+            keyless |= np.asarray(column.is_null(nan_is_null=True))
+            if arrow.is_text(column.type):
+                blank = pc.match_substring_regex(column.cast(pa.large_binary()), r"^[ \t]*$")
+                keyless |= np.asarray(blank.fill_null(True))
+            if keyless.any() and self.on_missing_key == "raise":
+                raise batch.locate(
+                    int(keyless.argmax()),
+                    f"the row has no {name!r}, so it belongs to no group. To leave such rows out, "
+                    'pass on_missing_key="skip"; to make one group of them, on_missing_key="group"',
+                )
+        if not keyless.any():
+            return batch.table, batch.locate
+        kept = np.flatnonzero(~keyless)
+        return batch.table.take(kept), lambda row, cause: batch.locate(int(kept[row]), cause)
 
     @contextmanager
     def _engine(self, folder: str) -> Iterator[Any]:
@@ -121,17 +161,32 @@ class Ordering:
             ) from error
 
 
-def _warn_of_text(name: str, column: Any) -> bool:
-    """Warn if a column is text whose alphabetical order is unlikely to be the one that is meant."""
-    if "string" not in str(column.type):
-        return False
-    odd = column.filter(pc.match_substring_regex(column.cast(pa.large_string()), _MISORDERED))
-    if len(odd):
-        warn(
-            f"{name!r} is text such as {odd[0].as_py()[:40]!r}, so it is ordered letter by letter. "
-            "For the order of time, it must hold numbers or dates such as 2024-01-31 09:30"
+def _key_columns(names: Sequence[str], schema: Any, option: str) -> list[str]:
+    found = list(dict.fromkeys(find_column(name, schema.names, option) for name in names))
+    for name in found:
+        if pa.types.is_nested(schema.field(name).type):
+            raise SchemaError(f"{option}= names {name!r}, which holds more than one value")
+    return found
+
+
+def _draws(seed: int, columns: Sequence[Any]) -> Any:
+    """Return a random number for each row that depends only on its values and the seed.
+
+    DuckDB's own hash would do, but it differs between versions.
+    """
+    key, draws = _kernel.draw(seed, 0), np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        if pa.types.is_floating(column.type):  # Equal keys must draw alike: -0 and 0, and each NaN.
+            values = column.cast(pa.float64()).to_numpy(zero_copy_only=False) + 0.0
+            column = pa.array(np.where(np.isnan(values), np.nan, values).view(np.int64))
+        elif pa.types.is_temporal(column.type):
+            column = column.view(f"int{column.type.bit_width}")
+        text: Any = arrow.read_values(
+            "", column if arrow.is_text(column.type) else column.cast(pa.large_string())
         )
-    return len(odd) > 0
+        draws ^= _kernel.hash_each(key, text.data, text.offsets)
+        draws = _kernel.draw_each(key, draws.view(np.int64))
+    return draws
 
 
 def _stored(table: Any) -> Any:
@@ -169,17 +224,10 @@ def _restored(table: Any, schema: Any) -> Any:
 def _grouped(tables: Iterable[Any], keys: Sequence[str], marked: bool) -> Iterator[Any]:
     """Yield a row for each run of equal keys, in which every other column is a list."""
     held: list[Any] = []  # The last run, which the next table may continue.
-    told: set[str] = set()
     for table in tables:
         if not table.num_rows:
             yield _as_lists(table, np.zeros(1, np.int64), keys, marked)
             continue
-        for name in keys:
-            column = table[name]
-            blank = arrow.is_text(column.type) and pc.min(pc.binary_length(column)).as_py() == 0
-            if (column.null_count or blank) and name not in told:
-                told.add(name)
-                warn(f"some rows have no {name!r}. They are grouped together, as if it were equal")
         before = held[-1].slice(held[-1].num_rows - 1) if held else table.slice(0, 1)
         starts = np.flatnonzero(_changes(pa.concat_tables([before, table]), keys))
         if len(starts):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from seqfeed.errors import SchemaError
 from seqfeed.io.converting import shapes, untagging
 from seqfeed.io.tables import rows, typed
 from seqfeed.io.tables.base import Batch, Budget, naming
-from seqfeed.io.tables.options import TEXT, checked
-from seqfeed.io.tables.parquet import ParquetReader
+from seqfeed.io.tables.options import TEXT, Options, checked
+from seqfeed.io.tables.parquet import ParquetReader, locate_row
 from seqfeed.io.watching import watching
 from seqfeed.records.files import File
 
@@ -39,20 +40,34 @@ class TableSource:
         columns: Sequence[str] | None,
         scan_bytes: int | None,
         progress: bool,
+        keys: Sequence[str] = (),
     ) -> None:
+        """`keys` are read even where `columns` leaves them out."""
         self._files, self._progress = files, progress
-        given = {**(read_options or {}), **({} if columns is None else {"columns": columns})}
-        self._options = options = replace(checked(kind, **given), keeps_gaps=True)
-        kind = "csv" if kind == "tsv" else kind
-        self._options.check_format(kind)
         self._warn = rows._warner()
-        with watching("Scanning", files, progress) as watched:
-            self._reader: Any = _READERS[kind](watched, options, Budget(scan_bytes), self._warn)
-        if self._reader.columns:
-            rows.check_names(self._options, self._reader.names)
 
-    def tables(self, label: str) -> Generator[Any, None, None]:
-        """Yield at least one table."""
+        def scanned(wanted: Sequence[str]) -> Any:
+            given = {**(read_options or {}), **({"columns": wanted} if columns else {})}
+            options = replace(checked(kind, **given), keeps_gaps=True)
+            options.check_format(name := kind.replace("tsv", "csv"))
+            with watching("Scanning", files, progress) as watched:
+                return _READERS[name](watched, options, Budget(scan_bytes), self._warn)
+
+        wanted = list(dict.fromkeys([*(columns or ()), *keys]))
+        try:
+            self._reader: Any = scanned(wanted)
+        except SchemaError:
+            # A key and a column that are spelled almost alike may be one column, or two.
+            distinct = list({" ".join(name.casefold().split()): name for name in wanted}.values())
+            if not columns or distinct == wanted:
+                raise
+            self._reader = scanned(distinct)
+        self.options: Options = self._reader.options
+        if self._reader.columns:
+            rows.check_names(self.options, self._reader.names)
+
+    def batches(self, label: str) -> Generator[Batch, None, None]:
+        """Yield at least one batch."""
         table = None
         with watching(label, self._files, self._progress) as files:
             for file in files:
@@ -60,12 +75,11 @@ class TableSource:
                     for batch in batches:
                         with naming(file):
                             table = self._typed(batch)
-                        yield table
+                        yield Batch(table, batch.locate)
         if table is None:
             schema = getattr(self._reader, "_schema", None)
-            yield arrow.empty_table(
-                schema or pa.schema([(n, pa.string()) for n in self._reader.columns])
-            )
+            schema = schema or pa.schema([(n, pa.string()) for n in self._reader.columns])
+            yield Batch(arrow.empty_table(schema), partial(locate_row, None, 0))
 
     def blocks(self) -> Generator[Columns, None, None]:
         """Yield each column without its nulls, which a description then counts as missing."""
@@ -77,7 +91,7 @@ class TableSource:
                 name, values.cast(pa.float64(), safe=False) if gaps else values
             )
 
-        for table in self.tables("Reading"):
+        for table, *_ in self.batches("Reading"):
             tree = {
                 name: arrow.from_arrow(pa.table({name: array.drop_null()}), read)[name]
                 for field, column in zip(table.schema, table.columns, strict=True)
@@ -100,7 +114,7 @@ class TableSource:
         return shapes.table_of(list(table.schema), arrays, table.num_rows)
 
     def _column(self, name: str, array: Any, batch: Batch) -> Any:
-        reader, options = self._reader, self._options
+        reader, options = self._reader, self.options
         binary = getattr(reader, "binary", ())
         if isinstance(reader, untagging.Cells):
             array = reader.text(name, array)
