@@ -120,5 +120,6 @@ def test_columns_are_found_despite_case_and_spaces(source):
 
 def test_a_seed_gives_an_order_that_is_ours_alone():
     Path("a.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(8)))
+    expected = [3, 2, 0, 7, 6, 1, 4, 5]
     for options in ({}, {"group_by": "n"}):
-        assert [row["n"] for row in converted("a.csv", shuffle=True, seed=1, **options)] == ORDER
+        assert [row["n"] for row in converted("a.csv", shuffle=True, seed=1, **options)] == expected

@@ -5,6 +5,7 @@ Importing this module imports pyarrow.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
@@ -40,23 +41,23 @@ def is_text(kind: Any) -> bool:
     return "string" in str(kind).partition("<")[0] or "binary" in str(kind).partition("<")[0]
 
 
-def _is_list(kind: Any) -> bool:
+def is_list(kind: Any) -> bool:
     return bool(pa.types.is_map(kind)) or str(kind).partition("<")[0].endswith(
         ("list", "list_view")
     )
 
 
-def _plain(array: Any) -> Any:
+def plain(array: Any) -> Any:
     """Return one array, without encodings or extensions."""
     if isinstance(array, pa.ChunkedArray):
         chunks = array.chunks or [pa.nulls(0, array.type)]
         array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if isinstance(array.type, pa.BaseExtensionType):
-        return _plain(array.storage)
+        return plain(array.storage)
     if pa.types.is_dictionary(array.type):
-        return _plain(array.dictionary_decode())
+        return plain(array.dictionary_decode())
     if pa.types.is_run_end_encoded(array.type):
-        return _plain(pc.run_end_decode(array))
+        return plain(pc.run_end_decode(array))
     if pa.types.is_map(array.type):
         return array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
     return array
@@ -74,17 +75,51 @@ def leaves(table: Any) -> Iterator[Leaf]:
     """Yield the innermost values of each column of a table or a record batch."""
 
     def walk(name: str, array: Any, scope: str) -> Iterator[Leaf]:
-        array = _plain(array)
+        array = plain(array)
         if pa.types.is_struct(array.type):
             for field, child in zip(array.type, array.flatten(), strict=True):
                 yield from walk(f"{name}.{field.name}", child, scope)
-        elif _is_list(array.type):
+        elif is_list(array.type):
             yield from walk(name, _steps(array), f"{scope}/{name}")
         else:
             yield Leaf(name, array, scope)
 
     for name, column in zip(table.schema.names, table.columns, strict=True):
         yield from walk(name, column, "")
+
+
+def table_of(fields: list[Any], arrays: list[Any], rows: int) -> Any:
+    """Return a table whose fields take the arrays' types, and keep their names and metadata."""
+    if not arrays:
+        return pa.table({"rows": pa.nulls(rows)}).select([])
+    retyped = [field.with_type(array.type) for field, array in zip(fields, arrays, strict=True)]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(retyped))
+
+
+def lists_like(lists: Any, values: Any) -> Any:
+    """Return `values` divided as the flattened `lists` are."""
+    offsets = offset_math.from_lengths(pc.list_value_length(lists).fill_null(0))
+    mask = lists.is_null() if lists.null_count else None
+    return pa.LargeListArray.from_arrays(offsets, values, mask=mask)
+
+
+def map_values(function: Callable[[str, Any], Any], name: str, array: Any) -> Any:
+    """Replace the innermost values, which are named as `leaves` names them."""
+    array = plain(array)
+    if pa.types.is_struct(array.type) and array.type.num_fields:
+        names = [field.name for field in array.type]
+        pairs = zip(names, array.flatten(), strict=True)
+        children = [map_values(function, f"{name}.{key}", child) for key, child in pairs]
+        return pa.StructArray.from_arrays(children, names, mask=array.is_null())
+    if is_list(array.type):
+        return lists_like(array, map_values(function, name, array.flatten()))
+    return function(name, array)
+
+
+def map_table(function: Callable[[str, Any], Any], table: Any) -> Any:
+    pairs = zip(table.column_names, table.columns, strict=True)
+    arrays = [map_values(function, name, column) for name, column in pairs]
+    return table_of(list(table.schema), arrays, table.num_rows)
 
 
 def data_columns(schema: Any) -> tuple[str, ...]:
@@ -124,7 +159,7 @@ def retype(schema: Any, choose: Callable[[str, Any], Any]) -> Any:
     def walk(name: str, kind: Any) -> Any:
         if pa.types.is_struct(kind):
             return pa.struct([(f.name, walk(f"{name}.{f.name}", f.type)) for f in kind])
-        return pa.list_(walk(name, kind.value_type)) if _is_list(kind) else choose(name, kind)
+        return pa.list_(walk(name, kind.value_type)) if is_list(kind) else choose(name, kind)
 
     return pa.schema([(field.name, walk(field.name, field.type)) for field in schema])
 
@@ -149,11 +184,11 @@ def from_arrow(table: Any, read_leaf: ReadLeaf | None = None) -> dict[str, Any]:
 def _column(name: str, array: Any, read_leaf: ReadLeaf, depth: int) -> Any:
     nest.check_depth(depth)
     tensor = array.type if isinstance(array.type, pa.FixedShapeTensorType) else None
-    array = _plain(array)
+    array = plain(array)
     if pa.types.is_struct(array.type):
         children = zip((field.name for field in array.type), array.flatten(), strict=True)
         return {key: _column(f"{name}.{key}", part, read_leaf, depth + 1) for key, part in children}
-    if not _is_list(array.type):
+    if not is_list(array.type):
         return read_leaf(name, array)
     fixed = pa.types.is_fixed_size_list(array.type)
     if fixed:
@@ -190,9 +225,9 @@ def read_values(name: str, array: Any) -> Array | Strings:
         _, offsets, data = array.buffers()
         offsets = _view(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
         return Strings.unchecked(_view(data or b"", np.uint8), offsets)
-    if pa.types.is_decimal(kind):  # By way of text, which rounds to the nearest float.
-        array = array.cast(pa.string()).cast(pa.float64())
-    elif pa.types.is_null(kind):
+    if pa.types.is_decimal(kind):
+        return read_values(name, decimal_numbers(name, array))
+    if pa.types.is_null(kind):
         array = array.cast(pa.float64())
     elif pa.types.is_time(kind):
         array = array.cast(f"int{kind.bit_width}").cast(pa.int64()).cast(pa.duration(kind.unit))
@@ -210,6 +245,31 @@ def read_values(name: str, array: Any) -> Array | Strings:
         raise SchemaError(f"{name!r} holds {kind}, which cannot be read; choose other columns=")
     values: Array = array.to_numpy(zero_copy_only=False)
     return values
+
+
+def decimal_numbers(name: str, array: Any) -> Any:
+    """Return whole decimals as int64, and others as float64 unless that changes what they are."""
+    whole, text = array.type.scale <= 0, array.cast(pa.string())
+    if whole:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return array.cast(pa.int64())
+        wrong = [not -(2**63) <= (value or 0) < 2**63 for value in array.to_pylist()]
+    else:
+        floats = text.cast(pa.float64())  # By way of text, which rounds to the nearest float.
+        if array.type.precision <= 15:
+            return floats
+        first = pc.index_in(floats, floats)
+        wrong = np.array(pc.not_equal(array, array.take(first)).fill_null(False))
+        for row in np.flatnonzero(np.abs(floats.to_numpy(zero_copy_only=False)) >= 2**53):
+            wrong[row] |= array[row].as_py() != floats[row].as_py()
+        if not np.any(wrong):
+            return floats
+    row = int(np.argmax(wrong))
+    raise SchemaError(
+        f"{name!r} holds {text[row]}, which {'int64' if whole else 'float64'} cannot. Pass "
+        f'types={{{name!r}: "bytes"}} to keep its digits, or "float64" to let the last ones go',
+        record=row,
+    )
 
 
 def _view(buffer: Any, dtype: type) -> Array:

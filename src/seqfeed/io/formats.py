@@ -69,7 +69,7 @@ def _table_by_content(file: File) -> str | None:
             head = next(text.as_utf8(chunks), b"")
     except DataError:
         return None
-    if re.match(rb'\s*\{\s*"', head):
+    if re.match(rb'\s*(\[\s*)?\{\s*"', head):
         return "jsonl"
     # A TFRecord file with a damaged start still has zeros there.
     return "csv" if head[3:] and not re.search(rb"[^\t\r\n -\xff]", head[:256]) else None

@@ -85,7 +85,7 @@ def _tables(
                 batch, flags.reshape(len(keys), len(block)) != _THERE, strict=True
             )
         ]
-        return shapes.table_of(list(map(Mark.on, marks, batch.schema)), arrays, len(block))
+        return arrow.table_of(list(map(Mark.on, marks, batch.schema)), arrays, len(block))
 
     yield table(Records.of(Items([])))
     yield from map(table, blocks)
@@ -147,7 +147,7 @@ class TableEncoder(Encoder):
             self.feature_lists, self._lists.count = frozenset(), self.count
 
     def _payloads(self, table: Any) -> Records:
-        array = shapes.plain(table[tagged.RECORD])
+        array = arrow.plain(table[tagged.RECORD])
         if table.num_columns > 1 or array.null_count or not arrow.is_text(array.type):
             raise SchemaError(
                 f"{tagged.RECORD!r} stands for a whole record, so it must be the only column, with "
@@ -165,7 +165,7 @@ class TableEncoder(Encoder):
         if pa.types.is_null(array.type):
             array = array.cast(pa.large_list(pa.null()))
         elif array.null_count and pa.types.is_fixed_size_list(array.type):
-            array = shapes.lists_like(array, array.flatten())
+            array = arrow.lists_like(array, array.flatten())
         depth, typed = shapes.depth(array.type), True
 
         def read(name: str, values: Any) -> Any:

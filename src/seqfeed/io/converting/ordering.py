@@ -17,7 +17,6 @@ from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError, warn
 from seqfeed.extras import require
-from seqfeed.io.converting import shapes
 from seqfeed.io.converting.shapes import Mark
 from seqfeed.io.converting.text_order import AS_TEXT, TextOrder, check_formats
 from seqfeed.io.tables.base import Batch, Locate
@@ -96,10 +95,10 @@ class Ordering:
                 stored, places = _stored(table), rows + np.arange(table.num_rows)
                 added = {"place": places}
                 if self.seed is not None:
-                    keys = [shapes.plain(table[name]) for name in self.group_by]
+                    keys = [arrow.plain(table[name]) for name in self.group_by]
                     added["draw"] = _draws(self.seed, keys or [pa.array(places)])
                 for column, text in texts.items():
-                    found = text.keys(shapes.plain(stored[column]), locate)
+                    found = text.keys(arrow.plain(stored[column]), locate)
                     added |= {f"{column}_{key}": values for key, values in found.items()}
                 size += stored.nbytes
                 stored = pa.table(
@@ -121,7 +120,7 @@ class Ordering:
         """Return the rows that are to be grouped, and the way to locate one of them."""
         keyless = np.zeros(batch.table.num_rows, bool)
         for name in () if self.on_missing_key == "group" else self.group_by:
-            column = shapes.plain(batch.table[name])
+            column = arrow.plain(batch.table[name])
             keyless |= np.asarray(column.is_null(nan_is_null=True))
             if arrow.is_text(column.type):
                 blank = pc.match_substring_regex(column.cast(pa.large_binary()), r"^[ \t]*$")
@@ -200,7 +199,7 @@ def _stored(table: Any) -> Any:
             return values.cast(pa.string())
         return values.cast(pa.float32()) if kind in (pa.null(), pa.float16()) else values
 
-    arrays = shapes.map_table(stored, table).columns
+    arrays = arrow.map_table(stored, table).columns
     return pa.table(arrays, [f"c{number}" for number in range(len(arrays))])
 
 
@@ -216,9 +215,9 @@ def _restored(table: Any, schema: Any) -> Any:
                 return pa.nulls(len(values))
             return values.view(kind) if pa.types.is_temporal(kind) else values.cast(kind)
 
-        array = shapes.map_values(restored, field.name, column)
+        array = arrow.map_values(restored, field.name, column)
         arrays.append(array.cast(field.type) if "fixed_size_list" in str(field.type) else array)
-    return shapes.table_of(list(schema), arrays, table.num_rows)
+    return arrow.table_of(list(schema), arrays, table.num_rows)
 
 
 def _grouped(tables: Iterable[Any], keys: Sequence[str], marked: bool) -> Iterator[Any]:
@@ -245,7 +244,7 @@ def _changes(table: Any, keys: Sequence[str]) -> Any:
     """For each row after the first, whether its keys differ from those of the row before."""
     differs = np.zeros(table.num_rows - 1, bool)
     for name in keys:
-        column = shapes.plain(table[name])
+        column = arrow.plain(table[name])
         if pa.types.is_null(column.type):
             continue
         null, nan = (np.asarray(column.is_null(nan_is_null=flag)) for flag in (False, True))
@@ -257,11 +256,11 @@ def _changes(table: Any, keys: Sequence[str]) -> Any:
 def _as_lists(table: Any, offsets: Any, keys: Sequence[str], marked: bool) -> Any:
     fields, arrays = [], []
     for name in [*keys, *(name for name in table.column_names if name not in keys)]:
-        column, field = shapes.plain(table[name]), table.schema.field(name)
+        column, field = arrow.plain(table[name]), table.schema.field(name)
         if name in keys:
             fields.append(field)
             arrays.append(column.take(offsets[:-1]))
         else:
             fields.append(Mark(name, marked).on(field.remove_metadata()))
             arrays.append(pa.LargeListArray.from_arrays(offsets, column))
-    return shapes.table_of(fields, arrays, len(offsets) - 1)
+    return arrow.table_of(fields, arrays, len(offsets) - 1)

@@ -8,25 +8,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns
 from seqfeed.errors import SchemaError
-from seqfeed.io.converting import shapes, untagging
+from seqfeed.io.converting import shapes
+from seqfeed.io.converting.cells import Cells
 from seqfeed.io.tables import rows, typed
 from seqfeed.io.tables.base import Batch, Budget, naming
-from seqfeed.io.tables.options import TEXT, Options, checked
-from seqfeed.io.tables.parquet import ParquetReader, locate_row
+from seqfeed.io.tables.options import Options, checked
+from seqfeed.io.tables.parquet import locate_row
 from seqfeed.io.watching import watching
 from seqfeed.records.files import File
 
-_READERS: dict[str, Any] = {
-    "csv": untagging.Cells,
-    "jsonl": untagging.JsonLines,
-    "parquet": ParquetReader,
-}
+_READERS = {**rows.READERS, "csv": Cells}
 
 
 class TableSource:
@@ -85,8 +80,12 @@ class TableSource:
         """Yield each column without its nulls, which a description then counts as missing."""
 
         def read(name: str, values: Any) -> Any:
-            exact = pa.types.is_integer(values.type) or pa.types.is_boolean(values.type)
-            gaps = exact and values.null_count  # Within a list.
+            if pa.types.is_decimal(values.type):
+                try:
+                    values = arrow.decimal_numbers(name, values)
+                except SchemaError:
+                    values = values.cast(pa.string())
+            gaps = typed.is_exact(values.type) and values.null_count  # Within a list.
             return arrow.read_values(
                 name, values.cast(pa.float64(), safe=False) if gaps else values
             )
@@ -100,44 +99,19 @@ class TableSource:
             yield Columns(tree, table.num_rows)
 
     def _typed(self, batch: Batch) -> Any:
-        table, arrays = batch.table, []
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            array = shapes.plain(column)
+        def settled(name: str, values: Any) -> Any:
             try:
-                arrays.append(self._column(name, array, batch))
+                return typed.settled(name, values, self.options, self._reader.types, batch.styles)
             except SchemaError as error:
-                if error.record is None or shapes.is_list(array.type):
+                flat = name in batch.table.column_names and not shapes.depth(batch.table[name].type)
+                if error.record is None or not flat:
                     raise SchemaError(error.cause) from None
                 raise batch.locate(error.record, error.cause) from None
             except (pa.ArrowException, TypeError, OverflowError) as error:
                 raise SchemaError(f"{name!r} cannot take that type or fill: {error}") from None
-        return shapes.table_of(list(table.schema), arrays, table.num_rows)
 
-    def _column(self, name: str, array: Any, batch: Batch) -> Any:
-        reader, options = self._reader, self.options
-        binary = getattr(reader, "binary", ())
-        if isinstance(reader, untagging.Cells):
-            array = reader.text(name, array)
-
-        def settled(name: str, values: Any) -> Any:
-            dtype: np.dtype[Any] | None = options.types.get(name, reader.types.get(name))
-            if name in binary:
-                values, dtype = untagging.decoded(name, values), TEXT
-            if arrow.is_text(values.type) if dtype is None else dtype == TEXT:
-                values = values if arrow.is_text(values.type) else values.cast(pa.string())
-                fill = options.fill_for(name, text=True)
-                return values if fill is None else typed.filled_text(name, values, fill)
-            fill, kind = options.fill_for(name), values.type
-            if dtype is None and fill is None:
-                return values
-            if dtype is not None or typed.is_exact(kind) or pa.types.is_floating(kind):
-                found, absent = typed.numbers(name, values, dtype, options, batch.styles)
-                return pa.array(found, mask=absent if absent.any() else None)
-            if pa.types.is_null(kind):
-                return pa.repeat(fill, len(values))
-            return values.fill_null(pa.scalar(fill).cast(kind))  # Times and decimals stay such.
-
-        if not shapes.is_list(array.type) and not pa.types.is_struct(array.type):
-            return settled(name, array)
-        changes = binary or options.types or reader.types or options.fill is not None
-        return shapes.map_values(settled, name, array) if changes else array
+        if self.options.types or self._reader.types or self.options.fill is not None:
+            return arrow.map_table(settled, batch.table)
+        return arrow.table_of(
+            list(batch.table.schema), list(map(arrow.plain, batch.table)), batch.table.num_rows
+        )

@@ -74,12 +74,12 @@ def _is_blank(row: Any) -> bool:
 def _spelled(table: Any) -> Any:
     """Return a table whose Python values are ready for JSON, with a list for each step."""
     names, arrays = [], []
-    for field, column in zip(table.schema, shapes.map_table(_readable, table).columns, strict=True):
-        mark, array = Mark.of(field), shapes.plain(column)
+    for field, column in zip(table.schema, arrow.map_table(_readable, table).columns, strict=True):
+        mark, array = Mark.of(field), arrow.plain(column)
         if mark.feature_list and shapes.depth(array.type) == 1:
             steps = array.flatten()
             offsets = np.append(0, np.cumsum(np.asarray(steps.is_valid())))
-            array = shapes.lists_like(
+            array = arrow.lists_like(
                 array, pa.LargeListArray.from_arrays(offsets, steps.drop_null())
             )
         names.append(field.name if mark.key == field.name else f"{mark.key}[]")

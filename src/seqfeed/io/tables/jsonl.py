@@ -1,92 +1,130 @@
-"""JSON Lines, parsed by pyarrow under a schema that a scan settles."""
+"""JSON Lines and arrays of objects, parsed by pyarrow under a schema that a scan settles."""
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import itertools
-import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 
-from seqfeed import limits
 from seqfeed.arrays import arrow
-from seqfeed.arrays.arrow import pa, pc
+from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, SchemaError
-from seqfeed.extras import require
-from seqfeed.io.tables import streams
-from seqfeed.io.tables.base import Batch, Budget, Warn, left_out, naming, require_columns
-from seqfeed.io.tables.mending import Mender
+from seqfeed.io.tables import json_text
+from seqfeed.io.tables.base import Batch, Budget, Warn, naming, require_columns
+from seqfeed.io.tables.json_keys import Keys, Place, with_entries
+from seqfeed.io.tables.json_rows import RowParser
+from seqfeed.io.tables.json_text import Lines
 from seqfeed.io.tables.options import TEXT, Options
-from seqfeed.io.tables.text import Piece, read_pieces
+from seqfeed.io.tables.text import Piece
 from seqfeed.io.tables.typed import Gaps, leaf_names
 from seqfeed.records.files import File
-
-arrow_json = require("pyarrow.json", "tables")
-
-_OBJECT = re.compile(rb"\n[ \t\r]*+\{")
-_NO_OBJECT = re.compile(rb"\n[ \t\r]*+[^{\n]")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 class JsonReader:
     def __init__(self, files: Sequence[File], options: Options, budget: Budget, warn: Warn) -> None:
-        self.options = options
-        self._schema = pa.schema([])
-        gaps = Gaps(options, sparse=True)
-        for file in budget.files(files):
-            with naming(file), contextlib.closing(streams.chunks(file)) as chunks:
-                for piece in read_pieces(chunks, options):
-                    gaps.add(self._scan(piece))
-                    if not budget.spend(len(piece.data)):
-                        break
-        if self._schema.names:
-            require_columns(options.columns or (), self._schema.names, "columns")
-        self.columns: tuple[str, ...] = options.columns or tuple(self._schema.names)
-        self.names: Sequence[str] = leaf_names(self._schema)
-        self.types = gaps.types(self._schema)
+        self.options, self._given = options, options
+        self._maps: set[Place] = set()
+        self._seen: set[str] = set()
+        while not self._scan(files, copy.copy(budget)):
+            pass
+        if self._seen and (absent := set(self.options.columns or ()) - set(self._schema.names)):
+            require_columns(sorted(absent), sorted(self._seen - absent), "columns")
+        self.columns: tuple[str, ...] = self.options.columns or tuple(self._schema.names)
 
     def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
-        def on_new(name: str) -> None:
-            warn(DataError(left_out(name), path=file.path))
-
         record = 0
-        with naming(file), contextlib.closing(streams.chunks(file)) as chunks:
-            for piece in read_pieces(chunks, self.options):
-                table, fault = self._read(piece, on_new)
-                locate = functools.partial(_locate, file.path, piece, record)
-                if table.num_rows:
-                    yield Batch(table.select(self.columns), locate)
-                record += table.num_rows
-                if fault:
-                    fault.record = record
-                    raise fault
+        with naming(file), Lines(file, self.options) as lines:
+            for whole in lines:
+                for piece in self._divided(with_entries(whole, self._maps)):
+                    table, fault = self._known(piece), None
+                    if table is None:
+                        parser = RowParser(self.options, self._schema, lines.unit, final=True)
+                        table, fault = parser.parse(piece)
+                    if table.num_rows:
+                        binary = self._binary | json_text.binary_names(table, piece.data)
+                        yield Batch(
+                            json_text.with_bytes(table.select(self.columns), binary),
+                            functools.partial(_locate, file.path, piece, lines.unit, record),
+                        )
+                    record += table.num_rows
+                    if fault:
+                        fault.record = record
+                        raise fault
 
-    def _scan(self, piece: Piece) -> Any:
+    def _scan(self, files: Sequence[File], budget: Budget) -> bool:
+        """Settle the schema, or return False for a discovery after which the scan starts over."""
+        self._schema = pa.schema([])
+        self.names: Sequence[str] = []
+        self._binary: set[str] = set()
+        gaps, keys = Gaps(self.options, sparse=True), Keys()
+        for file in budget.files(files):
+            with naming(file), Lines(file, self.options) as lines:
+                for whole in lines:
+                    for piece in self._divided(with_entries(whole, self._maps)):
+                        if (table := self._known(piece)) is not None:
+                            tables = iter([table])
+                        elif self._discovers(keys, piece):
+                            return False
+                        else:
+                            parts = json_text.divided(piece, None)
+                            tables = (self._widen(part, lines.unit) for part in parts)
+                        for table in tables:
+                            gaps.add(table)
+                            self._binary |= json_text.binary_names(table, piece.data)
+                    if not budget.spend(len(whole.data)):
+                        break
+        self.types = gaps.types(self._schema)
+        return True
+
+    def _discovers(self, keys: Keys, piece: Piece) -> bool:
+        """Whether the piece shows a map, or another spelling of a column that an option names."""
+        keys.add(piece)
+        self._seen |= keys.names()
+        before, self.options = self.options, self._given.spelled_as(self._seen)
+        if (place := keys.widest_map(self.options)) is not None:
+            self._maps.add(place)
+        return place is not None or self.options != before
+
+    def _widen(self, piece: Piece, unit: str) -> Any:
         """Widen the schema to hold this piece, and return the piece's rows."""
         with contextlib.suppress(pa.ArrowException):
-            return self._widen(_parse(piece.data))
-        table, fault = Mender(self.options, self._schema, final=False).mend(piece)
+            return self._admit(json_text.parse(piece.data))
+        table, fault = RowParser(self.options, self._schema, unit, final=False).parse(piece)
         if fault:
             raise fault
-        return self._widen(table)
+        return self._admit(table)
 
-    def _widen(self, table: Any) -> Any:
+    def _admit(self, table: Any) -> Any:
         def settled(name: str, leaf: Any) -> Any:
             # Dates stay text, as they do in CSV. A stated type is reached by way of text.
             return (
                 pa.string() if name in self.options.types or pa.types.is_timestamp(leaf) else leaf
             )
 
-        wanted = self.options.columns or table.column_names
+        wanted = set(self.options.columns or table.column_names)
         table = table.select([name for name in table.column_names if name in wanted])
         schemas = [self._schema, arrow.retype(table.schema, settled)]
         self._schema = pa.unify_schemas(schemas, promote_options="permissive")
+        self.names = leaf_names(self._schema)
         return table
 
-    def _read(self, piece: Piece, on_new: Callable[[str], None]) -> tuple[Any, DataError | None]:
+    def _others(self) -> str:
+        """Return what pyarrow is to do with unknown keys. It ignores them at all depths or none."""
+        if not self.options.columns:
+            return "error"
+        return "infer" if "struct<" in str(self._schema.types) else "ignore"
+
+    def _divided(self, piece: Piece) -> Any:
+        return json_text.divided(piece, None if self._others() == "infer" else len(self.names))
+
+    def _known(self, piece: Piece) -> Any:
+        """Return the piece's rows if pyarrow can read them under the schema, or else None."""
+
         def direct(name: str, leaf: Any) -> Any:
             dtype = self.options.types.get(name, TEXT)
             if dtype == TEXT:
@@ -95,38 +133,16 @@ class JsonReader:
                 pa.bool_() if dtype.kind == "b" else pa.from_numpy_dtype(np.dtype(f"{dtype.kind}8"))
             )
 
+        if len(self._schema) < len(self.options.columns or ()):
+            return None
+        schema = arrow.retype(self._schema, direct)
         with contextlib.suppress(pa.ArrowException):
-            others = "ignore" if self.options.columns else "error"
-            return _parse(piece.data, arrow.retype(self._schema, direct), others), None
-        mender = Mender(self.options, self._schema, final=True)
-        table, fault = mender.mend(piece)
-        for name in mender.new:
-            on_new(name)
-        return table, fault
+            table = json_text.parse(piece.data, schema, self._others()).select(schema.names)
+            return table if table.schema.equals(schema) else None
+        return None
 
 
-def _parse(text: bytes, schema: Any = None, others: str = "infer") -> Any:
-    """Return the rows, or raise ArrowInvalid, also for what pyarrow would misread or crash on."""
-    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in text else text
-    codes = np.frombuffer(marks.translate(None, _NOT_STRUCTURE), np.uint8)
-    outside = codes[~np.logical_xor.accumulate(codes == ord('"'))] | 0x20  # [ and ] become { and }.
-    depth = np.cumsum((outside == ord("{")).astype(np.int8) - (outside == ord("}")))
-    if _NO_OBJECT.search(b"\n" + text) or depth.max(initial=0) > limits.nesting:
-        raise pa.ArrowInvalid("a line is no object, or nests too deeply")
-    table = arrow_json.read_json(
-        pa.BufferReader(text),
-        arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1),
-        arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=others),
-    )
-    table.validate()
-    if table.num_rows != len(_OBJECT.findall(b"\n" + text)):
-        raise pa.ArrowInvalid("there is not one object on each line")
-    for _, values, _ in arrow.leaves(table):
-        if pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53:
-            raise pa.ArrowInvalid("a whole number may have been rounded")
-    return table
-
-
-def _locate(path: str, piece: Piece, first: int, row: int, cause: str) -> DataError:
-    start = next(itertools.islice(_OBJECT.finditer(b"\n" + piece.data), row, None)).start()
-    return SchemaError(f"line {piece.line_at(start)}: {cause}", path=path, record=first + row)
+def _locate(path: str, piece: Piece, unit: str, first: int, row: int, cause: str) -> DataError:
+    objects = json_text.OBJECT.finditer(b"\n" + piece.data)
+    line = piece.line_at(next(itertools.islice(objects, row, None)).start())
+    return SchemaError(f"{unit} {line}: {cause}", path=path, record=first + row)

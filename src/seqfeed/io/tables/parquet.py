@@ -1,8 +1,8 @@
-"""Parquet files, a few thousand rows at a time."""
+"""Parquet files, under one schema that a scan of their metadata settles."""
 
 from __future__ import annotations
 
-import contextlib
+import copy
 import functools
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
@@ -11,72 +11,84 @@ import numpy as np
 
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
-from seqfeed.errors import DamageError, DataError, SchemaError
-from seqfeed.extras import require
-from seqfeed.io.tables import streams
-from seqfeed.io.tables.base import Batch, Budget, Warn, left_out, naming, require_columns
+from seqfeed.errors import DataError, SchemaError
+from seqfeed.io.tables.base import Batch, Budget, Warn, late_column, require_columns
 from seqfeed.io.tables.options import Options
-from seqfeed.io.tables.text import PIECE_BYTES
+from seqfeed.io.tables.row_groups import RowGroups, opened
 from seqfeed.io.tables.typed import Gaps, is_exact, leaf_names
 from seqfeed.records.files import File
 
-parquet = require("pyarrow.parquet", "tables")
+
+class _OutOfRange(SchemaError):
+    """An INT96 time, as Spark and Impala write them, that the unit in use would change."""
 
 
 class ParquetReader:
     def __init__(self, files: Sequence[File], options: Options, budget: Budget, warn: Warn) -> None:
         self.options = options
-        self.columns: tuple[str, ...] = options.columns or ()
-        self._schema: Any = None
-        gaps = Gaps(options)
+        try:
+            self._scan(files, copy.copy(budget), "ns")
+        except _OutOfRange:  # Such as 9999-12-31, which stands for "never".
+            self._scan(files, budget, "us")
+
+    def _scan(self, files: Sequence[File], budget: Budget, int96_unit: str) -> None:
+        self._int96_unit = int96_unit
+        self.schema: Any = None
         for file in budget.files(files):
-            with _opened(file) as source:
-                self.columns = self.columns or arrow.data_columns(source.schema_arrow)
+            with opened(file, int96_unit) as source:
+                if self.schema is None:
+                    names = [*source.schema.names, *leaf_names(source.schema)]
+                    self.options = self.options.spelled_as(set(names))
+                    self.columns = self.options.columns or arrow.data_columns(source.schema)
+                    gaps = Gaps(self.options)
                 schema = self._selected(source)
-                self._schema = schema if self._schema is None else _unified(self._schema, schema)
-                doubtful = self._may_have_gaps(source)
-                for batch in _read(source, doubtful) if doubtful else ():
-                    gaps.add(batch)
-                    if not budget.spend(batch.nbytes):
+                self.schema = schema if self.schema is None else _unified(self.schema, schema)
+                doubtful = {*self._may_have_gaps(source), *source.int96_columns(self.columns)}
+                for table in self._tables(source, sorted(doubtful)) if doubtful else ():
+                    gaps.add(table)
+                    if not budget.spend(table.nbytes):
                         break
-        self.names: Sequence[str] = leaf_names(self._schema)
-        self.types: dict[str, np.dtype[Any]] = gaps.types(self._schema)
+        self.names: Sequence[str] = leaf_names(self.schema)
+        self.types: dict[str, np.dtype[Any]] = gaps.types(self.schema)
 
     def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
-        with _opened(file) as source:
-            if not _unified(self._schema, self._selected(source)).equals(self._schema):
+        with opened(file, self._int96_unit) as source:
+            if not _unified(self.schema, self._selected(source)).equals(self.schema):
                 raise SchemaError(
                     "the columns have wider types than in the files that were scanned. Pass "
                     "scan_bytes=None"
                 )
-            for name in () if self.options.columns else arrow.data_columns(source.schema_arrow):
-                if name not in self.columns:
-                    warn(DataError(left_out(name), path=file.path))
             record = 0
-            for batch in _read(source, self.columns):
-                table = pa.Table.from_batches([batch]).select(self.columns)
-                yield Batch(
-                    _widened(table, self._schema), functools.partial(locate_row, file.path, record)
-                )
+            for table in self._tables(source, self.columns):
+                locate = functools.partial(locate_row, file.path, record)
+                yield Batch(_widened(table, self.schema), locate)
                 record += table.num_rows
 
-    def _selected(self, source: Any) -> Any:
-        schema = source.schema_arrow
-        require_columns(self.columns, schema.names, "columns" if self.options.columns else "")
+    def _tables(self, source: RowGroups, columns: Sequence[str]) -> Iterator[Any]:
+        record, times = 0, source.int96_columns(columns)
+        other_unit = "us" if self._int96_unit == "ns" else "ns"
+        for batch, other in source.batches(columns, other_unit):
+            table = pa.Table.from_batches([batch]).select(columns)
+            for name in times:
+                _check_times(table.select([name]), other.select([name]), record)
+            yield table
+            record += table.num_rows
+
+    def _selected(self, source: RowGroups) -> Any:
+        schema, chosen = source.schema, self.options.columns
+        require_columns(self.columns, schema.names, "columns" if chosen else "")
+        for name in () if chosen else arrow.data_columns(schema):
+            if name not in self.columns:
+                raise late_column(name, self.columns)
         return pa.schema([schema.field(name) for name in self.columns])
 
-    def _may_have_gaps(self, source: Any) -> list[str]:
+    def _may_have_gaps(self, source: RowGroups) -> list[str]:
         """Return the columns of integers or booleans that the file does not vouch for."""
-        groups = map(source.metadata.row_group, range(source.num_row_groups))
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        paths = {
-            c.path_in_schema for c in chunks if not c.statistics or c.statistics.null_count != 0
-        }
-        empty = arrow.empty_table(self._selected(source))
+        empty, with_nulls = arrow.empty_table(self._selected(source)), source.with_nulls()
         return [
             name
             for name in self.columns
-            if any(f"{path}.".startswith(f"{name}.") for path in paths)
+            if name in with_nulls
             and any(
                 leaf.name not in self.options.types
                 and (is_exact(leaf.values.type) or pa.types.is_null(leaf.values.type))
@@ -89,32 +101,42 @@ def locate_row(path: str | None, first: int, row: int, cause: str) -> DataError:
     return SchemaError(cause, path=path, record=first + row)
 
 
-@contextlib.contextmanager
-def _opened(file: File) -> Iterator[Any]:
-    with naming(file), streams.Stream(file.open(sequential=False)) as stream:
-        try:
-            ahead = PIECE_BYTES if file.is_local else 8 * PIECE_BYTES  # For each column.
-            yield parquet.ParquetFile(
-                stream, buffer_size=ahead, pre_buffer=False, page_checksum_verification=True
+def _check_times(read: Any, other: Any, first: int) -> None:
+    """pyarrow lets nanoseconds wrap around and cuts microseconds short, so each checks the other."""
+    for (name, values, _), (_, check, _) in zip(arrow.leaves(read), arrow.leaves(other), strict=True):
+        if values.type == check.type:
+            continue
+        ours, theirs = (np.asarray(each.view(pa.int64()).fill_null(0)) for each in (values, check))
+        in_nanos = values.type.unit == "ns"
+        if (wrong := ours // 1000 != theirs if in_nanos else ours * 1000 != theirs).any():
+            cause = (
+                "a time outside the years 1678 to 2261, unlike the rows that were scanned. Pass "
+                "scan_bytes=None"
+                if in_nanos
+                else "both nanoseconds and times outside the years 1678 to 2261, and no type "
+                "holds both. Leave it out with columns=[...]"
             )
-        except (pa.ArrowException, OSError) as error:
-            if not streams.is_damage(error):
-                raise
-            raise DamageError(f"this is not a whole Parquet file: {error}") from error
-
-
-def _read(source: Any, columns: Sequence[str]) -> Any:
-    metadata = source.metadata
-    if not metadata.num_row_groups:  # Which pyarrow 18 fails to iterate.
-        return ()
-    size = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
-    rows = min(max(PIECE_BYTES * metadata.num_rows // max(size, 1), 1), 16384)
-    return source.iter_batches(rows, columns=list(columns), use_threads=False)
+            row = first + int(wrong.argmax()) if len(values) == read.num_rows else None
+            raise _OutOfRange(f"{name!r} holds {cause}", record=row)
 
 
 def _widened(table: Any, schema: Any) -> Any:
+    if table.schema.equals(schema):
+        return table
+    floats = {
+        leaf.name
+        for leaf in arrow.leaves(arrow.empty_table(schema))
+        if pa.types.is_floating(leaf.values.type)
+    }
+
+    def checked(name: str, values: Any) -> Any:  # The cast would round a decimal unnoticed.
+        rounded = name in floats and pa.types.is_decimal(values.type)
+        return arrow.decimal_numbers(name, values) if rounded else values
+
     try:
-        return table if table.schema.equals(schema) else table.cast(schema)
+        if "decimal" in str(table.schema.types).lower():
+            table = arrow.map_table(checked, table)
+        return table.cast(schema)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise SchemaError(
             f"a column does not fit the type that it has in another file: {error}. Leave it out "

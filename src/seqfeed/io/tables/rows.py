@@ -28,7 +28,7 @@ from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import labelled
 from seqfeed.records.files import File
 
-_READERS: dict[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] = {
+READERS: dict[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] = {
     "csv": DelimitedReader,
     "jsonl": JsonReader,
     "parquet": ParquetReader,
@@ -50,7 +50,7 @@ class TableFiles(FileSource):
         kind = formats.of_files(files, format, formats.TABLES).replace("tsv", "csv")
         options.check_format(kind)
         reader = with_partitions(
-            lambda own: _READERS[kind](files, own, Budget(scan_bytes), _warner()), files, options
+            lambda own: READERS[kind](files, own, Budget(scan_bytes), _warner()), files, options
         )
         options = getattr(reader, "options", options)
         if reader.columns:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -54,7 +56,8 @@ class Gaps:
 
 def is_exact(kind: Any) -> bool:
     """Whether an Arrow type has no value, such as NaN, that can stand for a missing one."""
-    return bool(pa.types.is_integer(kind) or pa.types.is_boolean(kind))
+    whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0)
+    return bool(whole or pa.types.is_boolean(kind))
 
 
 def to_columns(
@@ -66,26 +69,7 @@ def to_columns(
     """Return a table's columns. A SchemaError's `record` is a row that does not fit them."""
 
     def read(name: str, array: Any) -> Any:
-        dtype = options.types.get(name, inferred.get(name))
-        if dtype is None and pa.types.is_null(array.type):
-            dtype = TEXT if isinstance(options.fill_for(name), bytes) else None
-        if arrow.is_text(array.type) if dtype is None else dtype.kind == "O":
-            return _strings(name, array, options.fill_for(name, text=True))
-        fill = options.fill_for(name)
-        if dtype is None and (
-            fill is None or pa.types.is_temporal(array.type) or not array.null_count
-        ):
-            return arrow.read_values(name, array)
-        values, absent = numbers(name, array, dtype, options, styles)
-        if absent.any():
-            if values.dtype.kind != "f":
-                raise SchemaError(
-                    f"{name!r} has no value, and {values.dtype} has no way to say so. Choose one "
-                    f'with fill={{{name!r}: ...}}, or get NaN with types={{{name!r}: "float64"}}',
-                    record=int(absent.argmax()),
-                )
-            values[absent] = np.nan
-        return values
+        return arrow.read_values(name, settled(name, array, options, inferred, styles))
 
     columns = arrow.from_arrow(table, read)
     for name in options.lists:
@@ -94,19 +78,49 @@ def to_columns(
     return columns
 
 
-def _strings(name: str, array: Any, fill: Any) -> Any:
-    array = array if arrow.is_text(array.type) else array.cast(pa.large_string())
-    if fill is not None:
-        array = filled_text(name, array.cast(pa.large_binary()), fill)
-    return arrow.read_values(name, array)
+def settled(
+    name: str,
+    array: Any,
+    options: Options,
+    inferred: Mapping[str, np.dtype[Any]],
+    styles: Mapping[str, cells.Style],
+) -> Any:
+    """Return flat Arrow values with their type and their fill. Those still missing are null."""
+    dtype, kind = options.types.get(name, inferred.get(name)), array.type
+    fill = options.fill_for(name)
+    if dtype is None and pa.types.is_null(kind) and isinstance(fill, bytes):
+        dtype = TEXT
+    if arrow.is_text(kind) if dtype is None else dtype == TEXT:
+        array = array if arrow.is_text(kind) else array.cast(pa.large_string())
+        if (fill := options.fill_for(name, text=True)) is None:
+            return array
+        viewed = "view" in str(kind) or pa.types.is_fixed_size_binary(kind)
+        return _filled_text(name, array.cast(pa.large_binary()) if viewed else array, fill)
+    if dtype is None:
+        if fill is None or (pa.types.is_temporal(kind) and not options.keeps_gaps):
+            return array
+        if pa.types.is_null(kind):
+            return pa.repeat(fill, len(array))
+        if pa.types.is_temporal(kind):
+            return array.fill_null(pa.scalar(fill).cast(kind))
+        if pa.types.is_decimal(kind):
+            with contextlib.suppress(pa.ArrowException, ArithmeticError, TypeError):
+                return array.fill_null(pa.scalar(Decimal(str(fill)), kind))
+        elif not array.null_count:
+            return array
+    values, absent = numbers(name, array, dtype, options, styles)
+    return pa.array(values, mask=absent if absent.any() else None)
 
 
-def filled_text(name: str, array: Any, fill: Any) -> Any:
+def _filled_text(name: str, array: Any, fill: Any) -> Any:
     """Return strings with `fill` in place of the missing and the empty ones."""
     if not isinstance(fill, bytes):
         raise SchemaError(f"{name!r} holds text, so its fill cannot be {fill!r}")
     empty = pc.equal(pc.binary_length(array), 0).fill_null(True)
-    return pc.if_else(empty, pa.scalar(fill).cast(array.type), array)
+    try:
+        return pc.if_else(empty, pa.scalar(fill).cast(array.type), array)
+    except pa.ArrowInvalid:  # The fill is not UTF-8.
+        return pc.if_else(empty, fill, array.cast(pa.large_binary()))
 
 
 def numbers(
@@ -136,6 +150,9 @@ def _cast(name: str, array: Any, dtype: np.dtype[Any] | None, stated: bool) -> t
     if dtype is not None and dtype.kind != "f" and pa.types.is_decimal(array.type):
         text = array.cast(pa.string())  # A float would round long ones.
         array = cells.parse(name, text, dtype, cells.Style(), missing=(), inferred=False)
+    elif pa.types.is_decimal(array.type):
+        rounded = array.cast(pa.string()).cast(pa.float64()) if stated else None
+        array = arrow.decimal_numbers(name, array) if rounded is None else rounded
     exact = is_exact(array.type)
     known = array.fill_null(pa.scalar(0).cast(array.type)) if exact and array.null_count else array
     values: Any = arrow.read_values(name, known)

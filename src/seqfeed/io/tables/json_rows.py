@@ -12,7 +12,7 @@ from seqfeed.io.tables.options import TEXT, Options
 from seqfeed.io.tables.text import Piece
 
 
-class _Number(str):
+class Number(str):
     """A number as it was written."""
 
 
@@ -21,22 +21,22 @@ _KINDS = {
     list: "a list",
     str: "text",
     bool: "true or false",
-    _Number: "a number",
+    Number: "a number",
 }
-_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number)
+DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number)
 
 
-class Mender:
+class RowParser:
     """Reads only the chosen columns, with values of a stated type as text.
 
     Values must be of the kinds in `schema`. Unless that is `final`, new keys may join it.
     """
 
-    def __init__(self, options: Options, schema: Any, *, final: bool) -> None:
+    def __init__(self, options: Options, schema: Any, unit: str, *, final: bool) -> None:
         self._options, self._schema, self._final = options, schema, final
         self._kinds: dict[tuple[str, int], str | None] = {("", 0): _KINDS[dict]}
         self._whole: set[str] = set()
-        self.new: set[str] = set()
+        self._unit = unit
         for field in schema:
             self._learn(field.name, field.type, 1)
 
@@ -51,11 +51,11 @@ class Mender:
         elif pa.types.is_null(kind):
             self._kinds[name, depth] = "nothing" if self._final else None
         else:
-            self._kinds[name, depth] = _KINDS[{"string": str, "bool": bool}.get(str(kind), _Number)]
+            self._kinds[name, depth] = _KINDS[{"string": str, "bool": bool}.get(str(kind), Number)]
             if self._final and pa.types.is_integer(kind):
                 self._whole.add(name)
 
-    def mend(self, piece: Piece) -> tuple[Any, DataError | None]:
+    def parse(self, piece: Piece) -> tuple[Any, DataError | None]:
         """Return a table of the lines before the first bad one, and what is wrong with that."""
         rows, fault = [], None
         for number, line in enumerate(piece.data.decode().split("\n"), piece.line):
@@ -63,7 +63,7 @@ class Mender:
                 if line.strip(" \t\r"):
                     rows.append(self._line(line))
             except DataError as error:
-                fault = type(error)(f"line {number}: {error.cause}")
+                fault = type(error)(f"{self._unit} {number}: {error.cause}")
                 break
         kind = pa.struct(self._schema) if self._final or not rows else None
         return pa.Table.from_struct_array(pa.array(rows, kind)), fault
@@ -71,9 +71,9 @@ class Mender:
     def _line(self, line: str) -> Any:
         rule = "JSON Lines has one whole object on each line"
         if line.lstrip().startswith("["):
-            raise DataError(f"{rule}, but this is an array. `jq -c '.[]'` converts a file of one")
+            raise DataError(f"{rule}, or is one array of objects, but this is an array of its own")
         try:
-            row = _DECODER.decode(line)
+            row = DECODER.decode(line)
             if not isinstance(row, dict):
                 raise DataError(f"{rule}, but this has {line[:60]!r}")
             wanted = self._options.columns
@@ -83,7 +83,7 @@ class Mender:
             near = line[max(error.pos - 20, 0) : error.pos + 20]
             raise DataError(
                 f"this is not valid JSON at column {error.colno}, near {near!r}: {error.msg}. "
-                f"{rule}; to leave this one out, pass skip_rows=[that line]"
+                f"{rule}; to leave this one out, pass skip_rows=[that {self._unit}]"
             ) from None
         except UnicodeEncodeError as error:
             half = error.object[error.start]
@@ -93,8 +93,10 @@ class Mender:
 
     def _checked(self, name: str, value: Any, depth: int) -> Any:
         if self._final and (name, depth) not in self._kinds:
-            self.new.add(name)
-            return None
+            advice = "To read it, pass scan_bytes=None"
+            if depth == 1:
+                advice += f"; to leave it out, columns={self._schema.names}"
+            raise SchemaError(f"there is a key {name!r}, which the scanned rows lack. {advice}")
         if value is None:
             return None
         nested = isinstance(value, dict | list)
@@ -113,13 +115,14 @@ class Mender:
             )
             advice = advice if flat else "Leave it out with columns=[...]"
             shown = found if nested else f"{found}, {str(value)[:60]!r}"
+            advice = "Pass scan_bytes=None" if expected == "nothing" else advice
             raise SchemaError(f"{name!r} holds {shown}, but {expected} in other rows. {advice}")
         if isinstance(value, dict):
             prefix = f"{name}." if depth else ""
             return {_whole(k): self._checked(prefix + k, v, depth + 1) for k, v in value.items()}
         if isinstance(value, list):
             return [self._checked(name, item, depth + 1) for item in value]
-        if isinstance(value, _Number):
+        if isinstance(value, Number):
             return self._number(name, value)
         return _whole(value) if isinstance(value, str) else value
 
