@@ -80,9 +80,11 @@ def test_what_only_the_end_of_a_large_file_has_counts_from_the_start(tmp_path):
     with pytest.raises(SchemaError, match=r"record 10000: line 10001: 'a' holds 0.5.*types="):
         seen.extend(sf.read_table(path, scan_bytes=1))
     assert len(seen) == 10_000
-    path.write_text(early * 10_000 + early.replace("pad", "new"))
-    with pytest.warns(DataWarning, match="'new' is left out"):
-        assert len(columns(sf.read_table(path, scan_bytes=1))["a"]) == 10_001
+    for chosen in (None, ["a", "s"]):
+        path.write_text(early * 10_000 + early.replace('"k"' if chosen else "pad", '"new"' if chosen else "new"))
+        with pytest.raises(SchemaError, match=r"line 10001: there is a key '(s.)?new'.*scan_bytes=None"):
+            columns(sf.read_table(path, scan_bytes=1, columns=chosen))
+    assert len(columns(sf.read_table(path, scan_bytes=1, columns=["a"]))["a"]) == 10_001
 
 
 def test_stated_types_settle_mixed_values(tmp_path):

@@ -25,6 +25,8 @@ from seqfeed.extras import require
 pa = require("pyarrow", "tables")
 pc = require("pyarrow.compute", "tables")
 
+_EXPANDED_BYTES = 8 << 20
+
 ReadLeaf = Callable[[str, Any], Any]
 
 
@@ -47,20 +49,60 @@ def is_list(kind: Any) -> bool:
     )
 
 
-def plain(array: Any) -> Any:
-    """Return one array, without encodings or extensions."""
+def plain(array: Any, coded: bool = False) -> Any:
+    """Return one array, without encodings or extensions.
+
+    If `coded`, text in a dictionary or in runs is a dictionary array instead.
+    """
     if isinstance(array, pa.ChunkedArray):
         chunks = array.chunks or [pa.nulls(0, array.type)]
         array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-    if isinstance(array.type, pa.BaseExtensionType):
-        return plain(array.storage)
-    if pa.types.is_dictionary(array.type):
-        return plain(array.dictionary_decode())
-    if pa.types.is_run_end_encoded(array.type):
-        return plain(pc.run_end_decode(array))
-    if pa.types.is_map(array.type):
-        return array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return plain(array.storage, coded)
+    if pa.types.is_run_end_encoded(kind):
+        rows = np.arange(array.offset, array.offset + len(array))
+        runs = np.searchsorted(np.asarray(array.run_ends), rows, "right")
+        return plain(pa.DictionaryArray.from_arrays(runs, array.values), coded)
+    if pa.types.is_dictionary(kind):
+        if not is_text(kind.value_type):
+            return plain(array.dictionary_decode(), coded)
+        viewed = "view" in str(kind.value_type)  # Which pyarrow cannot take from.
+        words = large_text(array.dictionary) if viewed else array.dictionary
+        return array if coded else words.take(array.indices)
+    if pa.types.is_map(kind):
+        return array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
     return array
+
+
+def large_text(array: Any) -> Any:
+    return array.cast(pa.large_string() if "string" in str(array.type) else pa.large_binary())
+
+
+def repeated_bytes(column: Any) -> int:
+    """Return how much text a column's dictionaries and runs stand for."""
+    sizes = [0]
+
+    def measure(_: str, values: Any) -> Any:
+        if pa.types.is_dictionary(values.type):
+            lengths = pc.binary_length(large_text(values.dictionary)).take(values.indices)
+            sizes.append(pc.sum(lengths).as_py() or 0)
+        return values
+
+    if "dictionary<" in str(column.type) or "run_end_encoded<" in str(column.type):
+        map_values(measure, "", column, coded=True)
+    return sum(sizes)
+
+
+def expandable(table: Any) -> Iterator[Any]:
+    """Yield a table in slices that stay small when their dictionaries are expanded."""
+    parts = min(sum(map(repeated_bytes, table.columns)) // _EXPANDED_BYTES, table.num_rows)
+    if parts < 2:
+        yield table
+        return
+    step = table.num_rows // parts
+    for start in range(0, table.num_rows, step):
+        yield from expandable(table.slice(start, step))
 
 
 def _steps(array: Any) -> Any:
@@ -71,11 +113,11 @@ def _steps(array: Any) -> Any:
     return array.flatten().take(pa.array(np.cumsum(~absent) - 1, mask=absent))
 
 
-def leaves(table: Any) -> Iterator[Leaf]:
+def leaves(table: Any, coded: bool = False) -> Iterator[Leaf]:
     """Yield the innermost values of each column of a table or a record batch."""
 
     def walk(name: str, array: Any, scope: str) -> Iterator[Leaf]:
-        array = plain(array)
+        array = plain(array, coded)
         if pa.types.is_struct(array.type):
             for field, child in zip(array.type, array.flatten(), strict=True):
                 yield from walk(f"{name}.{field.name}", child, scope)
@@ -103,22 +145,22 @@ def lists_like(lists: Any, values: Any) -> Any:
     return pa.LargeListArray.from_arrays(offsets, values, mask=mask)
 
 
-def map_values(function: Callable[[str, Any], Any], name: str, array: Any) -> Any:
+def map_values(function: ReadLeaf, name: str, array: Any, coded: bool = False) -> Any:
     """Replace the innermost values, which are named as `leaves` names them."""
-    array = plain(array)
+    array = plain(array, coded)
     if pa.types.is_struct(array.type) and array.type.num_fields:
         names = [field.name for field in array.type]
         pairs = zip(names, array.flatten(), strict=True)
-        children = [map_values(function, f"{name}.{key}", child) for key, child in pairs]
+        children = [map_values(function, f"{name}.{key}", child, coded) for key, child in pairs]
         return pa.StructArray.from_arrays(children, names, mask=array.is_null())
     if is_list(array.type):
-        return lists_like(array, map_values(function, name, array.flatten()))
+        return lists_like(array, map_values(function, name, array.flatten(), coded))
     return function(name, array)
 
 
-def map_table(function: Callable[[str, Any], Any], table: Any) -> Any:
-    pairs = zip(table.column_names, table.columns, strict=True)
-    arrays = [map_values(function, name, column) for name, column in pairs]
+def map_table(function: ReadLeaf, table: Any, coded: bool = False) -> Any:
+    pairs = zip(table.schema.names, table.columns, strict=True)
+    arrays = [map_values(function, name, column, coded) for name, column in pairs]
     return table_of(list(table.schema), arrays, table.num_rows)
 
 
@@ -218,7 +260,7 @@ def read_values(name: str, array: Any) -> Array | Strings:
     """Return a flat Arrow array as a column. A missing value is b"", NaN or NaT, and never 0."""
     kind = array.type
     if is_text(kind):
-        array = array.cast(pa.large_string() if "string" in str(kind) else pa.large_binary())
+        array = large_text(array)
         array = array.fill_null("") if array.null_count else array
         if not len(array):
             return Strings.from_list([])

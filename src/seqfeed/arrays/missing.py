@@ -24,13 +24,20 @@ def _is_masked(data: Any) -> bool:
     return hasattr(type(data), "recordmask")  # Unlike isinstance, this does not import numpy.ma.
 
 
+def _unwrapped(data: Any) -> Any:
+    """Return the Arrow column within a pandas one, which knows of the gaps inside its lists."""
+    if hasattr(getattr(data, "dtype", None), "pyarrow_dtype"):
+        return getattr(data, "array", data).__arrow_array__()
+    return data
+
+
 def any_in(data: Any) -> bool:
     """Whether an array marks any value as missing. A plain array's NaN is a value."""
     if type(data) in UNMARKED:
         return False
     if _is_masked(data):
         return bool(np.ma.is_masked(data))
-    if is_arrow(data):
+    if is_arrow(data := _unwrapped(data)):
         chunks = getattr(data, "chunks", [data]) if hasattr(data.type, "value_field") else []
         return bool(data.null_count) or any(any_in(chunk.flatten()) for chunk in chunks)
     return hasattr(getattr(data, "dtype", None), "na_value") and bool(data.isna().any())
@@ -43,7 +50,7 @@ def as_list(data: Any) -> Any:
             times = np.fromiter(data.data.flat, object).reshape(data.shape)
             data = np.ma.array(times, mask=data.mask)
         return data.tolist()
-    if is_arrow(data):
+    if is_arrow(data := _unwrapped(data)):
         return data.to_pylist()
     return [None if gone else x for x, gone in zip(data.tolist(), data.isna(), strict=True)]
 

@@ -59,9 +59,17 @@ class Shelf:
         return Loaded(block)
 
     def digest(self) -> str:
-        leaves = sorted(nest.walk(self.block.columns()), key=lambda leaf: repr(leaf[0]))
-        sums = [_kernel.crc32c(offset_math.raw(a)) for _, c in leaves for a in _buffers(c)]
-        return digests.of(repr(sums).encode())
+        return digest_of_parts([self.block])
+
+
+def digest_of_parts(blocks: Iterable[LoadedBlock]) -> str:
+    """Return a digest of the blocks' elements, which is the same however they are divided."""
+    sums: dict[int, int] = {}
+    for block in blocks:
+        leaves = sorted(nest.walk(block.columns()), key=lambda leaf: repr(leaf[0]))
+        for at, buffer in enumerate(a for _, c in leaves for a in _buffers(c)):
+            sums[at] = _kernel.crc32c(offset_math.raw(buffer), sums.get(at, 0))
+    return digests.of(repr(list(sums.values())).encode())
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,7 +72,7 @@ class TableSource:
                             table = self._typed(batch)
                         yield Batch(table, batch.locate)
         if table is None:
-            schema = getattr(self._reader, "_schema", None)
+            schema = getattr(self._reader, "schema", None)
             schema = schema or pa.schema([(n, pa.string()) for n in self._reader.columns])
             yield Batch(arrow.empty_table(schema), partial(locate_row, None, 0))
 

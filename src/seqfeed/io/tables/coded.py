@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, convert
 from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns, Loaded
 from seqfeed.arrays.offsets import Ints
@@ -42,13 +42,13 @@ class CodedShelf(Shelf):
     def _places(self, name: str, values: Any) -> Any:
         if not pa.types.is_dictionary(values.type) or self._options.types.get(name, TEXT) != TEXT:
             return values
-        self._dictionaries[name] = values.dictionary
+        self._dictionaries[name] = arrow.large_text(values.dictionary)
         return values.indices.cast(pa.int64()).fill_null(-1)
 
     def load(self, numbers: Ints) -> Loaded:
         block: Any = super().load(numbers).block
         tree = {name: self._expanded(name, column) for name, column in block.tree.items()}
-        return Loaded(Columns(tree, len(numbers), block.origins))
+        return Loaded(Columns(convert.as_element(tree, copy=True), len(numbers), block.origins))
 
     def _expanded(self, name: str, column: Any) -> Any:
         if isinstance(column, dict):
@@ -58,7 +58,7 @@ class CodedShelf(Shelf):
         if isinstance(column, Ragged):
             return Ragged.unchecked(self._expanded(name, column.values), column.offsets)
         text = self._dictionaries[name].take(pa.array(column, mask=column < 0))
-        return arrow.read_values(name, settled(name, text, self._options, {}, {})).copy()
+        return arrow.read_values(name, settled(name, text, self._options, {}, {}))
 
     def digest(self) -> str:
         step = max(_PART_BYTES // self.element_bytes, 1)

@@ -32,9 +32,9 @@ class JsonReader:
         self._seen: set[str] = set()
         while not self._scan(files, copy.copy(budget)):
             pass
-        if self._seen and (absent := set(self.options.columns or ()) - set(self._schema.names)):
+        if self._seen and (absent := set(self.options.columns or ()) - set(self.schema.names)):
             require_columns(sorted(absent), sorted(self._seen - absent), "columns")
-        self.columns: tuple[str, ...] = self.options.columns or tuple(self._schema.names)
+        self.columns: tuple[str, ...] = self.options.columns or tuple(self.schema.names)
 
     def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
         record = 0
@@ -43,7 +43,7 @@ class JsonReader:
                 for piece in self._divided(with_entries(whole, self._maps)):
                     table, fault = self._known(piece), None
                     if table is None:
-                        parser = RowParser(self.options, self._schema, lines.unit, final=True)
+                        parser = RowParser(self.options, self.schema, lines.unit, final=True)
                         table, fault = parser.parse(piece)
                     if table.num_rows:
                         binary = self._binary | json_text.binary_names(table, piece.data)
@@ -58,7 +58,7 @@ class JsonReader:
 
     def _scan(self, files: Sequence[File], budget: Budget) -> bool:
         """Settle the schema, or return False for a discovery after which the scan starts over."""
-        self._schema = pa.schema([])
+        self.schema = pa.schema([])
         self.names: Sequence[str] = []
         self._binary: set[str] = set()
         gaps, keys = Gaps(self.options, sparse=True), Keys()
@@ -78,7 +78,7 @@ class JsonReader:
                             self._binary |= json_text.binary_names(table, piece.data)
                     if not budget.spend(len(whole.data)):
                         break
-        self.types = gaps.types(self._schema)
+        self.types = gaps.types(self.schema)
         return True
 
     def _discovers(self, keys: Keys, piece: Piece) -> bool:
@@ -94,7 +94,7 @@ class JsonReader:
         """Widen the schema to hold this piece, and return the piece's rows."""
         with contextlib.suppress(pa.ArrowException):
             return self._admit(json_text.parse(piece.data))
-        table, fault = RowParser(self.options, self._schema, unit, final=False).parse(piece)
+        table, fault = RowParser(self.options, self.schema, unit, final=False).parse(piece)
         if fault:
             raise fault
         return self._admit(table)
@@ -108,16 +108,16 @@ class JsonReader:
 
         wanted = set(self.options.columns or table.column_names)
         table = table.select([name for name in table.column_names if name in wanted])
-        schemas = [self._schema, arrow.retype(table.schema, settled)]
-        self._schema = pa.unify_schemas(schemas, promote_options="permissive")
-        self.names = leaf_names(self._schema)
+        schemas = [self.schema, arrow.retype(table.schema, settled)]
+        self.schema = pa.unify_schemas(schemas, promote_options="permissive")
+        self.names = leaf_names(self.schema)
         return table
 
     def _others(self) -> str:
         """Return what pyarrow is to do with unknown keys. It ignores them at all depths or none."""
         if not self.options.columns:
             return "error"
-        return "infer" if "struct<" in str(self._schema.types) else "ignore"
+        return "infer" if "struct<" in str(self.schema.types) else "ignore"
 
     def _divided(self, piece: Piece) -> Any:
         return json_text.divided(piece, None if self._others() == "infer" else len(self.names))
@@ -133,9 +133,9 @@ class JsonReader:
                 pa.bool_() if dtype.kind == "b" else pa.from_numpy_dtype(np.dtype(f"{dtype.kind}8"))
             )
 
-        if len(self._schema) < len(self.options.columns or ()):
+        if len(self.schema) < len(self.options.columns or ()):
             return None
-        schema = arrow.retype(self._schema, direct)
+        schema = arrow.retype(self.schema, direct)
         with contextlib.suppress(pa.ArrowException):
             table = json_text.parse(piece.data, schema, self._others()).select(schema.names)
             return table if table.schema.equals(schema) else None

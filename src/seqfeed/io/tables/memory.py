@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import SchemaError, StateError
 from seqfeed.io.tables.base import Batch, require_columns
+from seqfeed.io.tables.coded import CodedShelf
 from seqfeed.io.tables.options import Options
 from seqfeed.io.tables.parquet import locate_row
 from seqfeed.io.tables.rows import check_names, converted
@@ -31,22 +33,37 @@ _JOINED_BYTES = 64 << 20  # Up to here, one copy is cheaper than gathering from 
 
 def held(data: Any, options: Options) -> Stage:
     """Return a stage of all the rows, which share the table's buffers where they can."""
-    batches = [_selected(batch, options) for batch in arrow.batches(data)]
+    batches = list(arrow.batches(data))
+    options = _spelled(options, batches[0])
+    batches = [_selected(batch, options) for batch in batches]
     gaps = Gaps(options)
     for batch in batches:
         gaps.add(batch)
-    check_names(options, leaf_names(batches[0].schema))
-    types, blocks, count = gaps.types(batches[0].schema), [], 0
+    repeated = sum(arrow.repeated_bytes(column) for batch in batches for column in batch.columns)
+    types, count = gaps.types(batches[0].schema), 0
+    shelves: list[Shelf] = []
     for batch in batches:
         try:
-            blocks.append(Columns(to_columns(batch, options, types, {}), batch.num_rows))
+            shelves.append(
+                CodedShelf(batch, options, types)
+                if repeated > _JOINED_BYTES
+                else Shelf(Columns(to_columns(batch, options, types, {}), batch.num_rows))
+            )
         except SchemaError as error:
             error.record = None if error.record is None else count + error.record
             raise
         count += batch.num_rows
-    if len(blocks) == 1 or sum(block.nbytes for block in blocks) <= _JOINED_BYTES:
-        return Slices(Shelf(join_loaded(list(blocks))))
-    return Pieces(_Shelves(blocks))
+    if len(shelves) == 1:
+        return Slices(shelves[0])
+    if max(repeated, sum(shelf.block.nbytes for shelf in shelves)) <= _JOINED_BYTES:
+        return Slices(Shelf(join_loaded([shelf.block for shelf in shelves])))
+    return Pieces(_Shelves(shelves))
+
+
+def _spelled(options: Options, batch: Any) -> Options:
+    options = options.spelled_as({*batch.schema.names, *leaf_names(batch.schema)})
+    check_names(options, leaf_names(_selected(batch, options).schema))
+    return options
 
 
 def _selected(batch: Any, options: Options) -> Any:
@@ -59,26 +76,26 @@ class _Shelves:
 
     fragile = False
 
-    def __init__(self, blocks: list[Columns]) -> None:
-        self.blocks, self.firsts = blocks, offset_math.from_lengths(list(map(len, blocks)))
+    def __init__(self, shelves: list[Shelf]) -> None:
+        self.shelves, self.firsts = shelves, offset_math.from_lengths([s.size for s in shelves])
         self.size = int(self.firsts[-1])
-        self.element_bytes = sum(block.nbytes for block in blocks) // self.size + 1
+        self.element_bytes = sum(s.element_bytes * s.size for s in shelves) // self.size
 
     def load(self, numbers: Ints) -> Loaded:
         order = np.argsort(numbers, kind="stable")
         rising = numbers[order]
         owners, starts = np.unique(np.searchsorted(self.firsts, rising, "right") - 1, True)
         parts = zip(owners, np.split(rising, starts[1:]), strict=False)
-        taken = [self.blocks[owner].take(rows - self.firsts[owner]) for owner, rows in parts]
+        taken = [self.shelves[owner].load(rows - self.firsts[owner]).block for owner, rows in parts]
         block = join_loaded(list(taken)).take(np.argsort(order))
         block.origins = origins.make(len(numbers), origins.NO_FILE, numbers)
         return Loaded(block)
 
     def digest(self) -> str:
-        blocks: Sequence[LoadedBlock] = self.blocks
+        shelves = self.shelves
         if self.element_bytes * self.size > _COMPARED_BYTES:
-            blocks = [self.load(np.linspace(0, self.size - 1, 1024).astype(np.int64)).block]
-        return saved.digest([list(Slices(Shelf(block)).identities()) for block in blocks])
+            shelves = [Shelf(self.load(np.linspace(0, self.size - 1, 1024).astype(np.int64)).block)]
+        return saved.digest([list(Slices(shelf).identities()) for shelf in shelves])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +103,8 @@ class Pieces(InMemory[_Shelves]):
     name = "from_arrow"
 
     def arguments(self) -> dict[str, Any]:
-        return {
-            "columns": [(path, str(c.dtype)) for path, c in nest.walk(self.shelf.blocks[0].tree)]
-        }
+        tree = self.shelf.shelves[0].load(np.zeros(0, np.int64)).block.columns()
+        return {"columns": [(path, str(column.dtype)) for path, column in nest.walk(tree)]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +120,13 @@ class Streamed(Stage):
 
     def stream(self, run: Run, state: State) -> Stream:
         count, unwanted = 0, state or 0
-        for whole in arrow.batches(self.function()):
-            table = _selected(whole, self.options)
-            if not count:
-                check_names(self.options, leaf_names(table.schema))
+        options = None
+        for whole in chain.from_iterable(map(arrow.expandable, arrow.batches(self.function()))):
+            options = options or _spelled(self.options, whole)
+            table = _selected(whole, options)
             start = min(max(unwanted - count, 0), table.num_rows)
             batch = Batch(table.slice(start), partial(locate_row, None, count + start))
-            for tree, rows in converted(batch, self.options, {}):
+            for tree, rows in converted(batch, options, {}):
                 places = origins.make(rows, origins.NO_FILE, count + start + np.arange(rows))
                 yield Chunk.counted(Columns(tree, rows, places), count + start)
             count += table.num_rows

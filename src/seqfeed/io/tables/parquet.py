@@ -102,7 +102,7 @@ def locate_row(path: str | None, first: int, row: int, cause: str) -> DataError:
 
 
 def _check_times(read: Any, other: Any, first: int) -> None:
-    """pyarrow lets nanoseconds wrap around and cuts microseconds short, so each checks the other."""
+    """pyarrow wraps nanoseconds around and cuts microseconds short, so each checks the other."""
     for (name, values, _), (_, check, _) in zip(arrow.leaves(read), arrow.leaves(other), strict=True):
         if values.type == check.type:
             continue

@@ -70,14 +70,15 @@ class RowGroups:
         found = {name for name, leaf in self._leaves if leaf.physical_type == "INT96"}
         return [name for name in columns if name in found]
 
-    def batches(self, columns: Sequence[str], unit: str | None = None) -> Iterator[Any]:
-        """`unit` is another one for INT96. The batches are the same whatever it is."""
-        file = self._open(unit) if unit else self._file
+    def batches(self, columns: Sequence[str], other_unit: str) -> Iterator[tuple[Any, Any]]:
+        """Yield each batch, together with its INT96 columns in another unit."""
+        times = self.int96_columns(columns)
+        other = self._open(other_unit) if times else None
         for groups, rows in self._runs(columns):
-            yield from file.iter_batches(rows, groups, list(columns), use_threads=False)
-
-    def changed_times(self, batch: Any, coarse: Any) -> tuple[str, bool] | None:
-        raise NotImplementedError
+            batches = self._file.iter_batches(rows, groups, list(columns), use_threads=False)
+            again = other and other.iter_batches(rows, groups, times, use_threads=False)
+            for batch in batches:
+                yield batch, again and next(again)
 
     def _chunks(self, group: int, columns: Sequence[str]) -> list[tuple[str, Any, Any]]:
         found, wanted = self._metadata.row_group(group), set(columns)
@@ -92,7 +93,7 @@ class RowGroups:
             rows, chunks = self._metadata.row_group(group).num_rows, self._chunks(group, columns)
             stored = sum(chunk.total_uncompressed_size for *_, chunk in chunks)
             # No text is longer than its whole column.
-            most = sum(c.num_values * _width(leaf, c.total_uncompressed_size) for _, leaf, c in chunks)
+            most = sum(_size(leaf, c, c.total_uncompressed_size) for _, leaf, c in chunks)
             if small and (held + most > _MOST_BYTES or held_rows + rows > _MOST_ROWS):
                 yield self._fetched(small, columns), _MOST_ROWS
                 small, held, held_rows = [], 0, 0
@@ -100,7 +101,7 @@ class RowGroups:
                 small, held, held_rows = [*small, group], held + most, held_rows + rows
                 continue
             self._fetched([group], columns)
-            most = sum(c.num_values * _width(leaf, self._longest(group, leaf, c)) for _, leaf, c in chunks)
+            most = sum(_size(leaf, c, self._longest(group, leaf, c)) for _, leaf, c in chunks)
             share = min(PIECE_BYTES / max(stored, 1), _MOST_BYTES / max(most, 1))
             yield [group], min(max(int(rows * share), 1), _MOST_ROWS)
         if small:
@@ -119,7 +120,7 @@ class RowGroups:
             nonlocal longest
             texts = values.dictionary if pa.types.is_dictionary(values.type) else values
             if arrow.is_text(texts.type):
-                longest = max(longest, arrow.text_lengths(texts).max(initial=0))
+                longest = max(longest, pc.max(pc.binary_length(arrow.large_text(texts))).as_py() or 0)
             return values
 
         for batch in file.iter_batches(16, [group], [leaf.path], use_threads=False):
@@ -140,5 +141,6 @@ class RowGroups:
         return groups
 
 
-def _width(leaf: Any, longest: int) -> int:
-    return 8 + (longest if leaf.physical_type == "BYTE_ARRAY" else leaf.length)
+def _size(leaf: Any, chunk: Any, longest: int) -> int:
+    width = longest if leaf.physical_type == "BYTE_ARRAY" else leaf.length
+    return int(chunk.num_values * (8 + width))

@@ -19,6 +19,11 @@ class Stream(io.RawIOBase):
 
     def __init__(self, reader: Reader) -> None:
         self._reader, self._position = reader, 0
+        self._held_from, self._held = 0, memoryview(b"")
+
+    def hold(self, start: int, count: int) -> None:
+        """Fetch a range at once, from which later reads are served."""
+        self._held_from, self._held = start, self._reader.read(start, count).data
 
     def readable(self) -> bool:
         return True
@@ -31,8 +36,12 @@ class Stream(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        data = self._reader.read(self._position, len(buffer))
-        memoryview(buffer)[: len(data)] = data.data
+        at = self._position - self._held_from
+        if 0 <= at <= len(self._held) - len(buffer):
+            data = self._held[at : at + len(buffer)]
+        else:
+            data = self._reader.read(self._position, len(buffer)).data
+        memoryview(buffer)[: len(data)] = data
         self._position += len(data)
         return len(data)
 

@@ -33,7 +33,7 @@ class Gaps:
 
     def add(self, table: Any) -> None:
         sizes = {"": table.num_rows}
-        for name, values, scope in arrow.leaves(table):
+        for name, values, scope in arrow.leaves(table, coded=True):
             sizes[scope] = len(values)
             self._present[name, scope] += len(values)
             if values.null_count:
