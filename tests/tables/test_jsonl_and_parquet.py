@@ -13,7 +13,7 @@ import pytest
 from table_helpers import columns, read
 
 import seqfeed as sf
-from seqfeed.errors import DamageError, DataError, DataWarning, LimitError, SchemaError
+from seqfeed.errors import DamageError, DataError, LimitError, SchemaError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -81,8 +81,12 @@ def test_what_only_the_end_of_a_large_file_has_counts_from_the_start(tmp_path):
         seen.extend(sf.read_table(path, scan_bytes=1))
     assert len(seen) == 10_000
     for chosen in (None, ["a", "s"]):
-        path.write_text(early * 10_000 + early.replace('"k"' if chosen else "pad", '"new"' if chosen else "new"))
-        with pytest.raises(SchemaError, match=r"line 10001: there is a key '(s.)?new'.*scan_bytes=None"):
+        path.write_text(
+            early * 10_000 + early.replace('"k"' if chosen else "pad", '"new"' if chosen else "new")
+        )
+        with pytest.raises(
+            SchemaError, match=r"line 10001: there is a key '(s.)?new'.*scan_bytes=None"
+        ):
             columns(sf.read_table(path, scan_bytes=1, columns=chosen))
     assert len(columns(sf.read_table(path, scan_bytes=1, columns=["a"]))["a"]) == 10_001
 

@@ -36,13 +36,14 @@ _FLAGS = {
     r"\bfeature_lists=": "--feature-lists",
     r"\btime_format= ?": "--time-format ",
     r"\bon_missing_key=(?: |\"(\w+)\")": r"--on-missing-key \1",
+    r"(?:sf\.)?Seq\([\"'](\w+)[\"']\)(?=\})": r'"\1[]"',
     r"\btemp_dir=": "--temp-dir",
     r"\b(columns|memory|to)=(?=[ ,])": r"--\1",
     r"\(use read_(?:lines or read_)?table\)": "(describe, head, cat and convert read tables)",
 }
 _READ_OPTION = re.compile(
     r"\b(types|fill|missing|names|header|delimiter|quote|escape|decimal|thousands|strip|encoding"
-    r"|skip_rows|skip_footer)="
+    r"|list_delimiter|skip_rows|skip_footer)="
 )
 
 

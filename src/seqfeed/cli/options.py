@@ -15,6 +15,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+import seqfeed as sf
+
 Inputs = Annotated[
     list[str],
     Argument(
@@ -103,11 +105,17 @@ def reading(pairs: list[str] | None) -> dict[str, Any] | None:
 
     >>> reading(["missing=-999", "names=[2023, 2024]"])
     {'missing': ['-999'], 'names': ['2023', '2024']}
+
+    Among `types`, "int64[]" stands for `Seq("int64")`.
     """
     found = settings(pairs) or {}
     for name in ("columns", "names", "missing"):
         if (value := found.get(name)) is not None:
             found[name] = list(map(str, value if isinstance(value, list | tuple) else [value]))
+    if isinstance(types := found.get("types"), dict):
+        for name, kind in types.items():
+            if isinstance(kind, str) and kind.endswith("[]"):
+                types[name] = sf.Seq(kind.removesuffix("[]"))
     return found or None
 
 

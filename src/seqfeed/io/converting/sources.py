@@ -15,7 +15,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.io.converting import shapes
 from seqfeed.io.converting.cells import Cells
 from seqfeed.io.tables import rows, typed
-from seqfeed.io.tables.base import Batch, Budget, naming
+from seqfeed.io.tables.base import Batch, naming
 from seqfeed.io.tables.options import Options, checked
 from seqfeed.io.tables.parquet import locate_row
 from seqfeed.io.watching import watching
@@ -44,9 +44,8 @@ class TableSource:
         def scanned(wanted: Sequence[str]) -> Any:
             given = {**(read_options or {}), **({"columns": wanted} if columns else {})}
             options = replace(checked(kind, **given), keeps_gaps=True)
-            options.check_format(name := kind.replace("tsv", "csv"))
             with watching("Scanning", files, progress) as watched:
-                return _READERS[name](watched, options, Budget(scan_bytes), self._warn)
+                return rows.scan(watched, kind, options, scan_bytes, _READERS)
 
         wanted = list(dict.fromkeys([*(columns or ()), *keys]))
         try:
@@ -58,8 +57,6 @@ class TableSource:
                 raise
             self._reader = scanned(distinct)
         self.options: Options = self._reader.options
-        if self._reader.columns:
-            rows.check_names(self.options, self._reader.names)
 
     def batches(self, label: str) -> Generator[Batch, None, None]:
         """Yield at least one batch."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.io.tables.cells import Style
-from seqfeed.io.tables.options import no_column
+from seqfeed.io.tables.options import Options, no_column
 from seqfeed.records.files import File
 
 # Makes an error about one row of a batch, with the file and the line.
@@ -29,6 +29,7 @@ class Batch(NamedTuple):
 class Reader(Protocol):
     """One format. Building a reader scans the files, which settles the columns for good."""
 
+    options: Options  # With the columns spelled as the files do.
     columns: tuple[str, ...]
     names: Sequence[str]  # Of the innermost values, as `types` and `fill` know them.
     types: dict[str, np.dtype[Any]]  # Where the scan chose other than pyarrow's own type.
@@ -79,7 +80,3 @@ def late_column(name: str, columns: Sequence[str]) -> SchemaError:
         f"there is a column {name!r}, which the rows before it lack. To leave it out, pass "
         f"columns={list(columns)}"
     )
-
-
-def left_out(name: str) -> str:
-    return f"{name!r} is left out, since the rows that were scanned have no such column"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -12,7 +12,7 @@ import numpy as np
 
 from seqfeed.arrays import arrow, nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock, join_loaded
+from seqfeed.arrays.blocks import Columns, Loaded, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import SchemaError, StateError
 from seqfeed.io.tables.base import Batch, require_columns

@@ -102,8 +102,10 @@ def locate_row(path: str | None, first: int, row: int, cause: str) -> DataError:
 
 
 def _check_times(read: Any, other: Any, first: int) -> None:
-    """pyarrow wraps nanoseconds around and cuts microseconds short, so each checks the other."""
-    for (name, values, _), (_, check, _) in zip(arrow.leaves(read), arrow.leaves(other), strict=True):
+    """pyarrow wraps nanoseconds around and cuts microseconds short; each checks the other."""
+    for (name, values, _), (_, check, _) in zip(
+        arrow.leaves(read), arrow.leaves(other), strict=True
+    ):
         if values.type == check.type:
             continue
         ours, theirs = (np.asarray(each.view(pa.int64()).fill_null(0)) for each in (values, check))

@@ -120,7 +120,9 @@ class RowGroups:
             nonlocal longest
             texts = values.dictionary if pa.types.is_dictionary(values.type) else values
             if arrow.is_text(texts.type):
-                longest = max(longest, pc.max(pc.binary_length(arrow.large_text(texts))).as_py() or 0)
+                longest = max(
+                    longest, pc.max(pc.binary_length(arrow.large_text(texts))).as_py() or 0
+                )
             return values
 
         for batch in file.iter_batches(16, [group], [leaf.path], use_threads=False):

@@ -47,15 +47,9 @@ class TableFiles(FileSource):
     def scanned(
         files: Sequence[File], format: str | None, options: Options, scan_bytes: int | None
     ) -> TableFiles:
-        kind = formats.of_files(files, format, formats.TABLES).replace("tsv", "csv")
-        options.check_format(kind)
-        reader = with_partitions(
-            lambda own: READERS[kind](files, own, Budget(scan_bytes), _warner()), files, options
-        )
-        options = getattr(reader, "options", options)
-        if reader.columns:
-            check_names(options, reader.names)
-        return TableFiles(tuple(files), options, reader)
+        kind = formats.of_files(files, format, formats.TABLES)
+        reader = scan(files, kind, options, scan_bytes)
+        return TableFiles(tuple(files), reader.options, reader)
 
     def arguments(self) -> dict[str, Any]:
         return self.options.chosen()
@@ -79,6 +73,23 @@ class TableFiles(FileSource):
             places = origins.make(count, origins.path_number(file.path), first + np.arange(count))
             if unwanted < count:
                 yield Chunk.counted(Columns(tree, count, places), first).slice(unwanted, count)
+
+
+def scan(
+    files: Sequence[File],
+    kind: str,
+    options: Options,
+    scan_bytes: int | None,
+    readers: Mapping[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] = READERS,
+) -> Reader:
+    """Return a reader of the files, whose options spell the columns as the files do."""
+    options.check_format(kind := kind.replace("tsv", "csv"))
+    reader = with_partitions(
+        lambda own: readers[kind](files, own, Budget(scan_bytes), _warner()), files, options
+    )
+    if reader.columns:
+        check_names(reader.options, reader.names)
+    return reader
 
 
 def check_names(options: Options, names: Sequence[str]) -> None:
