@@ -58,6 +58,17 @@ def test_it_is_read_from_the_models_files(tmp_path, monkeypatch, files, expected
         assert sf.Tokenizer(source, revision="v1").pad_id == expected
 
 
+def test_a_mirrors_plain_404_means_that_there_is_no_such_file(tmp_path, monkeypatch):
+    def failure(message):
+        error = errors.LocalEntryNotFoundError(message)
+        error.__cause__ = OSError("Not Found")
+        error.__cause__.response = types.SimpleNamespace(status_code=404)
+        return error
+
+    mock_hub(monkeypatch, model(tmp_path, {CONFIG: {"pad_token": "<stop>"}}), failure)
+    assert sf.Tokenizer("some/model", revision="v1").pad_id == 2
+
+
 def test_it_is_read_from_library_objects():
     padding = native()
     padding.enable_padding(pad_token="<fill>", pad_id=3)

@@ -297,3 +297,19 @@ def test_tokenizers_count_by_definition_and_options_whether_used_or_not():
     before = fingerprint(tokenizer)
     tokenizer.lookup(tokenizer(["a"]))
     assert fingerprint(tokenizer) == before
+
+
+@pytest.mark.slow
+def test_a_transformers_tokenizer_is_the_same_after_a_call_that_pads():
+    import tokenizers
+    import transformers
+
+    def make(n):
+        model = tokenizers.models.WordLevel({"?": 0, "1": 1, "2": 2}, "?")
+        return transformers.PreTrainedTokenizerFast(
+            tokenizer_object=tokenizers.Tokenizer(model), pad_token=str(n)
+        )
+
+    used = make(1)
+    used(["1"], padding=True, truncation=True, max_length=3)
+    assert fingerprint(used) == fingerprint(make(1)) != fingerprint(make(2))

@@ -307,7 +307,7 @@ def test_a_batch_that_does_not_fit_is_explained(layer, batch, message):
         (lambda: Embedding(ITEM, 2, combiner="avg"), "combiner should be one of"),
         (lambda: Identity("x", 4, default=4), "below size"),
         (lambda: Bucketized("x", [1, 1]), "rise strictly"),
-        (lambda: Lookup("x", ["a"]), "should be an Vocabulary"),
+        (lambda: Lookup("x", ["a"]), "should be an sf.Vocabulary"),
         (lambda: Encoder([Indicator(Hashed("x", n)) for n in (2, 3)]), "another ids_key"),
         (
             lambda: DenseFeatures([Embedding(ITEM, n, shared="t", name=f"{n}") for n in (2, 3)]),

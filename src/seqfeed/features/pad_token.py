@@ -74,6 +74,8 @@ def _on_hub(model: str, revision: str | None, name: str) -> str | None:
     except Exception as error:  # The classes differ from one version of the client to the next.
         if type(error).__name__ in ("EntryNotFoundError", "RemoteEntryNotFoundError"):
             return None
+        if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+            return None  # A mirror says it without the Hub's own header.
         if hub.try_to_load_from_cache(model, name, revision=revision) is not None:
             return None  # The cache knows that there is no such file.
         raise ConnectionError(
