@@ -301,8 +301,7 @@ def test_tokenizers_count_by_definition_and_options_whether_used_or_not():
 
 @pytest.mark.slow
 def test_a_transformers_tokenizer_is_the_same_after_a_call_that_pads():
-    import tokenizers
-    import transformers
+    tokenizers, transformers = map(pytest.importorskip, ("tokenizers", "transformers"))
 
     def make(n):
         model = tokenizers.models.WordLevel({"?": 0, "1": 1, "2": 2}, "?")
