@@ -22,7 +22,7 @@ _HARMLESS_FEATURES = {"timestampNtz", "deletionVectors", "columnMapping", "vacuu
 
 def current(locations: list[str], folders: Folders) -> list[str]:
     """Return the locations without those that a Delta table's log does not keep."""
-    parents = {os.path.dirname(location) for location in locations if location.endswith(".parquet")}
+    parents = {at.rpartition("/")[0] for at in locations if at.endswith(".parquet")}
     for table in sorted({table for parent in parents for table in _candidates(parent, folders)}):
         if kind := _other_table(table, folders):
             cause = (

@@ -100,9 +100,12 @@ def _expand(pattern: File) -> list[File]:
         locations = folders.glob(_glob_of(pattern)) if WILDCARD.search(pattern.path) else []
     if not (found := list(map(folders.file, sorted(delta.current(locations, folders))))):
         raise FileNotFoundError(errno.ENOENT, "no file matches", pattern.path)
-    _require_published(found)  # Which is the better account of a missing shard.
     _require_finished(found)
-    shard_sets.require_complete(found, folders.wants)
+    try:
+        shard_sets.require_complete(found, folders.wants)
+    except FileNotFoundError:
+        _require_published(found)  # A writer that was killed is the better explanation.
+        raise
     return found
 
 
@@ -117,7 +120,7 @@ def _require_finished(files: list[File]) -> None:
     for file in files:
         stem, dot, suffix = file.location.rpartition(".")
         cause = None
-        if side_files.is_unfinished(os.path.basename(file.location)):
+        if side_files.is_unfinished(file.location.rpartition("/")[2]):
             cause = "the name says that this file is still being written or copied"
         elif suffixes.is_packing(suffix) and dot and stem in locations:
             cause = "the same name is there unpacked too, so its records would come twice"

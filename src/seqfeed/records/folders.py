@@ -16,6 +16,7 @@ from typing import NamedTuple
 from seqfeed.errors import DataError
 from seqfeed.records import side_files
 from seqfeed.records.files import File, each
+from seqfeed.records.local import LocalVersion
 from seqfeed.records.remote import Version
 
 WILDCARD = re.compile(r"[*?[]")
@@ -36,10 +37,19 @@ class Folders:
         self.listed: dict[str, Contents] = {}  #: Those that were listed whole.
         self.versions: dict[str, Version | None] = {}
         self._wildcards: dict[str, str] = {}  # For the folders from which not every file is wanted.
+        self._shown: dict[str, str] = {}
 
     def file(self, location: str) -> File:
-        name = self._pattern.name_of(location)
-        return File(name, location, self._store, self.versions.get(location))
+        if self._store:
+            path = self._pattern.name_of(location)
+            return File(path, location, self._store, self.versions.get(location))
+        folder, _, name = location.rpartition("/")
+        if folder not in self._shown:  # A relative path costs more to work out than all the rest.
+            self._shown[folder] = self._pattern.name_of(location).removesuffix(name)
+        found = None
+        with suppress(FileNotFoundError):
+            found = LocalVersion.of(os.stat(location))
+        return File(self._shown[folder] + name, location, found=found)
 
     def wants(self, folder: str, name: str) -> bool:
         """Tell whether a file of this name would have been found in this folder."""

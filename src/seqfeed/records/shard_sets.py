@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seqfeed import _kernel
 from seqfeed.errors import DamageError
@@ -32,12 +32,12 @@ class _Set(NamedTuple):
 
 def _sets(files: Iterable[File]) -> dict[_Set, dict[str, dict[int, File]]]:
     """Return the shards of each set by folder and number."""
-    sets: dict[_Set, dict[str, dict[int, File]]] = defaultdict(lambda: defaultdict(dict))
+    sets: dict[Any, dict[str, dict[int, File]]] = defaultdict(lambda: defaultdict(dict))
     for file in files:
         folder, _, name = file.location.rpartition("/")
         if "-of-" in name and (match := _SHARD.fullmatch(name)):
-            sets[_Set(match[1], len(match[2]), match[3], match[4])][folder][int(match[2])] = file
-    return sets
+            sets[match[1], len(match[2]), match[3], match[4]][folder][int(match[2])] = file
+    return {_Set(*kind): folders for kind, folders in sets.items()}
 
 
 def require_complete(files: Iterable[File], wants: Callable[[str, str], bool]) -> None:

@@ -16,7 +16,7 @@ _DOCUMENT = re.compile(
     r"""(?isx) (readme|licen[cs]e|notice|citation)(\.(md|txt|rst|html|cff))?
     | (dataset_infos?|features|metadata|state)\.json | .*\.labels\.txt"""
 )
-_UNFINISHED = re.compile(r"(?is).*\.(crdownload|gstmp|_copying_|[a-z]\w*\.(part|partial|tmp))")
+_UNFINISHED = re.compile(r"(?i)\.(crdownload|gstmp|_copying_|[a-z]\w*\.(part|partial|tmp))\Z")
 
 
 def data_among(names: Collection[str]) -> list[str]:
@@ -36,7 +36,7 @@ def data_among(names: Collection[str]) -> list[str]:
 
 def is_unfinished(name: str) -> bool:
     """Tell whether a file is still being copied or downloaded, or was when that was stopped."""
-    return _UNFINISHED.fullmatch(name) is not None
+    return _UNFINISHED.search(name) is not None
 
 
 def is_partition(folder: str) -> bool:
