@@ -10,7 +10,7 @@ from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError
 from seqfeed.io.tables import json_text
-from seqfeed.io.tables.base import Batch, Warn, naming
+from seqfeed.io.tables.base import Batch, naming
 from seqfeed.io.tables.delimited import DelimitedReader
 from seqfeed.records.files import File
 
@@ -27,8 +27,8 @@ class Cells(DelimitedReader):
         super().__init__(*arguments)
         self._scanning = False
 
-    def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
-        with naming(file), closing(super().batches(file, warn)) as batches:
+    def batches(self, file: File) -> Generator[Batch, None, None]:
+        with naming(file), closing(super().batches(file)) as batches:
             for batch in batches:
                 names = batch.table.column_names
                 arrays = [self._spelled(name, arrow.plain(batch.table[name])) for name in names]

@@ -39,7 +39,6 @@ class TableSource:
     ) -> None:
         """`keys` are read even where `columns` leaves them out."""
         self._files, self._progress = files, progress
-        self._warn = rows._warner()
 
         def scanned(wanted: Sequence[str]) -> Any:
             given = {**(read_options or {}), **({"columns": wanted} if columns else {})}
@@ -63,7 +62,7 @@ class TableSource:
         table = None
         with watching(label, self._files, self._progress) as files:
             for file in files:
-                with contextlib.closing(self._reader.batches(file, self._warn)) as batches:
+                with contextlib.closing(self._reader.batches(file)) as batches:
                     for batch in batches:
                         with naming(file):
                             table = self._typed(batch)

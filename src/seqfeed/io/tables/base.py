@@ -15,7 +15,6 @@ from seqfeed.records.files import File
 
 # Makes an error about one row of a batch, with the file and the line.
 Locate = Callable[[int, str], DataError]
-Warn = Callable[[DataError], None]
 
 
 class Batch(NamedTuple):
@@ -34,7 +33,7 @@ class Reader(Protocol):
     names: Sequence[str]  # Of the innermost values, as `types` and `fill` know them.
     types: dict[str, np.dtype[Any]]  # Where the scan chose other than pyarrow's own type.
 
-    def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]: ...
+    def batches(self, file: File) -> Generator[Batch, None, None]: ...
 
 
 class Budget:

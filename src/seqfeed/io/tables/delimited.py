@@ -18,7 +18,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
 from seqfeed.io import formats
 from seqfeed.io.tables import lists, streams, survey
-from seqfeed.io.tables.base import Batch, Budget, Locate, Warn, late_column, naming, require_columns
+from seqfeed.io.tables.base import Batch, Budget, Locate, late_column, naming, require_columns
 from seqfeed.io.tables.cells import Style
 from seqfeed.io.tables.dialect import STAND_IN, Dialect, Row, find_delimiter, tabs_are_quoted
 from seqfeed.io.tables.layout import Layout, find_layout
@@ -35,7 +35,7 @@ _LOOK_AHEAD = 16 << 20  # For quotes, in a file that the scan did not reach.
 
 
 class DelimitedReader:
-    def __init__(self, files: Sequence[File], options: Options, budget: Budget, warn: Warn) -> None:
+    def __init__(self, files: Sequence[File], options: Options, budget: Budget) -> None:
         self.options = options
         self.columns: tuple[str, ...] = options.columns or options.names or ()
         self.types: dict[str, np.dtype[Any]] = {}
@@ -73,7 +73,7 @@ class DelimitedReader:
         self.names: Sequence[str] = self.columns
         self._decide(tallies)
 
-    def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[Batch, None, None]:
         with naming(file):
             known = file.path in self._layouts
             if known and _content(file) != self._contents[file.path]:

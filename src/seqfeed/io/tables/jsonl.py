@@ -15,7 +15,7 @@ from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.io.tables import json_text
-from seqfeed.io.tables.base import Batch, Budget, Warn, naming, require_columns
+from seqfeed.io.tables.base import Batch, Budget, naming, require_columns
 from seqfeed.io.tables.json_keys import Keys, Place, with_entries
 from seqfeed.io.tables.json_rows import RowParser
 from seqfeed.io.tables.json_text import Lines
@@ -26,7 +26,7 @@ from seqfeed.records.files import File
 
 
 class JsonReader:
-    def __init__(self, files: Sequence[File], options: Options, budget: Budget, warn: Warn) -> None:
+    def __init__(self, files: Sequence[File], options: Options, budget: Budget) -> None:
         self.options, self._given = options, options
         self._maps: set[Place] = set()
         self._seen: set[str] = set()
@@ -36,7 +36,7 @@ class JsonReader:
             require_columns(sorted(absent), sorted(self._seen - absent), "columns")
         self.columns: tuple[str, ...] = self.options.columns or tuple(self.schema.names)
 
-    def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[Batch, None, None]:
         record = 0
         with naming(file), Lines(file, self.options) as lines:
             for whole in lines:

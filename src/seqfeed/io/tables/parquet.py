@@ -12,7 +12,7 @@ import numpy as np
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, SchemaError
-from seqfeed.io.tables.base import Batch, Budget, Warn, late_column, require_columns
+from seqfeed.io.tables.base import Batch, Budget, late_column, require_columns
 from seqfeed.io.tables.options import Options
 from seqfeed.io.tables.row_groups import RowGroups, opened
 from seqfeed.io.tables.typed import Gaps, is_exact, leaf_names
@@ -24,7 +24,7 @@ class _OutOfRange(SchemaError):
 
 
 class ParquetReader:
-    def __init__(self, files: Sequence[File], options: Options, budget: Budget, warn: Warn) -> None:
+    def __init__(self, files: Sequence[File], options: Options, budget: Budget) -> None:
         self.options = options
         try:
             self._scan(files, copy.copy(budget), "ns")
@@ -51,7 +51,7 @@ class ParquetReader:
         self.names: Sequence[str] = leaf_names(self.schema)
         self.types: dict[str, np.dtype[Any]] = gaps.types(self.schema)
 
-    def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[Batch, None, None]:
         with opened(file, self._int96_unit) as source:
             if not _unified(self.schema, self._selected(source)).equals(self.schema):
                 raise SchemaError(

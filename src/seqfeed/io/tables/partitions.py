@@ -14,7 +14,7 @@ import numpy as np
 
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import SchemaError
-from seqfeed.io.tables.base import Batch, Reader, Warn
+from seqfeed.io.tables.base import Batch, Reader
 from seqfeed.io.tables.cells import Style
 from seqfeed.io.tables.options import Options
 from seqfeed.records.files import File
@@ -82,10 +82,10 @@ class Partitioned:
             if dtype := _type_of([cell for cell in found if cell is not None], gaps):
                 self.types[key] = np.dtype(dtype)
 
-    def batches(self, file: File, warn: Warn) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[Batch, None, None]:
         values = self._values[file.location]
         truths = {key: Style(truth=True) for key in self._keys if _is_truth(values.get(key) or "")}
-        with contextlib.closing(self.inner.batches(file, warn)) as batches:
+        with contextlib.closing(self.inner.batches(file)) as batches:
             for table, locate, styles in batches:
                 for key in self._keys:
                     cell = pa.scalar(values.get(key), pa.string())

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed import errors
 from seqfeed.arrays import convert, nest, origins
 from seqfeed.arrays.blocks import Columns
-from seqfeed.errors import DataError, SchemaError
+from seqfeed.errors import SchemaError
 from seqfeed.io import formats
-from seqfeed.io.tables.base import Batch, Budget, Reader, Warn, naming, require_columns
+from seqfeed.io.tables.base import Batch, Budget, Reader, naming, require_columns
 from seqfeed.io.tables.delimited import DelimitedReader
 from seqfeed.io.tables.jsonl import JsonReader
 from seqfeed.io.tables.options import Options
@@ -28,7 +27,7 @@ from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import labelled
 from seqfeed.records.files import File
 
-READERS: dict[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] = {
+READERS: dict[str, Callable[[Sequence[File], Options, Budget], Reader]] = {
     "csv": DelimitedReader,
     "jsonl": JsonReader,
     "parquet": ParquetReader,
@@ -58,10 +57,9 @@ class TableFiles(FileSource):
         return run.session.workers.ahead(self._chunks(*(state or (0, 0))))
 
     def _chunks(self, first: int, done: int) -> Stream:
-        warn = _warner()
         for number, file in enumerate(self.files[first:], first):
             row, unwanted = 0, done if number == first else 0
-            with contextlib.closing(self.reader.batches(file, warn)) as batches, naming(file):
+            with contextlib.closing(self.reader.batches(file)) as batches, naming(file):
                 for batch in batches:
                     if row + batch.table.num_rows > unwanted:
                         for chunk in self._rows(batch, file, row, max(unwanted - row, 0)):
@@ -80,12 +78,12 @@ def scan(
     kind: str,
     options: Options,
     scan_bytes: int | None,
-    readers: Mapping[str, Callable[[Sequence[File], Options, Budget, Warn], Reader]] = READERS,
+    readers: Mapping[str, Callable[[Sequence[File], Options, Budget], Reader]] = READERS,
 ) -> Reader:
     """Return a reader of the files, whose options spell the columns as the files do."""
     options.check_format(kind := kind.replace("tsv", "csv"))
     reader = with_partitions(
-        lambda own: readers[kind](files, own, Budget(scan_bytes), _warner()), files, options
+        lambda own: readers[kind](files, own, Budget(scan_bytes)), files, options
     )
     if reader.columns:
         check_names(reader.options, reader.names)
@@ -115,14 +113,3 @@ def converted(
             break
     if failure:
         raise batch.locate(*failure)
-
-
-def _warner() -> Warn:
-    said: set[str] = set()
-
-    def warn(doubt: DataError) -> None:
-        if str(doubt) not in said:
-            said.add(str(doubt))
-            errors.warn(str(doubt))
-
-    return warn
