@@ -65,3 +65,9 @@ def test_a_column_of_the_file_is_not_overwritten(tmp_path):
     save(tmp_path, ["x=7/y=8"])
     assert columns(sf.read_table(tmp_path)) == {"x": [0], "y": [8]}
     assert columns(sf.read_table(tmp_path, columns=["y", "x"])) == {"y": [8], "x": [0]}
+
+
+def test_conversion_keeps_the_folders(tmp_path):
+    save(tmp_path / "t", ["label=3", "label=4"])
+    sf.convert(tmp_path / "t", tmp_path / "out.jsonl")
+    assert columns(sf.read_table(tmp_path / "out.jsonl")) == {"x": [0, 1], "label": [3, 4]}
