@@ -3,7 +3,9 @@
 import bz2
 import gzip
 import lzma
+import threading
 
+import fsspec
 import pyarrow as pa
 import pytest
 from support import framed
@@ -79,3 +81,20 @@ def test_records_without_a_suffix_are_not_taken_for_a_table(tmp_path):
 def test_a_row_of_quoted_empty_cells_is_kept_after_any_line_end(tmp_path, end):
     (tmp_path / "a.csv").write_bytes(f'a,b\nx,y{end}"",""{end}z,w\n'.encode())
     assert [row["a"] for row in sf.read_table(tmp_path / "a.csv")] == [b"x", b"", b"z"]
+
+
+@pytest.mark.parametrize(("suffix", "content"), [("csv", b"a\n1\n"), ("jsonl", b'{"a": 1}\n')])
+def test_a_scan_fetches_several_urls_at_once(tmp_path, monkeypatch, suffix, content):
+    store = fsspec.filesystem("memory")
+    store.pipe({f"{tmp_path}/{number}.{suffix}": content for number in range(3)})
+    both, fetch = threading.Barrier(2, timeout=20), type(store).cat_file
+
+    def cat_file(self, path, *arguments, **options):
+        if not path.endswith(f"/0.{suffix}"):
+            both.wait()
+        return fetch(self, path, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(store), "cat_file", cat_file)
+        rows = sf.read_table(f"memory://{tmp_path}")
+    assert [row["a"] for row in rows] == [1, 1, 1]

@@ -22,7 +22,7 @@ from seqfeed.io.tables.json_text import Lines
 from seqfeed.io.tables.options import TEXT, Options
 from seqfeed.io.tables.text import Piece
 from seqfeed.io.tables.typed import Gaps, leaf_names
-from seqfeed.records.files import File
+from seqfeed.records.files import File, in_turn
 
 
 class JsonReader:
@@ -62,7 +62,7 @@ class JsonReader:
         self.names: Sequence[str] = []
         self._binary: set[str] = set()
         gaps, keys = Gaps(self.options, sparse=True), Keys()
-        for file in budget.files(files):
+        for file in budget.files(in_turn(files)):
             with naming(file), Lines(file, self.options) as lines:
                 for whole in lines:
                     for piece in self._divided(with_entries(whole, self._maps)):
