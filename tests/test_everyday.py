@@ -1,8 +1,5 @@
 """Everyday loops and slips either work or say what is wrong."""
 
-import os
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -95,22 +92,11 @@ def test_files_inferred_differently_do_not_make_a_batch_of_objects(method, value
         list(getattr(rows, method)(2))
 
 
-def test_a_writer_that_is_never_closed_says_so():
-    writer = sf.Writer("a.tfrecord")
-    writer.write({"n": 1})
-    with pytest.warns(sf.DataWarning, match="never closed"):
-        del writer
-    script = "import seqfeed as sf; writer = sf.Writer('a.tfrecord'); writer.write({'n': 1})"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert b"'a.tfrecord' was not written" in done.stderr
-    assert os.listdir() == []
-
-
-def test_names_that_do_not_suit_a_record_file_are_pointed_out():
+def test_names_that_do_not_suit_a_record_file_are_refused():
     with pytest.raises(ValueError, match="is a folder"):
         sf.write("out/", [{"n": 1}])
     for name in "a.parquet", "a.csv.gz", "a.tfrecord.zst":
-        with pytest.warns(sf.DataWarning, match="despite the suffix"):
+        with pytest.raises(ValueError, match="End the name in"):
             sf.write(name, [{"n": 1}])
 
 

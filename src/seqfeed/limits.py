@@ -14,3 +14,6 @@ nesting: int = 32
 
 #: The most distinct feature names from which a schema is inferred.
 inferred_features: int = 100_000
+
+#: The most shards of one write.
+shards: int = 65_536

@@ -321,13 +321,16 @@ def test_earlier_shards_of_another_count_are_not_left_beside_new_ones(run, suffi
     run("convert", "a.tfrecord", "b.jsonl", "--shards", shards)
 
 
-def test_files_can_be_split_and_joined_under_their_own_name(run):
+def test_files_are_not_split_or_joined_under_their_own_name(run):
     sf.write("a.tfrecord", {"n": np.arange(6)})
-    assert run("convert", "a.tfrecord", "a.tfrecord", "--shards", 3).stderr == ""
-    run("convert", "a@3.tfrecord", "a.tfrecord", "--force")
-    assert "one of 3 shards" in run("repair", "a.tfrecord", "a@2.tfrecord", status=2).stderr
-    run("convert", "a.tfrecord", "b.csv")
-    assert "'b.csv' stays" in run("convert", "a.tfrecord", "b.csv", "--shards", 2).stderr
+    split = run("convert", "a.tfrecord", "a.tfrecord", "--shards", 3, "--force", status=2)
+    assert "is an input" in split.stderr
+    run("convert", "a.tfrecord", "b@3.tfrecord")
+    assert "is an input" in run("convert", "b@3.tfrecord", "b.tfrecord", "--force", status=2).stderr
+    assert "one of 3 shards" in run("repair", "a.tfrecord", "b@2.tfrecord", status=2).stderr
+    run("convert", "a.tfrecord", "c.csv")
+    assert "earlier write" in run("convert", "a.tfrecord", "c.csv", "--shards", 2, status=2).stderr
+    assert len(os.listdir()) == 5
 
 
 def test_grouping_keeps_steps_aligned_and_ties_in_file_order(run):

@@ -71,7 +71,7 @@ def test_nothing_appears_before_a_clean_close_and_a_failure_keeps_the_old_file(t
         assert list(sf.read_records(tmp_path)) == [b"old"]
         raise KeyError
     with pytest.warns(sf.DataWarning, match="never closed"):
-        sf.Writer(path).write(b"dropped")
+        sf.Writer(path)
     assert (os.listdir(tmp_path), list(sf.read_records(path))) == (["a"], [b"old"])
     with pytest.raises(ValueError, match="closed"):
         writer.write(b"late")

@@ -78,6 +78,11 @@ def test_an_outage_while_shards_are_published_says_where_the_old_ones_are(store)
     assert paths[0] in note or paths[1] in note
     old = note.partition("the old file is ")[2].partition(".old")[0] + ".old"
     assert list(sf.read_records(old)) == [b"old"]
+    for files in "flaky://b", "flaky://b/a-*", "flaky://b/a@2", paths:
+        with pytest.raises(sf.DamageError, match="was killed"):
+            sf.read_records(files)
+    sf.write("flaky://b/a", [b"new"] * 3, shards=3)
+    assert (len(store.objects), list(sf.read_records("flaky://b"))) == (3, [b"new"] * 3)
 
 
 def test_local_shards_are_put_back_if_one_cannot_be_published(tmp_path, monkeypatch):

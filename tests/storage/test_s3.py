@@ -1,9 +1,10 @@
 """s3fs against a real server, with faults injected on the wire."""
 
-import gc
 import multiprocessing
+import os
 import pickle
 import secrets
+import signal
 import traceback
 
 import numpy as np
@@ -165,7 +166,8 @@ def test_a_refusal_is_reported_at_once_as_what_it_is_and_without_the_secret(buck
         bucket.proxy.log.clear()
         with pytest.raises(PermissionError, match=bucket.url) as caught:
             action()
-        assert len(bucket.proxy.log) == 1
+        asked = [(request.method, request.path) for request in bucket.proxy.log]
+        assert len(asked) == len(set(asked)) <= 2  # A writer first asks whether it may delete.
         assert s3_server.SECRET not in "".join(traceback.format_exception(caught.value))
 
 
@@ -197,9 +199,7 @@ def test_an_interrupted_write_leaves_no_object_and_no_upload(bucket, shards):
     writer = sf.Writer(f"{bucket.url}/b", storage_options=bucket.proxy.options)
     writer.write_columns({"x": payloads(6)})
     assert len(bucket.uploads()) == 1
-    with pytest.warns(sf.DataWarning, match="never closed"):
-        del writer
-        gc.collect()
+    writer.abort()
     assert (bucket.objects(), bucket.uploads()) == ({}, [])
 
 
@@ -220,6 +220,37 @@ def test_a_failure_in_any_step_of_one_shard_publishes_no_shard(bucket, method, m
     with pytest.raises(OSError, match=r"writing failed.*a-00002-of-00003"):
         bucket.write("a", payloads(1), shards=3)
     assert (bucket.objects(), bucket.uploads()) == (before, [])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_next_write_aborts_a_killed_writers_uploads_and_replaces_the_whole_set(bucket):
+    bucket.put("a", [b"old"] * 3, shards=3)
+
+    def child():
+        writer = sf.Writer(f"{bucket.url}/a", storage_options=bucket.proxy.options)
+        writer.write_columns({"x": payloads(6)})
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    with sf.Writer(f"{bucket.url}/ab", storage_options=bucket.proxy.options) as other:
+        other.write_columns({"x": payloads(6)})
+        assert len(bucket.uploads()) == 2
+        bucket.write("a", [b"new"] * 2, shards=2)
+    assert sorted(bucket.objects()) == ["a-00000-of-00002", "a-00001-of-00002", "ab"]
+    assert bucket.uploads() == []
+
+
+@pytest.mark.parametrize("refused", ["delete", "list-type"])
+def test_a_login_that_may_not_delete_or_list_still_writes(bucket, refused):
+    def fault(request):
+        if refused in f"{request.method} {request.path}".lower():
+            return "status", 403
+
+    bucket.proxy.fault = fault
+    bucket.write("a", [b"x"] * 2, shards=2)
+    assert sorted(bucket.objects()) == ["a-00000-of-00002", "a-00001-of-00002"]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

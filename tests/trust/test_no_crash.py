@@ -171,10 +171,10 @@ def test_python_exits_in_mid_iteration(python, pipelines, tmp_path):
         import threading
         held = [iter(dataset.repeat()) for dataset in pipelines]
         print([len(next(batches)["id"]) for batches in held])
-        import warnings
-        warnings.filterwarnings("ignore", "'unfinished.gz' was not written")
         writer = sf.Writer("unfinished.gz")
         writer.write_columns({"x": np.arange(200_000)})
+        import atexit
+        atexit.register(writer.abort)
         def consume(batches, started):
             for _ in batches:
                 started.set()

@@ -4,13 +4,50 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 
-from seqfeed.errors import warn
-from seqfeed.records import shards
+from seqfeed import limits
+from seqfeed.errors import LimitError
+from seqfeed.io import formats
+from seqfeed.records import claims, shards, urls
 from seqfeed.records.files import File, StorageOptions
-from seqfeed.records.finding import files_beside
+
+_COUNT = re.compile(r"@(\d+)(?:\.[^/]*)?\Z")
+
+
+def paths_for(name: str, count: int) -> list[str]:
+    """Return the paths of an output with so many shards, or as many as `name@8` says."""
+    if name.endswith("/"):
+        raise ValueError(f"{urls.shown(name)!r} is a folder: add a name such as data.tfrecord")
+    if (most := max([count, *map(int, _COUNT.findall(name))])) > limits.shards:
+        raise LimitError(
+            f"{most} shards are more than seqfeed.limits.shards = {limits.shards}. The number is "
+            "that of the files, not of the records in each.",
+            path=urls.shown(name),
+        )
+    if spellings := shards.expand(name):
+        if count not in (1, len(spellings[0])):
+            raise ValueError(
+                f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={count}"
+            )
+        return spellings[0]
+    return [name] if count == 1 else shards.names(name, count)
+
+
+def require_record_name(name: str) -> None:
+    """Raise if a name would have a TFRecord file taken for something else."""
+    kind, packing = formats.by_name(name)
+    if kind in formats.TABLES:
+        raise ValueError(
+            f"{urls.shown(name)!r} would hold TFRecord bytes, not {kind}. End the name in "
+            ".tfrecord; sf.convert makes CSV, JSON Lines or Parquet of such a file."
+        )
+    if packing not in ("none", "gzip", "zlib"):
+        raise ValueError(
+            f"{urls.shown(name)!r} would not hold {packing}: TFRecord files are plain, gzip or "
+            "zlib. End the name in .tfrecord or .tfrecord.gz."
+        )
 
 
 def check_targets(
@@ -18,47 +55,35 @@ def check_targets(
 ) -> None:
     """Raise if a path is an input under any name, or a folder, or exists without `force`.
 
-    Shards of the same name but another count are refused even with it, since they would remain.
+    Files of the same name with another number of shards are refused even with it: the write would
+    remove them, and nobody has named them.
     """
     targets = [File.at(path, storage_options) for path in paths]
-    existing = {_identity(file): file for file in targets if _exists(file)}
+    alone = len(targets) == 1 and shards.is_part(targets[0].location)
+    earlier = [] if alone else claims.set_of(targets[0])
+    existing = {_identity(file): file for file in [*earlier, *targets] if _exists(file)}
     for file in inputs if existing else ():
         if same := existing.get(_identity(file)):
             also = "" if same.path == file.path else f" ({file.path})"
             raise ValueError(
-                f"{same.path} is an input{also}, and inputs are never overwritten. Choose another "
-                "name for the output."
+                f"{same.path} is an input{also}, and inputs are never replaced. Choose another "
+                "name or folder for the output."
             )
     for file in targets:
         if file.path.endswith("/") or (file.is_local and os.path.isdir(file.location)):
             raise IsADirectoryError(errno.EISDIR, "the output must name a file", file.path)
-    _check_leftovers(targets[0], inputs)
+    new = {file.location for file in targets}
+    if stale := next((file for file in earlier if file.location not in new), None):
+        number = shards.whole_and_count(stale.location)[1]
+        cause = (
+            f"it is {f'one of {number} shards' if number else 'the whole'} of an earlier write of "
+            "this name, which cannot stay beside the new output. Delete it, or choose another name"
+        )
+        raise FileExistsError(errno.EEXIST, cause, stale.path)
     for file in () if force else existing.values():
         if not file.is_local or os.path.isfile(file.location):  # A device holds nothing to lose.
             cause = "it exists. To replace it, pass --force (in Python, force=True)"
             raise FileExistsError(errno.EEXIST, cause, file.path)
-
-
-def _check_leftovers(target: File, inputs: Sequence[File]) -> None:
-    whole, count = shards.whole_and_count(os.path.basename(target.location))
-    others = []
-    with suppress(PermissionError):  # A folder or a login that may only be written to.
-        for name in sorted(files_beside(target)):
-            its_whole, its_count = shards.whole_and_count(name)
-            if its_whole == whole and its_count != count:
-                others.append((target.beside(name), its_count))
-    given = {file.location for file in inputs}  # Whoever splits or joins files knows of those.
-    left = [(file, number) for file, number in others if file.location not in given]
-    for file, number in left:
-        if number is not None:
-            cause = (
-                f"it is one of {number} shards from an earlier write, which would stay beside the "
-                "new output, so that a glob reads records twice. Delete those shards, or choose "
-                "another name"
-            )
-            raise FileExistsError(errno.EEXIST, cause, file.path)
-    for file, _ in left:
-        warn(f"{file.path!r} stays beside the new shards, so a glob may read records twice")
 
 
 def _exists(file: File) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
@@ -15,16 +16,15 @@ from seqfeed.arrays.blocks import Columns, Items, Records
 from seqfeed.arrays.padding import count
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError, warn
-from seqfeed.io import formats
+from seqfeed.io import targets, unclosed
 from seqfeed.io.progress import progress_bar
 from seqfeed.messages import encoding
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.records import shards as shard_names
 from seqfeed.records import urls
 from seqfeed.records.compression import codec_named
 from seqfeed.records.files import File, PathLike, StorageOptions
-from seqfeed.records.publish import Draft, publish_drafts
+from seqfeed.records.publish import Output
 from seqfeed.records.writing import FrameWriter, codec_for
 from seqfeed.workers import Workers, default_threads
 
@@ -35,9 +35,10 @@ _PAYLOADS = (bytes, bytearray, memoryview)
 class Writer:
     """Writes TFRecord files piece by piece. They appear under their names on a clean `close`.
 
-    After an error, or if the writer is dropped, the names keep their old files or none. Rows are
-    encoded in groups, so a row's error may come from a later call; it has the row's number.
-    Records go to the shards in turn. The arguments are those of `write`.
+    After an error the names keep their old files or none. So they do if the writer is never closed,
+    and then Python exits with status 1. Rows are encoded in groups, so a row's error may come from
+    a later call; it has the row's number. Records go to the shards in turn. Threads may share a
+    writer. The arguments are those of `write`.
     """
 
     def __init__(
@@ -50,24 +51,29 @@ class Writer:
         storage_options: StorageOptions = None,
     ) -> None:
         self._name = urls.shown(os.fsdecode(path))
-        self.paths: list[str] = _paths(os.fsdecode(path), count("shards", shards, 1))
+        self.paths: list[str] = targets.paths_for(os.fsdecode(path), count("shards", shards, 1))
+        targets.require_record_name(os.fsdecode(path))
         codec = codec_for(self.paths[0]) if compression == "auto" else codec_named(compression)
         self._encoder = encoding.Encoder(feature_lists)
         self._rows: list[Any] = []
         self._group = 16
         self._on_progress: Callable[[int], None] = lambda _: None
-        workers, self._drafts = Workers(default_threads()), list[Draft]()
-        self._process = os.getpid()
-        self._held = self._drafts, workers, self._process
-        self._open = weakref.finalize(self, _dropped, self._name, *self._held)
+        self._lock, self._process = threading.RLock(), os.getpid()
         self._published = self._abandoned = False
-        with self._or_abort():
-            self._drafts.extend(Draft(File.at(name, storage_options)) for name in self.paths)
-        self._files = [FrameWriter(draft.stream, codec, workers) for draft in self._drafts]
+        files = [File.at(name, storage_options) for name in self.paths]
+        workers, self._output = Workers(default_threads()), Output(files)
+        self._first, self._held = files[0], (self._output, workers, self._process)
+        self._open = weakref.finalize(
+            self, _dropped, self._name, self._first, self._rows, self._encoder, *self._held
+        )
+        unclosed.watch(self._open)
+        self._files = [FrameWriter(s, codec, workers, len(files)) for s in self._output.streams]
 
     def write(self, row: Mapping[str, Any] | bytes) -> None:
         """Add one dict, or one payload that is already serialized."""
-        self._add(_snapshot(row))
+        row = _snapshot(row)
+        with self._lock:
+            self._add(row)
 
     def write_columns(self, columns: Mapping[str, Any]) -> None:
         """Add a record for each row of a dict of equally long columns, such as a batch."""
@@ -84,19 +90,18 @@ class Writer:
 
     def close(self) -> None:
         """Finish the files and publish them. Closing again does nothing."""
-        if self._published:
-            return
-        with self._or_abort():
-            self._flush_rows()
-            for file in self._files:
-                file.finish()
-            if self._encoder.dtypes:
-                for name in sorted(self._encoder.feature_lists - self._encoder.dtypes.keys()):
-                    warn(f"{name!r} is in feature_lists, but in none of the rows")
-            publish_drafts(self._drafts)
-            self._drafts.clear()
-        self._published = True
-        self._release()
+        with self._lock:
+            if self._published:
+                return
+            with self._or_abort():
+                self._flush_rows()
+                self._encoder.check_feature_lists()
+                for file in self._files:
+                    file.finish()
+                self._output.publish()
+            self._published = True
+            unclosed.forgive(self._first)
+            self._release()
 
     def abort(self) -> None:
         """Give up, leaving the old files or none."""
@@ -112,24 +117,24 @@ class Writer:
         self._release()
 
     def _release(self) -> None:
-        if self._open.detach():
-            _release(*self._held)
+        with self._lock:
+            if self._open.detach():
+                _release(*self._held)
 
     @contextmanager
     def _or_abort(self) -> Iterator[None]:
-        if not self._open.alive:
-            raise ValueError(f"the writer of {self._name} is closed, or has failed")
         if self._process != os.getpid():
             raise ValueError(f"the writer of {self._name} belongs to the process that made it")
-        try:
-            yield
-        except BaseException as error:
-            self._release()
-            if isinstance(error, DataError) and error.path is None:
-                error.path = self._name
-            elif isinstance(error, OSError) and error.errno and error.filename is None:
-                error.filename = self._name
-            raise
+        with self._lock:
+            if not self._open.alive:
+                raise ValueError(f"the writer of {self._name} is closed, or has failed")
+            try:
+                yield
+            except BaseException as error:
+                self._release()
+                if isinstance(error, DataError) and error.path is None:
+                    error.path = self._name
+                raise
 
     def _add(self, row: Any) -> None:
         self._rows.append(row)
@@ -138,7 +143,8 @@ class Writer:
                 self._flush_rows()
 
     def _flush_rows(self) -> None:
-        rows, self._rows = self._rows, []
+        rows = self._rows.copy()
+        self._rows.clear()
         types = set(map(type, rows))
         if all(issubclass(kind, Mapping) for kind in types):
             groups = [rows] if rows else []
@@ -198,30 +204,31 @@ class Writer:
                 add(row)
 
 
-def _paths(name: str, shards: int) -> list[str]:
-    if name.endswith("/"):
-        raise ValueError(f"{urls.shown(name)!r} is a folder: add a name such as data.tfrecord")
-    if spellings := shard_names.expand(name):
-        if shards not in (1, len(spellings[0])):
-            raise ValueError(
-                f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={shards}"
-            )
-        return spellings[0]
-    return [name] if shards == 1 else shard_names.names(name, shards)
-
-
-def _release(drafts: list[Draft], workers: Workers, process: int) -> None:
-    ours = process == os.getpid()  # A forked child must leave its parent's files alone.
-    if ours:
-        workers.close()
-    for draft in drafts:
-        draft.discard() if ours else draft.disown()
-
-
-def _dropped(name: str, drafts: list[Draft], workers: Workers, process: int) -> None:
-    _release(drafts, workers, process)
+def _release(output: Output, workers: Workers, process: int) -> None:
     if process == os.getpid():
-        warn(f"{name!r} was not written, because its Writer was never closed. Use a with block.")
+        workers.close()
+        output.discard()
+    else:
+        output.disown()
+
+
+def _dropped(
+    name: str,
+    first: File,
+    rows: list[Any],
+    encoder: encoding.Encoder,
+    output: Output,
+    workers: Workers,
+    process: int,
+) -> None:
+    _release(output, workers, process)
+    if process == os.getpid():
+        message = (
+            f"{name!r} was not written, because its Writer was never closed. Use a with block."
+        )
+        if rows or encoder.count:
+            unclosed.report(first, message)
+        warn(message)
 
 
 def _snapshot(value: Any, depth: int = 0) -> Any:
@@ -264,7 +271,8 @@ def write(
 
     Naming columns in `feature_lists` makes the records SequenceExamples. `compression` is "none",
     "gzip" or "zlib"; "auto" goes by the suffix. Several shards are named `name-00000-of-00008.ext`.
-    Equal input gives equal bytes, and a failure leaves the old files or none.
+    They replace all earlier files of that name, however many shards those had. Equal input gives
+    equal bytes, and a failure leaves the old files or none.
     """
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"write takes the path first and then the data, not {type(path).__name__}")
@@ -272,12 +280,8 @@ def write(
         raise TypeError(
             "data must be rows, columns or a Dataset. To write one payload, put it in a list."
         )
-    kind, packing = formats.by_name(name := os.fsdecode(path))
-    if kind in formats.TABLES or packing not in ("none", "gzip", "zlib"):
-        warn(
-            "write makes TFRecord files, plain, gzip or zlib, despite the suffix of "
-            f"{urls.shown(name)!r}. For CSV, JSON Lines or Parquet, use sf.convert."
-        )
+    if isinstance(data, Dataset) and data._stage.endless:
+        raise ValueError("an endless dataset cannot be written: write ds.take(n)")
     if foreign.is_table(data):
         from seqfeed.io.tables.reading import from_arrow
 
@@ -286,7 +290,7 @@ def write(
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
         total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)
     with (
-        progress_bar(urls.shown(name), total, progress) as advance,
+        progress_bar(urls.shown(os.fsdecode(path)), total, progress) as advance,
         Writer(
             path,
             shards=shards,

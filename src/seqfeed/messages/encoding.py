@@ -19,7 +19,8 @@ from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
-from seqfeed.errors import SchemaError
+from seqfeed.errors import SchemaError, warn
+from seqfeed.messages.inference import misspelt
 from seqfeed.messages.narrowing import Narrowing
 from seqfeed.messages.schema import DTYPES, key_bytes
 
@@ -39,6 +40,7 @@ class Encoder:
         )
         self.count = 0
         self.dtypes: dict[str, str | None] = {}
+        self._flattened: set[str] = set()
         self._narrowings: dict[str, Narrowing] = defaultdict(Narrowing)
 
     def encode_rows(self, rows: list[Mapping[str, Any]]) -> Records:
@@ -61,6 +63,15 @@ class Encoder:
             else:
                 sources.append(self._source(name, column, None, typed=True))
         return self._encode(sources, count)
+
+    def check_feature_lists(self) -> None:
+        """After the last row, raise if a name in `feature_lists` seems meant for another column."""
+        others = self.dtypes.keys() - self.feature_lists
+        for name in sorted(self.feature_lists - self.dtypes.keys()) if self.dtypes else ():
+            cause = f"{name!r} is in feature_lists, but in none of the rows"
+            if meant := misspelt(name, others) or min(self._flattened, default=None):
+                raise SchemaError(f"{cause}. Did you mean {meant!r}? If not, leave it out.")
+            warn(cause)
 
     def _encode(self, sources: list[tuple[Any, ...]], count: int) -> Records:
         sources.sort(key=lambda source: source[0])
@@ -122,6 +133,8 @@ class Encoder:
         else:
             self._require_rectangular(name, levels, first_row)
             features = _compose(levels)
+            if column.ndim > 2:
+                self._flattened.add(name)
         if isinstance(flat, Strings):
             data, strings = flat.data, flat.offsets
         else:

@@ -17,6 +17,18 @@ from seqfeed.workers import INLINE, Workers
 SAMPLE_BYTES = 64 << 20
 
 
+def misspelt(key: str, others: Iterable[str]) -> str | None:
+    """Return the one of `others` of which `key` is most likely a misspelling, if any.
+
+    >>> misspelt("itmes", ["user", "Items"]), misspelt("item_id", ["user_id"])
+    ('Items', None)
+    """
+    folded, word = {other.casefold(): other for other in sorted(others)}, key.casefold()
+    near = difflib.get_close_matches(word, folded, n=1, cutoff=0.7)
+    near = near or [other for other in folded if sorted(other) == sorted(word)]
+    return folded[near[0]] if near else None
+
+
 class Observed(NamedTuple):
     """One key in one part of the records."""
 

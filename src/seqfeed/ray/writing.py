@@ -10,18 +10,19 @@ import errno
 import os
 import secrets
 from collections.abc import Collection, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from seqfeed.errors import DataError, SchemaError
+from seqfeed.io.targets import require_record_name
 from seqfeed.io.writing import Writer
 from seqfeed.ray import _ray
 from seqfeed.ray.batches import columns_to_write
-from seqfeed.records import publish, shards, urls
+from seqfeed.records import outputs, publish, shards, urls
+from seqfeed.records.claims import Claim
 from seqfeed.records.compression import codec_named
 from seqfeed.records.files import File, PathLike, StorageOptions
-from seqfeed.records.finding import files_beside
 from seqfeed.records.writing import codec_for
 
 
@@ -46,15 +47,21 @@ def write(
         data: Its rows become records, as with `seqfeed.write`. A null is left out of its record.
         feature_lists: Naming columns here makes the records SequenceExamples.
         compression: "none", "gzip" or "zlib"; "auto" goes by the suffix.
-        overwrite: Whether to replace all earlier shards of this name, however many they are.
+        overwrite: Whether to replace all earlier files of this name, however many they are.
         min_rows_per_file: Ray gives a task blocks until it has this many rows.
         storage_options: For fsspec, with URLs.
         options: For `write_datasink`, such as `concurrency` and `ray_remote_args`.
     """
     if not isinstance(data, _ray.data.Dataset):
         raise TypeError(f"write(path, data) needs a ray.data.Dataset, not a {type(data).__name__}")
+    if getattr(data.context, "checkpoint_config", None) is not None:
+        raise ValueError(
+            "Ray Data's checkpoint_config cannot be used with this write. Ray would skip the rows "
+            "of finished tasks in a second run, but a job that fails publishes none of them. Set "
+            "ds.context.checkpoint_config = None, and write parts under separate names to resume."
+        )
     name = os.fsdecode(path)
-    if name.endswith("/") or _is_folder(File.at(name, storage_options)):
+    if name.endswith("/") or outputs.is_folder(File.at(name, storage_options)):
         name = f"{name.removesuffix('/')}/part.tfrecord"
     if shards.expand(name):
         raise ValueError(
@@ -63,22 +70,35 @@ def write(
         )
     codec = codec_for(name) if compression == "auto" else codec_named(compression)
     writing = {"feature_lists": feature_lists, "compression": codec}
-    sink = TFRecordDatasink(name, writing, storage_options, overwrite, min_rows_per_file)
-    try:
-        if sink.staging.is_local:
-            os.makedirs(sink.staging.location)
+    require_record_name(name)
+    with ExitStack() as stack:  # Not `on_write_failed`, which an interrupt does not reach.
+        claim = Claim(File.at(name, storage_options), whole_set=True)
+        stack.callback(claim.release)
+        staging = claim.hidden("partial")
+        sink = TFRecordDatasink(name, staging, writing, storage_options, min_rows_per_file)
+        check = partial(_require_replaceable, overwrite)
+        check(claim.earlier())
+        stack.callback(_remove_quietly, staging)
+        if staging.is_local:
+            os.makedirs(staging.location)
         data.write_datasink(sink, **options)
-    finally:  # Not `on_write_failed`, which an interrupt does not reach.
-        with suppress(OSError):
-            publish.remove_folder(sink.staging)
-    return sink.paths
+        paths = shards.names(name, len(sink.staged))
+        files = [File.at(each, storage_options) for each in paths]
+        moves = zip(sink.staged, files, strict=True)
+        changes = [(file, partial(outputs.move, staged, file)) for staged, file in moves]
+        publish.replace_set(claim, files, changes, check)
+    return paths
 
 
-def _is_folder(file: File) -> bool:
-    if file.store is None:
-        return os.path.isdir(file.location)
-    entry = file.store.entry(file.location, file.path)
-    return entry is not None and entry["type"] == "directory"
+def _require_replaceable(overwrite: bool, earlier: list[File]) -> None:
+    if earlier and not overwrite:
+        message = "there are files of this name; pass overwrite=True to replace them all"
+        raise FileExistsError(errno.EEXIST, message, earlier[0].path)
+
+
+def _remove_quietly(folder: File) -> None:
+    with suppress(OSError):
+        outputs.remove_folder(folder)
 
 
 class _Written(NamedTuple):
@@ -92,20 +112,18 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
     def __init__(
         self,
         name: str,
+        staging: File,
         writing: dict[str, Any],
         storage_options: StorageOptions,
-        overwrite: bool,
         min_rows: int | None,
     ) -> None:
-        self._name, self._overwrite, self._min_rows = name, overwrite, min_rows
+        self._min_rows = min_rows
         self._writing = {**writing, "storage_options": storage_options}
         self._target = File.at(name, storage_options)
-        self.staging = publish.hidden(self._target, "partial")
         # The workers have other working directories, and need a URL with its login.
         folder = os.path.dirname(self._target.location if self._target.is_local else name)
-        self._folder = os.path.join(folder, os.path.basename(self.staging.location))
-        self.paths: list[str] = []
-        self._earlier_shards()
+        self._folder = os.path.join(folder, os.path.basename(staging.location))
+        self.staged: list[File] = []  #: The files that Ray counted, in order.
 
     def get_name(self) -> str:
         return "Seqfeed"
@@ -113,14 +131,6 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
     @property
     def min_rows_per_write(self) -> int | None:
         return self._min_rows
-
-    def _earlier_shards(self) -> list[str]:
-        own = os.path.basename(self._target.location)
-        names = sorted(name for name in files_beside(self._target) if shards.is_shard(name, own))
-        if names and not self._overwrite:
-            message = "there are shards of this name; pass overwrite=True to replace them all"
-            raise FileExistsError(errno.EEXIST, message, self._target.beside(names[0]).path)
-        return names
 
     def write(self, blocks: Iterable[Any], context: Any) -> _Written:
         name, rows = f"{context.task_idx}-{secrets.token_hex(6)}", 0
@@ -148,15 +158,7 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
         if not staged:  # An empty data set is one empty file, as on one machine.
             Writer(f"{self._folder}/empty", **self._writing).close()
             staged = ["empty"]
-        names = shards.names(os.path.basename(self._target.location), len(staged))
-        stale = map(self._target.beside, sorted(set(self._earlier_shards()) - set(names)))
-        sources = [self._target.beside(f"{os.path.basename(self._folder)}/{n}") for n in staged]
-        targets = zip(sources, map(self._target.beside, names), strict=True)
-        publish.together(
-            [(target, partial(publish.move, source, target)) for source, target in targets]
-            + [(file, partial(publish.remove, file)) for file in stale]
-        )
-        self.paths = shards.names(self._name, len(staged))
+        self.staged = [self._target.beside(f"{os.path.basename(self._folder)}/{n}") for n in staged]
 
     def _require_agreement(self, written: list[_Written]) -> None:
         seen: dict[str, str] = {}

@@ -6,6 +6,7 @@ import errno
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from seqfeed.errors import DamageError, DataError, warn
@@ -29,7 +30,8 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     matches = each(_expand, patterns, patterns)
     found = list(_each_once(patterns, matches))
     found = each(_as_it_is, found, [file for file in found if not file.version])
-    _require_published(found)
+    named = {pattern.location for pattern in patterns}
+    _require_published([file for file in found if file.location in named])
     if pair := shards.mixed(file.path for file in found):
         mixed = f"{pair[0]!r} and {pair[1]!r} are shards of two different writes"
         if not {pattern.path for pattern in patterns}.issuperset(pair):
@@ -42,14 +44,26 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     return found
 
 
-def _require_published(found: list[File]) -> None:
-    for marker in shards.markers(file.location for file in found if file.is_local):
-        if os.path.exists(marker):
+def _require_published(found: list[File], folders: Folders | None = None) -> None:
+    # One of each set. Nothing is written to a web server or a hub, so those have no markers.
+    sets = {
+        marker: file
+        for file in found
+        if not (file.store and (file.store.is_web or file.store.is_hub))
+        for marker in shards.markers([file.location])
+    }
+    for marker, file in sets.items():
+        there = file.is_local and os.path.exists(marker)
+        if file.store and (folders or len(found) > 1):
+            folder, name = os.path.split(marker)
+            with suppress(PermissionError):  # A login that may read, but not list.
+                there = name in (folders or Folders(file)).contents(folder, name).files
+        if there:
             cause = (
                 "a writer is replacing these shards, or was killed while it did, so they may be "
                 "incomplete or mixed with older ones. Write them again, or delete this marker."
             )
-            raise DamageError(cause, path=marker)
+            raise DamageError(cause, path=file.name_of(marker))
 
 
 def _each_once(patterns: list[File], matches: list[list[File]]) -> Iterator[File]:
@@ -95,17 +109,15 @@ def _expand(pattern: File) -> list[File]:
         if missing := [name for name in locations if name not in there]:
             message = f"{len(missing)} of the {len(locations)} shards of {pattern.path} are missing"
             raise FileNotFoundError(errno.ENOENT, message, pattern.name_of(missing[0]))
-        return list(map(folders.file, locations))
+        _require_published(found := list(map(folders.file, locations)), folders)
+        return found
     else:
         locations = folders.glob(_glob_of(pattern)) if WILDCARD.search(pattern.path) else []
     if not (found := list(map(folders.file, sorted(delta.current(locations, folders))))):
         raise FileNotFoundError(errno.ENOENT, "no file matches", pattern.path)
+    _require_published(found, folders)  # Which is the better account of a missing shard.
     _require_finished(found)
-    try:
-        shard_sets.require_complete(found, folders.wants)
-    except FileNotFoundError:
-        _require_published(found)  # A writer that was killed is the better explanation.
-        raise
+    shard_sets.require_complete(found, folders.wants)
     return found
 
 
@@ -128,8 +140,3 @@ def _require_finished(files: list[File]) -> None:
             cause = "the file has no bytes, which a compressed file has even without records"
         if cause:
             raise DataError(f"{cause}. Remove it, or pass a list of the files.", path=file.path)
-
-
-def files_beside(file: File) -> list[str]:
-    """Return the names of the files in the same folder, which need not exist."""
-    return list(Folders(file).contents(os.path.dirname(file.location)).files)

@@ -2,128 +2,139 @@
 
 from __future__ import annotations
 
-import io
+import errno
 import os
 import shutil
-import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import BinaryIO, cast
+from functools import partial
+from typing import BinaryIO, TypeAlias
 
-from seqfeed.records import shards, uploading
+from seqfeed.records import outputs, shards, uploading
+from seqfeed.records.claims import Claim
+from seqfeed.records.drafts import Draft, is_device, resolved
 from seqfeed.records.files import File, each
 
+#: A file, and the call that replaces or removes it.
+Change: TypeAlias = tuple[File, Callable[[], None]]
 
-class Draft:
-    """A file being written. Until `publish`, its name holds the old file or none."""
 
-    stream: BinaryIO
+class Output:
+    """Streams into files that `publish` puts in the place of all earlier files of their name.
 
-    def __init__(self, file: File) -> None:
-        self.file = file
-        self._temporary: str | None = None
-        self._upload: uploading.Upload | None = None
-        if file.store:
-            self._upload = uploading.Upload(file, hidden(file, "partial"))
-            self.stream = cast(BinaryIO, self._upload)
-            return
-        self.file = replace(file, location=os.path.realpath(file.location))
-        target = self.file.location
-        mode = os.stat(target).st_mode if os.path.exists(target) else None
-        if mode is not None and not stat.S_ISREG(mode):  # A device or a pipe is not to be replaced.
-            self.stream = open(target, "wb")  # noqa: SIM115
-            return
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        self._temporary = hidden(self.file, "partial").location
-        self.stream = open(self._temporary, "xb")  # noqa: SIM115
-        if mode is not None:
-            os.fchmod(self.stream.fileno(), stat.S_IMODE(mode))
+    The files are one file, or the shards of one set. A single shard replaces only itself, so that
+    each process of a job can write its own.
+    """
 
-    def finish(self) -> None:
-        """Store all that was written. After this, `publish` has little left that could fail."""
-        if self._upload:
-            self._upload.finish()
-        elif self._temporary and not self.stream.closed:
-            self.stream.flush()
-            os.fsync(self.stream.fileno())
-        self.stream.close()
+    def __init__(self, files: Sequence[File]) -> None:
+        self._files = files
+        self._drafts: list[Draft] = []
+        self._claim: Claim | None = None
+        if len(files) > 1:
+            self._claim = Claim(files[0], whole_set=True)
+        elif not is_device(files[0]):
+            linked = files[0].is_local and os.path.islink(files[0].location)
+            whole_set = not linked and not shards.is_part(files[0].location)
+            self._claim = Claim(resolved(files[0]) if linked else files[0], whole_set)
+        try:
+            self._drafts.extend(Draft(file, self._claim, len(files)) for file in files)
+        except BaseException:
+            self.discard()
+            raise
+        self.streams = [draft.stream for draft in self._drafts]
 
     def publish(self) -> None:
-        self.finish()
-        if self._upload:
-            self._upload.publish()
-        elif self._temporary:
-            os.replace(self._temporary, self.file.location)
-            self._temporary = None
+        """Publish all of the files, or none. Either way, `discard` is still to be called."""
+        each(Draft.finish, self._drafts, self._files)
+        if self._claim:
+            changes = [(draft.file, draft.publish) for draft in self._drafts]
+            replace_set(self._claim, self._files, changes)
+        self._drafts = []
 
     def discard(self) -> None:
-        with suppress(Exception):  # The error that brought us here is the one to report.
-            self.stream.close()
-        if self._upload:
-            self._upload.discard()
-        elif self._temporary:
-            with suppress(FileNotFoundError):
-                os.unlink(self._temporary)
+        """Remove whatever has not been published."""
+        drafts, self._drafts = self._drafts, []
+        for draft in drafts:
+            draft.discard()
+        if self._claim:
+            self._claim.release()
 
     def disown(self) -> None:
-        """Let go in a forked child, which must not write what the parent has buffered."""
-        if isinstance(self.stream, io.BufferedWriter):
-            self.stream.raw.close()
+        """Let go in a forked child, which must leave its parent's files alone."""
+        for draft in self._drafts:
+            draft.disown()
+        if self._claim:
+            self._claim.disown()
+
+
+@contextmanager
+def publishing_all(files: Sequence[File]) -> Iterator[list[BinaryIO]]:
+    """Write the files of an `Output`, which are published if the block ends without an error."""
+    output = Output(files)
+    try:
+        yield output.streams
+        output.publish()
+    finally:
+        output.discard()
 
 
 @contextmanager
 def publishing(file: File) -> Iterator[BinaryIO]:
-    """Write a file that is published if the block ends without an error."""
-    draft = Draft(file)
-    try:
-        yield draft.stream
-        draft.publish()
-    except BaseException:
-        draft.discard()
-        raise
+    with publishing_all([file]) as [stream]:
+        yield stream
 
 
-def hidden(file: File, purpose: str) -> File:
-    """Return a new name beside a file, which no glob takes for data if it is left behind."""
-    return file.beside(f".{os.path.basename(file.location)[:48]}.{os.urandom(6).hex()}.{purpose}")
+def replace_set(
+    claim: Claim,
+    files: Sequence[File],
+    changes: Sequence[Change],
+    check: Callable[[list[File]], None] = lambda _: None,
+) -> None:
+    """Make the `changes` that publish `files`, and remove the rest of the earlier set.
+
+    `check` may refuse that set. It sees it when no other writer can change it any more.
+    """
+    with claim.turn():
+        check(earlier := claim.earlier())
+        names = {os.path.basename(file.location) for file in files}
+        stale = [file for file in earlier if os.path.basename(file.location) not in names]
+        if stale and not claim.cooperates:
+            cause = "it is from an earlier write and cannot be deleted, so choose another name"
+            raise PermissionError(errno.EACCES, cause, stale[0].path)
+        removals = [(file, partial(outputs.remove, file)) for file in stale]
+        _together(claim, [*changes, *removals])
+    claim.sweep(copies=True)
 
 
-def publish_drafts(drafts: Sequence[Draft]) -> None:
-    """Publish all of these, or none."""
-    each(Draft.finish, drafts, [draft.file for draft in drafts])
-    together([(draft.file, draft.publish) for draft in drafts])
-
-
-def together(changes: Sequence[tuple[File, Callable[[], None]]]) -> None:
-    """Make calls that each replace or remove one file. If any fails, put all the files back."""
+def _together(claim: Claim, changes: Sequence[Change]) -> None:
+    """Make all the changes. If any fails, put all the files back."""
     if len(changes) == 1:
         return changes[0][1]()
-    files, undos = [file for file, _ in changes], [_Undo(*change) for change in changes]
+    files, undos = [file for file, _ in changes], [_Undo(claim, *change) for change in changes]
     # A process that is killed undoes nothing, but leaves these for readers to find.
-    markers = set(map(Path, shards.markers(file.location for file in files if file.is_local)))
-    new_markers = {marker for marker in markers if not marker.exists()}
+    locations = shards.markers(file.location for file in files) if claim.cooperates else ()
+    markers = [File(files[0].name_of(name), name, files[0].store) for name in sorted(locations)]
+    new_markers = [marker for marker in markers if not outputs.exists(marker)]
     try:
         each(_Undo.prepare, undos, files)
-        for marker in new_markers:
-            marker.touch()
+        with outputs.naming(files[0]):
+            each(outputs.touch, new_markers, files)
         each(_Undo.change, undos, files)
+        each(outputs.remove, markers, files)
     except BaseException as error:
         if left := [*filter(None, each(_Undo.restore, undos, files))]:
             more = f", and likewise {len(left) - 1} more" * (len(left) > 1)
             error.add_note(f"The write could not be undone: {left[0]}{more}.")
         for marker in () if left else new_markers:
-            marker.unlink(missing_ok=True)
+            with suppress(OSError):
+                outputs.remove(marker)
         raise
-    for marker in markers:
-        marker.unlink(missing_ok=True)
     each(_Undo.forget, undos, files)
 
 
 class _Undo:
-    def __init__(self, file: File, call: Callable[[], None]) -> None:
-        self._file, self._call = file, call
+    def __init__(self, claim: Claim, file: File, call: Callable[[], None]) -> None:
+        self._claim, self._file, self._call = claim, file, call
         self._old: File | None = None
         self._absent = self._tried = self._changed = False
 
@@ -132,16 +143,17 @@ class _Undo:
         if not file.store:
             self._absent = not os.path.lexists(file.location)
             if os.path.isfile(file.location):
-                self._old = hidden(file, "old")
+                self._old = self._claim.hidden("old", beside=file)
                 try:
                     os.link(file.location, self._old.location)
                 except OSError:  # Not every filesystem has hard links.
-                    shutil.copy2(file.location, self._old.location)
+                    with outputs.naming(file):
+                        shutil.copy2(file.location, self._old.location)
             return
         with suppress(PermissionError):  # A login that may only write.
             self._absent = file.store.entry(file.location, file.path) is None
             if not self._absent:
-                self._old = hidden(file, "old")
+                self._old = self._claim.hidden("old")
                 try:
                     uploading.copy(file, self._old)
                 except PermissionError:
@@ -156,9 +168,9 @@ class _Undo:
         """Return what is left to do by hand, if anything."""
         try:
             if self._tried and self._old:
-                move(self._old, self._file)
+                outputs.move(self._old, self._file)
             elif (self._tried and self._absent) or (self._changed and self._file.store):
-                remove(self._file)
+                outputs.remove(self._file)
         except OSError:
             old = f", and the old file is {self._old.path}" if self._old else ""
             return f"{self._file.path} may be new{old}"
@@ -168,29 +180,4 @@ class _Undo:
     def forget(self) -> None:
         if self._old:
             with suppress(OSError):
-                remove(self._old)
-
-
-def move(source: File, target: File) -> None:
-    """Give a whole file another name in the same store, replacing any file of that name."""
-    if source.store:
-        uploading.move(source, target)
-    else:
-        os.replace(source.location, target.location)
-
-
-def remove(file: File) -> None:
-    if file.store:
-        uploading.remove(file)
-    else:
-        with suppress(FileNotFoundError):
-            os.unlink(file.location)
-
-
-def remove_folder(folder: File) -> None:
-    """Remove a folder of our own with its files, and whatever is being uploaded into it."""
-    if folder.store:
-        uploading.remove_folder(folder)
-        return
-    for _ in range(3):  # Others may still be renaming files within it.
-        shutil.rmtree(folder.location, ignore_errors=True)
+                outputs.remove(self._old)

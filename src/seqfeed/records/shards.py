@@ -37,16 +37,6 @@ def expand(pattern: str) -> list[list[str]]:
     return [literal] if suffix else [names(stem, count), literal]
 
 
-def is_shard(name: str, path: str) -> bool:
-    """Tell whether `name` is among the shards of `path` for any count.
-
-    >>> is_shard("a-00001-of-00002.tfrecord", "a.tfrecord"), is_shard("a-00001-of-00002", "b")
-    (True, False)
-    """
-    stem, _, suffix = names(path, 1)[0].rpartition("-00000-of-00001")
-    return bool(re.fullmatch(rf"{re.escape(stem)}-\d{{5,}}-of-\d{{5,}}{re.escape(suffix)}", name))
-
-
 def mixed(paths: Iterable[str]) -> tuple[str, str] | None:
     """Return two names that belong to one set of shards written with different counts.
 
@@ -69,6 +59,11 @@ def whole_and_count(name: str) -> tuple[str, int | None]:
     """
     match = _NUMBERED.fullmatch(name)
     return (match[1] + match[3], int(match[2])) if match else (name, None)
+
+
+def is_part(path: str) -> bool:
+    """Tell whether a file's name has shard numbers."""
+    return bool(_INDEX.search(path))
 
 
 def markers(paths: Iterable[str]) -> set[str]:

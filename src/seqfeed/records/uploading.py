@@ -7,7 +7,7 @@ import posixpath
 import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from seqfeed.records.files import File, each
 
@@ -28,8 +28,7 @@ class Upload(io.RawIOBase):
         assert file.store is not None
         self._file, self._size, self._finished, self._over = file, 0, False, False
         system = file.filesystem
-        renames = not file.store.is_s3 and (_has(system, "mv") or _has(system, "cp_file"))
-        self._temporary = temporary if renames else None
+        self._temporary = temporary if not file.store.is_s3 and _renames(system) else None
         with self._explaining():
             try:
                 self._target = self._open(system, file.store.is_s3)
@@ -111,9 +110,13 @@ def _has(system: Any, method: str) -> bool:
     )
 
 
-def _retrying(file: File, call: Callable[[Any], T], doing: str) -> T:
+def _renames(system: Any) -> bool:
+    return _has(system, "mv") or _has(system, "cp_file")
+
+
+def _retrying(file: File, call: Callable[[Any], T], doing: str, patient: bool = True) -> T:
     assert file.store is not None
-    return file.store.retrying(call, file.location, file.path, doing)
+    return file.store.retrying(call, file.location, file.path, doing, patient=patient)
 
 
 def copy(source: File, target: File) -> None:
@@ -136,20 +139,78 @@ def move(source: File, target: File) -> None:
         remove(source)
 
 
-def remove(file: File) -> None:
+def remove(file: File, patient: bool = True) -> None:
     def call(system: Any) -> None:
         with suppress(FileNotFoundError, KeyError):
             system.rm_file(file.location)
         system.invalidate_cache(file.location)
 
-    _retrying(file, call, "removing")
+    _retrying(file, call, "removing", patient)
+
+
+def may_remove(absent: File) -> bool:
+    """Tell whether a file of this name could be removed again. A login may refuse by raising."""
+    assert absent.store is not None
+    if absent.store.is_s3:
+        remove(absent, patient=False)  # The first request: the address may be wrong.
+    return absent.store.is_s3 or _renames(absent.filesystem)
+
+
+def touch(file: File) -> None:
+    def call(system: Any) -> None:
+        try:
+            system.open(file.location, "wb").close()
+        except FileNotFoundError:
+            if hasattr(system, "call_s3"):  # There, it would make a bucket.
+                raise
+            system.makedirs(posixpath.dirname(file.location), exist_ok=True)
+            system.open(file.location, "wb").close()
+
+    _retrying(file, call, "writing")
+
+
+class OpenUpload(NamedTuple):
+    name: str  #: From the folder that was asked about.
+    key: str
+    id: str
+
+
+def open_uploads(file: File, start: str) -> list[OpenUpload]:
+    """Return S3's unfinished uploads to names that begin with `start` in a file's folder."""
+    bucket, key, _ = file.filesystem.split_path(file.location)
+    folder = posixpath.join(posixpath.dirname(key), "")
+
+    def call(system: Any) -> list[OpenUpload]:
+        found: list[OpenUpload] = []
+        asked = {"Bucket": bucket, "Prefix": folder + start}
+        while True:
+            page = system.call_s3("list_multipart_uploads", **asked)
+            found += (
+                OpenUpload(upload["Key"].removeprefix(folder), upload["Key"], upload["UploadId"])
+                for upload in page.get("Uploads", ())
+                if upload["Key"].startswith(folder + start)
+            )
+            if not page.get("IsTruncated"):
+                return found
+            asked |= {name: page[f"Next{name}"] for name in ("KeyMarker", "UploadIdMarker")}
+
+    return _retrying(file, call, "listing")
+
+
+def abort(file: File, uploads: list[OpenUpload]) -> None:
+    def call(upload: OpenUpload) -> None:
+        bucket = file.filesystem.split_path(file.location)[0]
+        with suppress(FileNotFoundError):
+            _retrying(file, lambda s3: s3.abort_mpu(bucket, upload.key, upload.id), "removing")
+
+    each(call, uploads, [file])
 
 
 def remove_folder(folder: File) -> None:
     assert folder.store is not None
     if folder.store.is_s3:
         with suppress(PermissionError):
-            _retrying(folder, lambda system: _abort_uploads(system, folder.location), "removing")
+            abort(folder, open_uploads(folder, f"{posixpath.basename(folder.location)}/"))
     names = folder.store.list(folder.location, folder.path).files
     files = [File(folder.path, name, folder.store) for name in names]
     each(remove, files, files)
@@ -158,15 +219,3 @@ def remove_folder(folder: File) -> None:
     with suppress(Exception):
         if not folder.store.is_s3:
             folder.filesystem.rmdir(folder.location)
-
-
-def _abort_uploads(system: Any, folder: str) -> None:
-    bucket, key, _ = system.split_path(folder)
-    while True:
-        page = system.call_s3("list_multipart_uploads", Bucket=bucket, Prefix=f"{key}/")
-        ours = [upload for upload in page.get("Uploads", ()) if upload["Key"].startswith(f"{key}/")]
-        for upload in ours:
-            with suppress(FileNotFoundError):
-                system.abort_mpu(bucket, upload["Key"], upload["UploadId"])
-        if not (ours and page.get("IsTruncated")):
-            return

@@ -17,6 +17,7 @@ from seqfeed.records.compression import Codec
 from seqfeed.workers import INLINE, Task, Workers
 
 _LEVEL = 2  # Of ISA-L's 0 to 3.
+_ALL_HELD_BYTES = 256 << 20  # What all the shards of one write may hold back to compress.
 
 
 def codec_for(path: str) -> Codec:
@@ -28,10 +29,15 @@ def codec_for(path: str) -> Codec:
 class FrameWriter:
     """Frames and compresses records into a stream, which stays the caller's to close.
 
-    The bytes do not depend on how the records were divided among calls of `write`.
+    The bytes do not depend on how the records were divided among calls of `write`. `shards`
+    is the number of such writers that share the memory and the workers.
     """
 
-    def __init__(self, stream: BinaryIO, codec: Codec, workers: Workers = INLINE) -> None:
+    def __init__(
+        self, stream: BinaryIO, codec: Codec, workers: Workers = INLINE, shards: int = 1
+    ) -> None:
+        self._member_bytes = min(members.MEMBER_BYTES, _ALL_HELD_BYTES // shards)
+        self._waiting = -(-(workers.count - 1) // shards)
         self._stream, self._codec, self._workers = stream, codec, workers
         self._deflater = isal_zlib.compressobj(_LEVEL) if codec == "zlib" else None
         self._held: list[Bytes] = []
@@ -44,14 +50,14 @@ class FrameWriter:
             self._stream.write(data.data)
             return
         start = 0
-        while self._held_bytes + len(data) - start >= members.MEMBER_BYTES:
-            end = bounds[np.searchsorted(bounds, start + members.MEMBER_BYTES - self._held_bytes)]
+        while self._held_bytes + len(data) - start >= self._member_bytes:
+            end = bounds[np.searchsorted(bounds, start + self._member_bytes - self._held_bytes)]
             self._held.append(data[start:end])
             self._pack(last=False)
             start = int(end)
         self._held.append(data[start:].copy() if start else data)
         self._held_bytes += len(data) - start
-        self._drain(keep=self._workers.count - 1)
+        self._drain(keep=self._waiting)
 
     def flush(self) -> None:
         """Put every record written so far into the stream."""

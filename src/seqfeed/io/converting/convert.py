@@ -13,13 +13,13 @@ from typing import Any, Literal
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.padding import count
 from seqfeed.errors import DataError, warn
-from seqfeed.io import formats, writing
+from seqfeed.io import formats
 from seqfeed.io.converting import records
 from seqfeed.io.converting.records import RecordSource
 from seqfeed.io.converting.sinks import COMPRESSIONS, Sink
 from seqfeed.io.reading import OnDamage, check_reading, skips
 from seqfeed.io.tables.options import MISSING, find_column
-from seqfeed.io.targets import check_targets
+from seqfeed.io.targets import check_targets, paths_for
 from seqfeed.messages.inference import SAMPLE_BYTES
 from seqfeed.records import urls
 from seqfeed.records.files import Files, PathLike, StorageOptions
@@ -91,7 +91,7 @@ def convert(
     """
     found, name = find(files, storage_options), os.fsdecode(target)
     shown = urls.shown(name)
-    paths = writing._paths(name, count("shards", shards, 1))
+    paths = paths_for(name, count("shards", shards, 1))
     check_targets(paths, found, force, storage_options)
     source_kind, (kind, packing) = formats.of_files(found, format), _output(shown, to, compression)
     feature_lists, group_by, order_by = map(_names, (feature_lists, group_by, order_by))

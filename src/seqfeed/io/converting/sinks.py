@@ -5,7 +5,7 @@ from __future__ import annotations
 import bz2
 import lzma
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -16,7 +16,7 @@ from seqfeed.arrays.blocks import Records
 from seqfeed.extras import require
 from seqfeed.io.writing import Writer
 from seqfeed.records.files import File, StorageOptions
-from seqfeed.records.publish import Draft, publish_drafts
+from seqfeed.records.publish import publishing_all
 
 _HELD_BYTES = 64 << 20  # For Parquet's row groups, in all shards together.
 
@@ -94,14 +94,5 @@ class Sink:
             share = part if width == 1 else part.take(np.arange(turn, len(part), width))
             yield (first + turn) % width, share
 
-    @contextmanager
-    def _streams(self) -> Iterator[list[BinaryIO]]:
-        drafts: list[Draft] = []
-        try:
-            drafts.extend(Draft(File.at(path, self.storage_options)) for path in self.paths)
-            yield [draft.stream for draft in drafts]
-            publish_drafts(drafts)
-            drafts.clear()
-        finally:
-            for draft in drafts:
-                draft.discard()
+    def _streams(self) -> AbstractContextManager[list[BinaryIO]]:
+        return publishing_all([File.at(path, self.storage_options) for path in self.paths])
