@@ -137,12 +137,31 @@ def test_mistakes_show_before_any_task_runs(ray, tmp_path):
     with pytest.raises(sf.SchemaError, match="not an Example"):
         sf.ray.read(tmp_path / "other")
     sf.write(tmp_path / "a", [{"label": 1}], shards=2)
-    with pytest.warns(sf.DataWarning, match="Did you mean 'label'"):
+    with pytest.raises(sf.SchemaError, match="Did you mean 'label'"):
         sf.ray.read(tmp_path / "a@2", {"lable": sf.Seq("int64")})
     with pytest.raises(sf.SchemaError, match="cannot be text"):
         sf.ray.read(tmp_path / "a@2", text=["label"])
     with pytest.raises(FileExistsError, match="overwrite=True"):
         sf.ray.write(tmp_path / "a", sf.ray.read(tmp_path / "a@2"))
+    with pytest.raises(ValueError, match="TFRecord bytes"):
+        sf.ray.write(tmp_path / "b.csv", sf.ray.read(tmp_path / "a@2"))
+
+
+def test_checkpoints_are_refused_since_a_failed_job_keeps_no_rows(ray, tmp_path):
+    from ray.data.checkpoint import CheckpointConfig
+
+    data = ray.data.range(4)
+    data.context.checkpoint_config = CheckpointConfig("id", str(tmp_path / "checkpoints"))
+    with pytest.raises(ValueError, match="checkpoint_config"):
+        sf.ray.write(tmp_path / "out" / "a", data)
+    assert not (tmp_path / "out").exists()
+    data.context.checkpoint_config = None
+    assert len(list(sf.read(sf.ray.write(tmp_path / "out" / "a", data)))) == 4
+
+
+def test_a_copy_keeps_sequences_of_vectors(ray, tmp_path):
+    source = sf.write(tmp_path / "a", [{"xy": [[1, 2], [3, 4]]}], feature_lists=["xy"])
+    assert records(sf.ray.write(tmp_path / "b", sf.ray.read(source))) == records(source)
 
 
 @pytest.mark.parametrize("batch_format", ["pyarrow", "numpy", "pandas"])

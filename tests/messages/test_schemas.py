@@ -79,14 +79,6 @@ def test_a_step_of_the_wrong_width_is_named(written):
         list(sf.read(path, {"x": sf.Seq("int64", (2,))}))
 
 
-@pytest.mark.parametrize("order", [lambda ds: ds, lambda ds: ds.shuffle(seed=0)])
-def test_a_misspelled_key_warns_once_with_the_nearest_name(written, order):
-    dataset = order(sf.read(written([{"items": [1]}] * 5), {"itmes": sf.Seq("int64")}))
-    with pytest.warns(sf.DataWarning, match=r"'itmes' is in none.*Did you mean 'items'") as caught:
-        assert values(dataset) == values(dataset) == [{"itmes": []}] * 5
-    assert len(caught) == 1
-
-
 def test_a_rare_key_does_not_warn(written):
     path = written([{"a": 1}] * 500 + [{"rare": 1}])
     with warnings.catch_warnings(action="error"):
@@ -133,13 +125,13 @@ def test_a_key_in_both_parts_is_two_columns(written):
         list(sf.read(written([context + steps]), {"x": sf.Seq("int64")}))
 
 
-def test_records_beyond_the_sample_contradict_or_add_to_the_schema(written, monkeypatch):
+def test_a_record_beyond_the_sample_that_contradicts_the_schema_shows_another(written, monkeypatch):
     monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 1000)
     monkeypatch.setattr("seqfeed.records.compression.PIECE_BYTES", 64 << 10)
-    path = written([{"x": 1}] * 40_000 + [{"x": 1, "late": 1}] * 2 + [{"x": [1, 2]}])
-    with pytest.warns(sf.DataWarning, match=r"record 40000.*'late'") as caught:
-        seen, error = until_error(sf.read(path), sf.SchemaError)
-    assert (len(seen), len(caught)) == (40_002, 1)
+    seen, error = until_error(
+        sf.read(written([{"x": 1}] * 40_000 + [{"x": [1, 2]}])), sf.SchemaError
+    )
+    assert len(seen) == 40_000
     assert """pass schema={'x': sf.Seq("int64")}""" in str(error)
 
 

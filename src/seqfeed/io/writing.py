@@ -19,7 +19,11 @@ from seqfeed.errors import DataError, SchemaError, warn
 from seqfeed.io import targets, unclosed
 from seqfeed.io.progress import progress_bar
 from seqfeed.messages import encoding
+from seqfeed.messages.inference import Survey
+from seqfeed.messages.layouts import Layout
 from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.parsing import layouts
+from seqfeed.pipeline.reading import FileSource
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.records import urls
 from seqfeed.records.compression import codec_named
@@ -171,14 +175,22 @@ class Writer:
         self._group = max(1, min(fitting, 4 * self._group, 1 << 16))
         self._on_progress(len(records))
 
-    def _write_dataset(self, dataset: Dataset) -> None:
+    def _write_dataset(self, dataset: Dataset, keeps_lists: bool) -> None:
+        stages, encoder = list(dataset._stage.walk()), self._encoder
+        # What a user's function or an array in memory holds is a tensor, unless it had steps.
+        from_files = any(isinstance(stage, FileSource) for stage in stages)
+        encoder.keeps_steps = from_files and not any(stage.changes_elements for stage in stages)
         with dataset._run() as run:
-            for name, feature in (dataset._stage.schema(run) or {}).items():
-                step = getattr(feature, "step", ())
-                if step and None not in step and name not in self._encoder.feature_lists:
-                    warn(f"the steps of {name!r} become one flat list: name it in feature_lists")
+            encoder.layout, known = (
+                Layout.of(dataset._stage.schema(run) or {}, Survey([])),
+                set[Layout](),
+            )
             for chunk in settle(run.pull(dataset._stage, None), run):
                 block = loaded(chunk)
+                for layout in layouts(dataset._stage, run) - known:
+                    known.add(layout)
+                    kept = layout if keeps_lists else layout._replace(feature_lists=frozenset())
+                    encoder.layout = encoder.layout.joined(kept)
                 if dataset._stage.yields_batches(run):
                     for batch in block.elements():
                         self._write_all(batch)
@@ -192,9 +204,9 @@ class Writer:
                     for row in block.elements():
                         self._add(row)
 
-    def _write_all(self, data: Any) -> None:
+    def _write_all(self, data: Any, keeps_lists: bool = True) -> None:
         if isinstance(data, Dataset):
-            self._write_dataset(data)
+            self._write_dataset(data, keeps_lists)
         elif isinstance(data, Mapping):
             self.write_columns(data)
         else:
@@ -262,15 +274,18 @@ def write(
     data: Iterable[Mapping[str, Any] | bytes] | Mapping[str, Any] | Dataset,
     *,
     shards: int = 1,
-    feature_lists: Collection[str] = (),
+    feature_lists: Collection[str] | None = None,
     compression: str | None = "auto",
     progress: bool = False,
     storage_options: StorageOptions = None,
 ) -> list[str]:
     """Write dict rows, `bytes` payloads, whole columns, a table or a dataset. Return the paths.
 
-    Naming columns in `feature_lists` makes the records SequenceExamples. `compression` is "none",
-    "gzip" or "zlib"; "auto" goes by the suffix. Several shards are named `name-00000-of-00008.ext`.
+    Naming columns in `feature_lists` makes the records SequenceExamples. By default, a dataset
+    keeps the feature lists that it was read from, and it always keeps its steps. `compression` is
+    "none", "gzip" or "zlib"; "auto" goes by the suffix.
+
+    Several shards are named `name-00000-of-00008.ext`.
     They replace all earlier files of that name, however many shards those had. Equal input gives
     equal bytes, and a failure leaves the old files or none.
     """
@@ -294,11 +309,11 @@ def write(
         Writer(
             path,
             shards=shards,
-            feature_lists=feature_lists,
+            feature_lists=feature_lists or (),
             compression=compression,
             storage_options=storage_options,
         ) as writer,
     ):
         writer._on_progress = advance
-        writer._write_all(data)
+        writer._write_all(data, keeps_lists=feature_lists is None)
     return writer.paths

@@ -15,9 +15,9 @@ from seqfeed.arrays.columns import Column
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
-from seqfeed.errors import DataError, SchemaError, warn
+from seqfeed.errors import SchemaError
 from seqfeed.messages.inference import Survey
-from seqfeed.messages.schema import DTYPES, Feature, Fixed, Schema, Seq, key_bytes, key_of, key_text
+from seqfeed.messages.schema import DTYPES, Feature, Fixed, Schema, Seq, as_code, key_bytes, key_of
 
 # As in kernel/decode.h.
 _FIXED, _STEPS, _VARYING_STEPS = range(3)
@@ -26,13 +26,12 @@ _MALFORMED, _FOREIGN, _MISSING, _KIND, _COUNT, _BOTH_PARTS, _NOT_A_LIST = range(
 NOT_AN_EXAMPLE = (
     "the record is not an Example or a SequenceExample. To get its bytes, use read_records."
 )
-_MOST_WARNINGS = 100
 
 
 class Decoder:
     """Decodes records by a schema, on any number of threads at once.
 
-    With an `inferred` schema it warns of other features, and its errors show a schema to pass.
+    With an `inferred` schema other features are an error, and its errors show a schema to pass.
     `as_tensorflow` refuses an empty list of the wrong type, and takes any message for an Example.
 
     >>> record = bytes.fromhex("0a0d0a0b0a017812061a040a020102")
@@ -49,33 +48,45 @@ class Decoder:
         self._hash = hash(self._identity)
         requests = [_request(name, feature) for name, feature in self.schema.items()]
         self._decoder = _kernel.Decoder(requests, inferred, as_tensorflow)
-        self._warned: dict[bytes, object] = {}
 
     def __call__(self, block: LoadedBlock) -> Loaded:
         """Return a dict of columns for the records before the first bad one, and its error."""
         records = Records.leading(block)
         parts, count, failure, strangers = self._decoder.decode(records.pieces)
-        for key, row in strangers:
-            self._warn_once(key, records.origins, row)
+        cause = None
+        if strangers and strangers[0][1] < count:
+            count = strangers[0][1]
+            cause = self._unexpected(records.slice(count, count + 1))
+        elif failure[0]:
+            cause = self._cause(records.slice(count, count + 1), *failure)
         tree = {
             name: _column(feature, count, *part)
             for (name, feature), part in zip(self.schema.items(), parts, strict=True)
         }
         where = None if records.origins is None else records.origins[:count]
         error = SchemaError(NOT_A_RECORD) if count < len(block) else None
-        if failure[0]:
-            error = SchemaError(self._cause(records.slice(count, count + 1), *failure))
+        if cause:
+            error = SchemaError(cause)
             origins.blame(error, records.origins, count)
         return Loaded(Columns(tree, count, where), error)
 
-    def _warn_once(self, key: bytes, where: Ints | None, row: int) -> None:
-        mine = object()
-        if len(self._warned) < _MOST_WARNINGS and self._warned.setdefault(key, mine) is mine:
-            cause = (
-                f"{key_text(key)!r} was in none of the records from which the schema was inferred, "
-                "so it is not read. To read it, pass a schema that has it."
-            )
-            warn(str(origins.blame(DataError(cause), where, row)))
+    def _unexpected(self, record: Records) -> str:
+        known = {key_of(name, feature) for name, feature in self.schema.items()}
+        survey = Survey([record])
+        if not survey.records:
+            return NOT_AN_EXAMPLE
+        late = {
+            name: Seq(each.dtype, optional=True)
+            if isinstance(each, Fixed)
+            else dataclasses.replace(each, optional=True)
+            for name, each in survey.schema().items()
+            if key_of(name, each) not in known
+        }
+        return (
+            f"{next(iter(late))!r} was in none of the records from which the schema was inferred. "
+            f"To read it, pass schema={as_code(self.schema, late)}. To leave it out, pass the same "
+            "without it, which is ds.schema."
+        )
 
     def _cause(self, record: Records, fault: int, request: int, step: int, found: int) -> str:
         if fault in (_MALFORMED, _FOREIGN):
@@ -106,8 +117,7 @@ class Decoder:
             cause = f"{what} is a plain feature, which has no steps of varying width."
             advice = f" Declare it as {better}."
         if self._inferred:
-            amended = {**self.schema, name: better}
-            shown = amended if len(amended) <= 30 else f"{{**ds.schema, {name!r}: {better}}}"
+            shown = as_code(self.schema, {name: better})
             advice = (
                 f" The schema was inferred from other records. For this one, pass schema={shown}"
             )

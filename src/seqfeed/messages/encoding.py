@@ -21,6 +21,7 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, warn
 from seqfeed.messages.inference import misspelt
+from seqfeed.messages.layouts import Layout
 from seqfeed.messages.narrowing import Narrowing
 from seqfeed.messages.schema import DTYPES, key_bytes
 
@@ -40,6 +41,11 @@ class Encoder:
         )
         self.count = 0
         self.dtypes: dict[str, str | None] = {}
+        #: That of the records from which the rows were read, if they were.
+        self.layout = Layout()
+        #: Whether every sequence of vectors or lists becomes a feature list.
+        self.keeps_steps = False
+        self._plain: set[str] = set()
         self._flattened: set[str] = set()
         self._narrowings: dict[str, Narrowing] = defaultdict(Narrowing)
 
@@ -126,6 +132,12 @@ class Encoder:
             self.dtypes[name] = dtype
 
         steps = None
+        if (
+            name not in self.feature_lists
+            and name not in self._plain
+            and self._had_steps(name, column)
+        ):
+            self.feature_lists |= {name}
         if name in self.feature_lists:
             if column.ndim == 1:
                 self._fail(name, first_row, "is in feature_lists, so it must be a list of steps")
@@ -135,11 +147,21 @@ class Encoder:
             features = _compose(levels)
             if column.ndim > 2:
                 self._flattened.add(name)
+            if flat.size:
+                self._plain.add(name)
+            if name in self.layout.sparse:
+                present = (np.diff(features) > 0).astype(np.uint8)
         if isinstance(flat, Strings):
             data, strings = flat.data, flat.offsets
         else:
             data, strings = offset_math.raw(self._narrowed(name, flat.reshape(-1), fail)), None
         return key_bytes(name), DTYPES.index(dtype), data, strings, features, steps, present
+
+    def _had_steps(self, name: str, column: Column) -> bool:
+        if name in self.layout.feature_lists:
+            return column.ndim > 1
+        deep = isinstance(column, Ragged) and column.ndim > 2 and name not in self.layout.fixed
+        return deep and (self.keeps_steps or bool(self.layout.stepped))
 
     def _require_rectangular(self, name: str, levels: list[Ints], first_row: int) -> None:
         """A plain feature is a flat list, from which only a fixed shape can be recovered."""

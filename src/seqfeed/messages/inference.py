@@ -10,7 +10,7 @@ from typing import NamedTuple
 from seqfeed import _kernel, limits
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import LimitError
-from seqfeed.messages.schema import DTYPES, Feature, Fixed, Schema, Seq, key_of, key_text
+from seqfeed.messages.schema import DTYPES, Feature, Fixed, Seq, key_text
 from seqfeed.workers import INLINE, Workers
 
 #: Data up to this size is looked at in full.
@@ -40,6 +40,12 @@ class Observed(NamedTuple):
     fewest: int  #: Values in a record or a step; above `most` for feature lists without steps.
     most: int
 
+    @property
+    def step(self) -> tuple[int | None, ...]:
+        """The shape of one step."""
+        width = self.most if self.fewest == self.most > 0 else None
+        return (width,) if self.is_list and width != 1 else ()
+
     def after(self, earlier: Observed) -> Observed:
         """Return what both saw. The type is that of the first values, or else empty list."""
         dtype = earlier.dtype if earlier.most or (earlier.dtype and not self.most) else self.dtype
@@ -57,11 +63,19 @@ class Survey:
     """The keys in a sample. Records that are not Examples are counted and otherwise left out."""
 
     def __init__(self, sample: Iterable[Records], workers: Workers = INLINE) -> None:
-        found: dict[tuple[str, bool], Observed] = {}
+        self._found: dict[tuple[str, bool], Observed] = {}
+        self.features: list[Observed] = []
         self.records = self.unreadable = 0
         self.complete, self.has_feature_lists = True, False
-        jobs = ((partial(_survey, block), len(block.data)) for block in sample)
-        for part, complete in workers.ordered(jobs):
+        self._merge(workers.ordered((partial(_survey, block), len(block.data)) for block in sample))
+
+    def add(self, block: Records) -> None:
+        if self.complete:
+            self._merge([_survey(block)])
+
+    def _merge(self, parts: Iterable[tuple[_kernel.Survey, bool]]) -> None:
+        found = self._found
+        for part, complete in parts:
             self.records += part.records
             self.unreadable += part.unreadable
             self.has_feature_lists |= part.with_lists > 0
@@ -73,6 +87,12 @@ class Survey:
                 break
         self.complete &= len({key for key, _ in found}) <= limits.inferred_features
         self.features = [found[key] for key in sorted(found)]
+
+    def find(self, key: str, feature: Feature) -> Observed | None:
+        """Return what has been seen of a key, in the parts of the records that a feature reads."""
+        part = "context" if isinstance(feature, Fixed) else feature.part
+        in_lists = None if part == "context" else self._found.get((key, True))
+        return in_lists or (None if part == "feature_lists" else self._found.get((key, False)))
 
     def schema(self) -> dict[str, Feature]:
         """Return a schema that reads every record of the sample, if any can."""
@@ -90,12 +110,12 @@ class Survey:
                 (seen.key, not seen.is_list) in parts,
             )
             if seen.is_list:
-                width = seen.most if seen.fewest == seen.most > 0 else None
-                step = () if width == 1 else (width,)
                 while twice and ((name, False) in parts or (name, True) in parts or name in schema):
                     name += "_steps"
                 key = seen.key if twice else None
-                schema[name] = Seq(dtype, step, key=key, part="feature_lists" if twice else None)
+                schema[name] = Seq(
+                    dtype, seen.step, key=key, part="feature_lists" if twice else None
+                )
             elif seen.with_kind == self.records and seen.fewest == seen.most == 1:
                 schema[name] = Fixed(dtype)
             else:
@@ -104,10 +124,9 @@ class Survey:
 
     def advice(self, key: str, feature: Feature) -> str | None:
         """Return what to say about a feature that the sample lacks, or None if it has it."""
-        part = "context" if isinstance(feature, Fixed) else feature.part
-        found = [seen for seen in self.features if seen.key == key]
-        if any(part is None or seen.is_list == (part == "feature_lists") for seen in found):
+        if self.find(key, feature):
             return None
+        found = [seen for seen in self.features if seen.key == key]
         if found and found[0].is_list:
             return f' It is a feature list: declare it as Seq("{feature.dtype}").'
         if found:
@@ -118,12 +137,3 @@ class Survey:
         if self.unreadable and not self.records:
             return " These records are not Examples: use read_records."
         return f" The keys are {str(keys[:20])[1:-1]}{', ...' * (len(keys) > 20)}." if keys else ""
-
-    def complaints(self, schema: Schema) -> list[str]:
-        """Return a message for each key of the schema that no record of the sample has."""
-        return [
-            f"{key_of(name, feature)!r} is in none of the first {self.records} records.{advice}"
-            for name, feature in schema.items()
-            if self.records and self.complete
-            if (advice := self.advice(key_of(name, feature), feature)) is not None
-        ]

@@ -44,8 +44,11 @@ class Fixed:
     default: Any = None
     _: KW_ONLY
     key: str | None = None
+    optional: bool = False  #: Whether it is no mistake if every record lacks the key.
 
     def __post_init__(self) -> None:
+        if self.optional and self.default is None:
+            raise ValueError("an optional Fixed feature needs a default")
         if None in _sizes(self.shape):
             raise ValueError("the shape of a Fixed feature has no unknown size: use Seq")
         set_ = object.__setattr__
@@ -95,8 +98,11 @@ class Seq:
     key: str | None = None
     part: Literal["context", "feature_lists"] | None = None
     required: bool = False  #: Whether an absent key is an error.
+    optional: bool = False  #: Whether it is no mistake if every record lacks the key.
 
     def __post_init__(self) -> None:
+        if self.optional and self.required:
+            raise ValueError("a feature cannot be both optional and required")
         step = _sizes(self.step)
         if None in step[1:]:
             raise ValueError("only the first size of a step may be None")
@@ -125,6 +131,12 @@ def checked(schema: Any) -> dict[str, Feature]:
     return dict(schema)
 
 
+def as_code(schema: Schema, changes: Schema) -> str:
+    """Return a schema with changes as Python, for an error to show."""
+    amended = {**schema, **changes}
+    return str(amended) if len(amended) <= 30 else f"{{**ds.schema, {str(changes)[1:]}"
+
+
 def key_of(name: str, feature: Feature) -> str:
     return name if feature.key is None else feature.key
 
@@ -149,5 +161,6 @@ def _literal(value: Any) -> str:
 
 def _call(feature: Feature, **options: Any) -> str:
     options["key"] = feature.key is not None and repr(feature.key)
+    options["optional"] = feature.optional and "True"
     given = "".join(f", {name}={text}" for name, text in options.items() if text)
     return f'sf.{type(feature).__name__}("{feature.dtype}"{given})'

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,10 +16,11 @@ import numpy as np
 from seqfeed import limits
 from seqfeed.arrays.blocks import Block, Items, Loaded, LoadedBlock, Records
 from seqfeed.arrays.offsets import Ints
-from seqfeed.errors import DataError, SchemaError, warn
-from seqfeed.messages import inference
+from seqfeed.errors import SchemaError
+from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.inference import Survey
+from seqfeed.messages.layouts import Layout
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.chunks import Chunk, Feed, State, Stream
 from seqfeed.pipeline.lazy import Deferred, Function
@@ -37,6 +40,12 @@ _REMEMBERED = 1024
 
 
 _Sampler: TypeAlias = Callable[[], Iterator[Records]]
+
+
+def layouts(stage: Stage, run: Run) -> set[Layout]:
+    """Return the layouts of the records that a recipe, or this pass over it, has parsed so far."""
+    known = (each._layout.value for each in stage.walk() if isinstance(each, Parse))
+    return {*filter(None, known), *notes(run.session, Layout).copy()}
 
 
 @dataclass(frozen=True)
@@ -72,21 +81,28 @@ class _Pass:
             count, size = count + chunk.size, size + chunk.block.nbytes
         return [chunk.block for chunk in self._head]
 
-    def sample(self) -> Iterator[Records]:
-        """Yield the records that begin within the first `SAMPLE_BYTES`, up to any bad data."""
-        left = inference.SAMPLE_BYTES
+    def sample(self, most_bytes: int, most_records: float = math.inf) -> Iterator[Records]:
+        """Yield the next records that begin within `most_bytes`, up to any bad data."""
+        left = most_bytes
+        while left > 0 and most_records > 0 and (chunks := self._load_more()):
+            for chunk in chunks:
+                records = self._records(loaded(chunk))
+                sizes = records.ends - records.starts + 16
+                if count := int((sizes.cumsum() - sizes < left).sum()):
+                    yield records.slice(0, count)
+                # What is no record ends the sample. Decoding raises in its place.
+                left = left - int(sizes.sum()) if len(records) >= chunk.size else 0
+                most_records -= len(records)
+
+    def _load_more(self) -> list[Chunk]:
+        chunks: list[Chunk] = []
         try:
-            while left > 0 and (pulled := self._feed.pull(_SAMPLED_AT_ONCE)):
-                for chunk in settle([pulled], self._run):
-                    self._head.append(chunk)
-                    records = self._records(loaded(chunk))
-                    sizes = records.ends - records.starts + 16
-                    if count := int((sizes.cumsum() - sizes < left).sum()):
-                        yield records.slice(0, count)
-                    # What is no record ends the sample. Decoding raises in its place.
-                    left = left - int(sizes.sum()) if len(records) >= chunk.size else 0
+            if not self._error and (pulled := self._feed.pull(_SAMPLED_AT_ONCE)):
+                chunks.extend(settle([pulled], self._run))
         except Exception as error:  # The pass raises it in its place.
             self._error = error
+        self._head.extend(chunks)
+        return chunks
 
     def _records(self, block: LoadedBlock) -> Records:
         if self._source.yields_batches(self._run):
@@ -107,35 +123,45 @@ class Parse(OneToOne):
     name = "parse"
     given: Schema | None
     _decoder: Once[tuple[Schema, Function]] = field(default_factory=Once)
-    _checked: Once[bool] = field(default_factory=Once)
+    #: Known once a schema has been inferred, or the given one has been checked.
+    _layout: Once[Layout] = field(default_factory=Once)
     #: The records that inference read from a source other than files, until a pass has some.
     _sampled: Once[int] = field(default_factory=Once)
 
     def arguments(self) -> dict[str, Any]:
-        return {"schema": self.given and dict(sorted(self.given.items()))}
+        given = sorted((self.given or {}).items())  # `optional` changes no element.
+        return {"schema": self.given and {k: replace(v, optional=False) for k, v in given}}
 
     def schema(self, run: Run) -> Schema:
         def sample() -> Iterator[Records]:
             # Writing asks for the schema first, and then goes on with the same run.
             begun = notes(run.session, _Pass)[self, run.but(halts=())] = _Pass(self.source, run)
-            return begun.sample()
+            return begun.sample(inference.SAMPLE_BYTES)
 
         return self._decoding(run, sample)[0]
 
     def apply(self, run: Run, block: Block) -> Block:
         decode = self._decoding(run, self._sample_apart)[1]
+        if self._layout.value:
+            notes(run.session, Layout)[self._layout.value] = None
         return Deferred(block, _EachBatch(decode) if self.yields_batches(run) else decode)
 
     def stream(self, run: Run, state: State) -> Stream:
         begun = notes(run.session, _Pass) if state is None else {}
         chunks = begun.pop((self, run.but(halts=())), None) or _Pass(self.source, run, state)
-        if self.given and not self._checked.value and state is None:
-            self._check(run, chunks.peek(_CHECKED_RECORDS, _CHECKED_BYTES))
+        if self.given and not self._layout.value and state is None:
+            if files := self._files():
+                first = chunks.peek(_CHECKED_RECORDS, _CHECKED_BYTES)
+                self._check_files(files, _starts([] if self.yields_batches(run) else first))
+            else:
+                some = chunks.sample(_CHECKED_BYTES, _CHECKED_RECORDS)
+                self._check(some, chunks.sample(inference.SAMPLE_BYTES))
         if not self._files():
             # The sample is the start of epoch 0. What is not a file may not come a second time, so
             # a pass that begins there is itself the sample.
             at_start = state is None and run.epoch == 0
-            self._decoding(run, chunks.sample if at_start else self._sample_apart)
+            own = partial(chunks.sample, inference.SAMPLE_BYTES)
+            self._decoding(run, own if at_start else self._sample_apart)
         empty = state is None
         for chunk in chunks:
             empty, self._sampled.value = False, None
@@ -148,24 +174,26 @@ class Parse(OneToOne):
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         block = self.source.fetch(run, positions)
-        if self.given and not self._checked.value:
+        if self.given and not self._layout.value:
             count = min(_CHECKED_RECORDS, self.known_size(run))
-            self._check(run, [self.source.fetch(run, np.arange(count))])
+            first = [] if self.yields_batches(run) else [self.source.fetch(run, np.arange(count))]
+            if files := self._files():
+                self._check_files(files, _starts(first))
+            else:
+                some = [*_starts(first)] or self._sample_apart(_CHECKED_BYTES, _CHECKED_RECORDS)
+                self._check(some, self._sample_apart())
         return self.apply(run, block)
 
-    def _check(self, run: Run, blocks: list[Block]) -> None:
-        """Warn of keys that none of the first records has: they are probably misspelled."""
-        self._checked.value = True
-        sample = []
-        for block in blocks:
-            fitting = _CHECKED_BYTES * len(block) // max(1, block.nbytes)
-            count = min(len(block), _CHECKED_RECORDS, max(1, fitting))
-            with suppress(DataError):
-                # Looking at a serial block now would call a user's function twice.
-                if not block.serial and not self.yields_batches(run):
-                    sample.append(Records.of(block.slice(0, count).load().block))
-        for complaint in Survey(sample).complaints(self.given or {}):
-            warn(complaint)
+    def _check_files(self, files: RecordFiles, first: Iterable[Records]) -> None:
+        first = chain(first, files.sample(inference.SAMPLE_BYTES))
+        self._check(first, files.sample(absence.SEARCHED_BYTES), in_files=True)
+
+    def _check(
+        self, first: Iterable[Records], further: Iterable[Records], in_files: bool = False
+    ) -> None:
+        assert self.given is not None
+        survey = absence.check_keys(self.given, first, further, in_files)
+        self._layout.value = Layout.of(self.given, survey)
 
     def _decoding(self, run: Run, sample: _Sampler) -> tuple[Schema, Function]:
         return self._decoder.get(partial(self._make_decoder, run, sample))
@@ -186,6 +214,7 @@ class Parse(OneToOne):
                     _surveys.clear()
                 _surveys[key] = survey
         schema = survey.schema()
+        self._layout.value = Layout.of(schema, survey)
         return schema, Decoder(schema, inferred=True)
 
     def _files(self) -> RecordFiles | None:
@@ -205,6 +234,18 @@ class Parse(OneToOne):
         sizes = inference.SAMPLE_BYTES, limits.record_bytes, limits.inferred_features
         return (stamps, source.skip, source.codec, sizes) if all(stamps) else None
 
-    def _sample_apart(self) -> Iterator[Records]:
+    def _sample_apart(
+        self, most_bytes: int = 0, most_records: float = math.inf
+    ) -> Iterator[Records]:
         with closing(Session(threads=1)) as session:
-            yield from _Pass(self.source, Run(session)).sample()
+            begun = _Pass(self.source, Run(session))
+            yield from begun.sample(most_bytes or inference.SAMPLE_BYTES, most_records)
+
+
+def _starts(blocks: list[Block]) -> Iterator[Records]:
+    """Yield the first records of each block, loaded apart from the pass."""
+    for block in blocks:
+        fitting = _CHECKED_BYTES * len(block) // max(1, block.nbytes)
+        if not block.serial:  # Looking at that now would call a user's function twice.
+            count = min(len(block), _CHECKED_RECORDS, max(1, fitting))
+            yield Records.leading(block.slice(0, count).load().block)

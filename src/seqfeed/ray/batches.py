@@ -40,6 +40,16 @@ def columns_to_write(table: Any) -> Iterator[dict[str, Any]]:
         yield columns
 
 
+def sequences_of_vectors(table: Any) -> set[str]:
+    """Return the columns whose type says that they have steps, as `read` gives them."""
+    return {
+        field.name
+        for field in table.schema
+        if table.num_rows and (pa.types.is_list(field.type) or pa.types.is_large_list(field.type))
+        if pa.types.is_fixed_size_list(field.type.value_type)
+    }
+
+
 def _leaves(name: str, array: Any) -> Iterator[arrow.Leaf]:
     return arrow.leaves(pa.table({name: array.slice(0, 0)}))
 

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 from seqfeed.arrays import arrow, origins
@@ -14,8 +14,8 @@ from seqfeed.arrays.blocks import Items, Records
 from seqfeed.arrays.padding import count
 from seqfeed.errors import DamageError, DataError, SchemaError, warn
 from seqfeed.io.reading import read_records
+from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
-from seqfeed.messages.inference import Survey
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.reading import RecordFiles
 from seqfeed.ray import _ray
@@ -59,8 +59,8 @@ def read(
     assert isinstance(stage, RecordFiles)
     whole = parsed.schema or {}
     if schema is not None:
-        for complaint in Survey(islice(stage.sample(1 << 20), 1)).complaints(whole):
-            warn(complaint)
+        first = chain(islice(stage.sample(1 << 20), 1), stage.sample(inference.SAMPLE_BYTES))
+        absence.check_keys(whole, first, stage.sample(absence.SEARCHED_BYTES), in_files=True)
     elif not whole:
         list(parsed.take(1))  # This says why, if the records are damaged or not Examples.
     chosen = _selected(whole, text)

@@ -18,7 +18,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.io.targets import require_record_name
 from seqfeed.io.writing import Writer
 from seqfeed.ray import _ray
-from seqfeed.ray.batches import columns_to_write
+from seqfeed.ray.batches import columns_to_write, sequences_of_vectors
 from seqfeed.records import outputs, publish, shards, urls
 from seqfeed.records.claims import Claim
 from seqfeed.records.compression import codec_named
@@ -141,6 +141,7 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
         with Writer(f"{self._folder}/{name}", **self._writing) as writer:
             for block in blocks:
                 table = _ray.BlockAccessor.for_block(block).to_arrow()
+                writer._encoder.feature_lists |= sequences_of_vectors(table)
                 try:
                     for columns in columns_to_write(table):
                         writer.write_columns(columns)

@@ -226,7 +226,7 @@ class Store:
                 from fsspec.asyn import sync
 
                 # Only `find` offers this in public, and not every version of it lists one level.
-                return [*sync(filesystem.loop, filesystem._lsdir, location, prefix=prefix)]
+                return [*sync(filesystem.loop, filesystem._lsdir, location, True, prefix=prefix)]
             return [*filesystem.ls(location, detail=True)]
 
         try:

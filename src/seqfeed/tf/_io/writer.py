@@ -11,13 +11,15 @@ from typing import Any, Self
 
 from seqfeed.arrays import Strings
 from seqfeed.records.compression import Codec
+from seqfeed.records.files import File
+from seqfeed.records.outputs import naming
 from seqfeed.records.writing import FrameWriter
 from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data.files import record_files
 from seqfeed.tf._data.iterators import NumpyIterator
 from seqfeed.tf._data.unmoved import as_records
 from seqfeed.tf._io.failures import translating
-from seqfeed.tf._io.files import open_binary
+from seqfeed.tf._io.files import open_binary, path_text
 from seqfeed.tf.errors import FailedPreconditionError
 
 _HELD_BYTES = 256 << 10
@@ -64,17 +66,19 @@ class _Output:
     def __init__(self, path: Any, codec: Codec) -> None:
         self.held: list[bytes] = []
         self.held_bytes, self.process = 0, os.getpid()
+        self.file = File.at(path_text(path))
         self.stream = open_binary(path, "wb")
         self.frames = FrameWriter(self.stream, codec)
 
     def pass_on(self) -> None:
         if self.held:
             records, self.held, self.held_bytes = Strings.from_list(self.held), [], 0
-            self.frames.write(as_records(records))
+            with naming(self.file):
+                self.frames.write(as_records(records))
 
     def finish(self) -> None:
         if self.process == os.getpid():  # A forked child must not write its parent's records.
-            with self.stream:
+            with naming(self.file), self.stream:
                 self.pass_on()
                 self.frames.finish()
 
@@ -106,7 +110,7 @@ class TFRecordWriter:
                     output.pass_on()
 
     def flush(self) -> None:
-        with self._lock, translating():
+        with self._lock, translating(), naming(self._output.file):
             if self._closed:
                 raise FailedPreconditionError("the writer is closed")
             self._output.pass_on()
