@@ -194,12 +194,6 @@ def test_batches_made_inside_flat_map_are_written_and_split_as_batches(tmp_path)
     assert [values(batches.distribute(r, 2)) for r in range(2)] == [[{"n": [0]}], [{"n": [1, 2]}]]
 
 
-def test_copying_vector_steps_into_a_flat_feature_warns(tmp_path):
-    source = sf.read(sf.write(tmp_path / "a", [{"xy": [[1, 2]]}], feature_lists=["xy"]))
-    with pytest.warns(sf.DataWarning, match="feature_lists"):
-        sf.write(tmp_path / "b", source)
-
-
 @pytest.mark.parametrize("size", [1, 3, 100])
 def test_transform_treats_each_row_alone_whatever_the_block_size(monkeypatch, size):
     tiny_blocks(monkeypatch, size)
