@@ -252,6 +252,16 @@ def test_quoted_empty_rows_count_and_bare_ones_do_not():
         list(sf.read_table("a.csv", types={"b": float}))
 
 
+def test_lists_in_cells_and_partition_folders_become_features(run):
+    Path("log/day=3").mkdir(parents=True)
+    Path("log/day=3/a.csv").write_text("user,items\n1,4|5\n2,6\n")
+    run("convert", "log", "a.jsonl", "-r", 'types={"items": "int64[]"}', "-r", "list_delimiter=|")
+    assert rows_of("a.jsonl") == [
+        {"user": 1, "items": [4, 5], "day": 3},
+        {"user": 2, "items": [6], "day": 3},
+    ]
+
+
 def test_a_column_of_which_only_some_cells_are_lists_is_text():
     Path("a.csv").write_text('a,b\n[1],[1]\n[deleted],"[""x""]"\n')
     assert rows_of("a.csv") == [{"a": "[1]", "b": "[1]"}, {"a": "[deleted]", "b": '["x"]'}]

@@ -1,6 +1,7 @@
 import os
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -99,10 +100,26 @@ def test_convert_refuses_what_float32_would_change(values, group_by):
         sf.convert("a.parquet", "b", group_by=group_by)
 
 
-def test_a_gap_in_a_pandas_list_does_not_make_floats_of_ids():
-    series = pd.Series([[ID, None]], dtype=pd.ArrowDtype(pa.list_(pa.int64())))
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([[ID, None]], dtype=pd.ArrowDtype(pa.list_(pa.int64()))),
+        pa.DictionaryArray.from_arrays([0, 1], pa.array([ID, None])),
+        pa.array([{"a": ID}, {"a": None}]),
+    ],
+)
+def test_a_gap_inside_a_column_does_not_make_floats_of_ids(column):
     with pytest.raises(ValueError, match="missing values"):
-        sf.from_slices(series)
+        sf.from_slices(column)
+
+
+@pytest.mark.parametrize("number", ["1700000000.123456789", "9007199254740993.0", "1e400"])
+def test_json_does_not_round_an_id_or_a_time(number):
+    Path("a.jsonl").write_text(f'{{"t": 1700000000.123456}}\n{{"t": {number}}}\n')
+    with pytest.raises(sf.SchemaError, match=f"line 2: 't' holds {number}.*types="):
+        columns(sf.read_table("a.jsonl"))
+    assert columns(sf.read_table("a.jsonl", types={"t": str}))["t"][1] == number.encode()
+    assert columns(sf.read_table("a.jsonl", skip_footer=1)) == {"t": [1700000000.123456]}
 
 
 def test_a_column_that_only_a_later_parquet_file_has_is_an_error():

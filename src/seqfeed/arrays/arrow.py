@@ -130,6 +130,16 @@ def leaves(table: Any, coded: bool = False) -> Iterator[Leaf]:
         yield from walk(name, column, "")
 
 
+def has_nulls(column: Any) -> bool:
+    """Whether a value is missing at any depth, or in a dictionary."""
+    if column.null_count or isinstance(column, pa.ChunkedArray):
+        return bool(column.null_count) or any(map(has_nulls, column.chunks))
+    column = plain(column, coded=True)
+    if pa.types.is_struct(column.type):
+        return any(map(has_nulls, column.flatten()))
+    return bool(column.null_count) or (is_list(column.type) and has_nulls(column.flatten()))
+
+
 def table_of(fields: list[Any], arrays: list[Any], rows: int) -> Any:
     """Return a table whose fields take the arrays' types, and keep their names and metadata."""
     if not arrays:
@@ -295,15 +305,15 @@ def decimal_numbers(name: str, array: Any) -> Any:
     if whole:
         with contextlib.suppress(pa.ArrowInvalid):
             return array.cast(pa.int64())
-        wrong = [not -(2**63) <= (value or 0) < 2**63 for value in array.to_pylist()]
+        wrong: Any = [not -(2**63) <= (value or 0) < 2**63 for value in array.to_pylist()]
     else:
         floats = text.cast(pa.float64())  # By way of text, which rounds to the nearest float.
         if array.type.precision <= 15:
             return floats
         first = pc.index_in(floats, floats)
         wrong = np.array(pc.not_equal(array, array.take(first)).fill_null(False))
-        for row in np.flatnonzero(np.abs(floats.to_numpy(zero_copy_only=False)) >= 2**53):
-            wrong[row] |= array[row].as_py() != floats[row].as_py()
+        for at in np.flatnonzero(np.abs(floats.to_numpy(zero_copy_only=False)) >= 2**53):
+            wrong[at] |= array[at].as_py() != floats[at].as_py()
         if not np.any(wrong):
             return floats
     row = int(np.argmax(wrong))

@@ -38,8 +38,9 @@ def any_in(data: Any) -> bool:
     if _is_masked(data):
         return bool(np.ma.is_masked(data))
     if is_arrow(data := _unwrapped(data)):
-        chunks = getattr(data, "chunks", [data]) if hasattr(data.type, "value_field") else []
-        return bool(data.null_count) or any(any_in(chunk.flatten()) for chunk in chunks)
+        from seqfeed.arrays.arrow import has_nulls
+
+        return has_nulls(data)
     return hasattr(getattr(data, "dtype", None), "na_value") and bool(data.isna().any())
 
 

@@ -117,7 +117,8 @@ def convert(
     from seqfeed.io.converting import examples, ordering, sources
 
     with ExitStack() as stack:
-        keys, missing = [*group_by, *order_by], MISSING
+        keys = [*group_by, *order_by]
+        missing: Sequence[str] = MISSING
         if source_kind == "tfrecord":
             measure = source.measure()
             blocks = stack.enter_context(

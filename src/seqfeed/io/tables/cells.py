@@ -128,15 +128,17 @@ def _first_rounded(cells: Any, values: Any) -> int | None:
     precise = pc.and_(pc.greater_equal(size, 1e9), pc.greater(pc.binary_length(cells), 18))
     rows = pc.indices_nonzero(pc.or_(pc.greater_equal(size, 2.0**53), precise))
     found = (each.to_pylist() for each in (rows, cells.take(rows), values.take(rows)))
-    for row, cell, value in zip(*found, strict=True):
-        if "n" in cell.lower():  # Infinity, spelled out.
-            continue
-        whole, _, fraction = cell.partition(".")
-        fraction = fraction.rstrip("0")
-        same = f"{value:.{len(fraction)}f}".replace(".", "") == whole + fraction
-        if math.isinf(value) or not (same or "e" in cell.lower()):
-            return int(row)
-    return None
+    return next((row for row, *pair in zip(*found, strict=True) if is_rounded(*pair)), None)
+
+
+def is_rounded(cell: str, value: float) -> bool:
+    """Whether a float has lost digits of what may be an id or a time, rather than a measurement."""
+    if "n" in cell.lower() or abs(value) < (1e9 if len(cell) > 18 else 2.0**53):  # Or infinity.
+        return False
+    whole, _, fraction = cell.partition(".")
+    fraction = fraction.rstrip("0")
+    same = f"{value:.{len(fraction)}f}".replace(".", "") == whole + fraction
+    return math.isinf(value) or not (same or "e" in cell.lower())
 
 
 def _pattern(style: Style, *, whole: bool, strict: bool) -> str:

@@ -16,6 +16,7 @@ from seqfeed.io.tables.text import Piece
 # Objects are maps if they have more keys than this among them, and each lacks nearly all of them.
 _MOST_FIELDS = 1000
 _SPARSENESS = 20
+_MOST_DENSE_FIELDS = 10_000  # Beyond this, even if each has them all.
 
 Place = tuple[str, ...]
 
@@ -62,6 +63,7 @@ class Keys:
             for place, count in keys.items()
             if count > _MOST_FIELDS and count * self._objects[place] > _SPARSENESS * entries[place]
         ]
+        sparse += [p for p in keys if p and len(self._keys[p]) > _MOST_DENSE_FIELDS]
         widest = max(sparse, key=lambda place: len(self._keys[place]), default=None)
         if widest == ():
             raise LimitError(

@@ -8,6 +8,7 @@ from typing import Any
 from seqfeed import limits
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, LimitError, SchemaError
+from seqfeed.io.tables.cells import is_rounded
 from seqfeed.io.tables.options import TEXT, Options
 from seqfeed.io.tables.text import Piece
 
@@ -134,11 +135,11 @@ class RowParser:
                 f"{name!r} holds {text[:60]}, but the rows that were scanned hold whole numbers. "
                 f'Pass types={{{name!r}: "float64"}}'
             )
-        rounded = fits and self._final and name not in self._whole and float(text) != int(text)
-        if (whole and not fits) or rounded:
+        as_float = not whole or (self._final and name not in self._whole)
+        if (whole and not fits) or (as_float and is_rounded(text, float(text))):
             raise SchemaError(
                 f"{name!r} holds {text[:60]}, whose last digits would be lost. Pass "
-                f'types={{{name!r}: "bytes"}} to keep them, or "float64" to let them go'
+                f'types={{{name!r}: "bytes"}} or "uint64" to keep them, or "float64" to let them go'
             )
         if not whole:
             return float(text)

@@ -31,6 +31,7 @@ OBJECT = re.compile(rb"\n[ \t\r]*+\{")
 _NO_OBJECT = re.compile(rb"\n[ \t\r]*+[^{\n]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _KEY = re.compile(rb'"([^"]*+)"\s*+:')
+_LONG_FRACTION = re.compile(rb"\.(?<=\d{10}\.)(?:\d{8}|(?<=\d{11}\.))")
 _CELLS = 1 << 21  # pyarrow gives each object a cell for every key that any object has.
 
 # A column cannot hold both strings and objects, so while it is parsed, base64 is a string that
@@ -143,9 +144,10 @@ def parse(text: bytes, schema: Any = None, others: str = "infer") -> Any:
     table.validate()
     if table.num_rows != rows:
         raise pa.ArrowInvalid("there is not one object on each line")
-    for _, values, _ in arrow.leaves(table):
-        if pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53:
-            raise pa.ArrowInvalid("a whole number may have been rounded")
+    floats = (leaf.values for leaf in arrow.leaves(table) if pa.types.is_floating(leaf.values.type))
+    largest = np.fmax.reduce([0, *(pc.max(pc.abs(values)).as_py() or 0 for values in floats)])
+    if largest >= 2**53 or (largest >= 1e9 and _LONG_FRACTION.search(text)):
+        raise pa.ArrowInvalid("an id or a time may have been rounded")
     return table
 
 

@@ -39,7 +39,7 @@ def opened(file: File, int96_unit: str) -> Iterator[RowGroups]:
 class RowGroups:
     def __init__(self, stream: streams.Stream, is_local: bool, int96_unit: str) -> None:
         self._stream, self._is_local, self._unit = stream, is_local, int96_unit
-        self._metadata = None
+        self._metadata: Any = None
         self._file = self._open()
         self._metadata, self.schema = self._file.metadata, self._file.schema_arrow
         # Each column's innermost values are columns of the file, in this order.
