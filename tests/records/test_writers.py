@@ -148,7 +148,7 @@ sf.write("a", (bytes([n % 100]) * 50_000 for n in range(300)), shards=100)"""
     [
         ("a", sf.from_slices({"x": [1]}).repeat().batch(2), 1, "endless"),
         ("a", [b""], 10**9, "limits.shards"),
-        ("a@1000000.gz", [b""], 1, "limits.shards"),
+        ("a@100000.gz", [b""], 1, "limits.shards"),
         ("a.CSV", [b""], 2, "TFRecord bytes, not csv"),
         ("a.jsonl.gz", [b""], 1, "TFRecord bytes, not jsonl"),
         ("a.tfrecord.zst", [b""], 1, "not hold zstd"),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 from collections.abc import Hashable, Sequence
 
 from seqfeed import limits
@@ -13,20 +12,19 @@ from seqfeed.io import formats
 from seqfeed.records import claims, shards, urls
 from seqfeed.records.files import File, StorageOptions
 
-_COUNT = re.compile(r"@(\d+)(?:\.[^/]*)?\Z")
-
 
 def paths_for(name: str, count: int) -> list[str]:
     """Return the paths of an output with so many shards, or as many as `name@8` says."""
     if name.endswith("/"):
         raise ValueError(f"{urls.shown(name)!r} is a folder: add a name such as data.tfrecord")
-    if (most := max([count, *map(int, _COUNT.findall(name))])) > limits.shards:
+    spellings = shards.expand(name)
+    if (most := max([count, *map(len, spellings)])) > limits.shards:
         raise LimitError(
             f"{most} shards are more than seqfeed.limits.shards = {limits.shards}. The number is "
             "that of the files, not of the records in each.",
             path=urls.shown(name),
         )
-    if spellings := shards.expand(name):
+    if spellings:
         if count not in (1, len(spellings[0])):
             raise ValueError(
                 f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={count}"
