@@ -25,6 +25,14 @@ from seqfeed.extras import require
 pa = require("pyarrow", "tables")
 pc = require("pyarrow.compute", "tables")
 
+# A map is a kind of list.
+_LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
 _EXPANDED_BYTES = 8 << 20
 
 ReadLeaf = Callable[[str, Any], Any]
@@ -44,9 +52,7 @@ def is_text(kind: Any) -> bool:
 
 
 def is_list(kind: Any) -> bool:
-    return bool(pa.types.is_map(kind)) or str(kind).partition("<")[0].endswith(
-        ("list", "list_view")
-    )
+    return isinstance(kind, _LISTS)
 
 
 def plain(array: Any, coded: bool = False) -> Any:

@@ -144,11 +144,11 @@ class TextOrder:
             return seconds, nanos
         for zone in (None, "UTC"):
             with contextlib.suppress(pa.ArrowInvalid):
-                counts = np.asarray(values.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
+                counts = np.asarray(values.cast(pa.timestamp("us", zone)).cast(pa.int64()))
                 self._iso = True
                 self._note_zone(zone or "", 0, at)
-                seconds[:], nanos[:] = np.divmod(counts, 10**9)
-                return seconds, nanos
+                seconds[:], nanos[:] = np.divmod(counts, 10**6)
+                return seconds, nanos * 1000
         if not is_time.all():
             self._unread = at(int(is_time.argmin()), _unreadable("which is no time"))
             return seconds, nanos

@@ -110,7 +110,11 @@ def _check_times(read: Any, other: Any, first: int) -> None:
             continue
         ours, theirs = (np.asarray(each.view(pa.int64()).fill_null(0)) for each in (values, check))
         in_nanos = values.type.unit == "ns"
-        if (wrong := ours // 1000 != theirs if in_nanos else ours * 1000 != theirs).any():
+        wrong = ours // 1000 != theirs if in_nanos else ours * 1000 != theirs
+        if in_nanos:  # Old pyarrow wrote times before 1970 so that only this unit reads them.
+            one_turn = np.abs(theirs - ours // 1000 - 2**64 // 1000) <= 1
+            wrong &= ~((ours < 0) & one_turn & (theirs * 1000 != ours))
+        if wrong.any():
             cause = (
                 "a time outside the years 1678 to 2261, unlike the rows that were scanned. Pass "
                 "scan_bytes=None"
