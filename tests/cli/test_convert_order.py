@@ -63,6 +63,7 @@ def test_text_is_ordered_as_what_it_spells(values):
         (["25DEC2023:09:05:00", "15JAN2024:10:00:00"], "%d%b%Y:%H:%M:%S", "cannot be read"),
         (["2024年2月3日", "2024年11月2日"], "%Y年%m月%d日", "cannot be read"),
         (["2024-01-01", "2024-01-02", "soon"], "text", "'soon', which is no time"),
+        (["2024-01-01", "45293", "45294"], "text", "which is no time"),
         (["2024-01-01 08:00Z", "2024-01-01 09:00"], "text", "time zone"),
         (["2024-10-27 02:05 CET", "2024-10-27 02:50 CEST"], "text", "time zone"),
     ],

@@ -20,10 +20,14 @@ def coded(indices, words):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-@pytest.mark.parametrize("runs", [False, True])
-def test_a_dictionary_is_not_expanded_before_its_rows_are_asked_for(streamed, runs):
-    text = coded(np.zeros(10_000), [LONG])
-    table = pa.table({"x": pa.RunEndEncodedArray.from_arrays([10_000], [LONG]) if runs else text})
+@pytest.mark.parametrize("kind", ["dictionary", "runs", "views"])
+def test_repeated_text_is_not_expanded_before_its_rows_are_asked_for(streamed, kind):
+    column = {
+        "dictionary": coded(np.zeros(10_000), [LONG]),
+        "runs": pa.RunEndEncodedArray.from_arrays([10_000], [LONG]),
+        "views": pa.concat_arrays([pa.array([LONG], pa.string_view())] * 10_000),
+    }[kind]
+    table = pa.table({"x": column})
     before = pa.total_allocated_bytes()
     rows = sf.from_arrow((lambda: table) if streamed else table).iterate(threads=1)
     assert next(rows) == {"x": LONG.encode()}
@@ -46,12 +50,14 @@ def test_text_in_a_dictionary_reads_and_resumes_as_plain_text_does(monkeypatch, 
     assert columns(pickle.loads(pickle.dumps(lazy))) == columns(plain)
 
 
-@pytest.mark.parametrize("kind", ["dictionary", "late", "lists", "prefix", "zeros"])
+@pytest.mark.parametrize("kind", ["dictionary", "late", "nulls", "lists", "prefix", "zeros"])
 def test_batches_of_parquet_stay_small_however_it_is_compressed(tmp_path, kind):
     column = coded((np.arange(1500) > 99).astype(int), ["" if kind == "late" else LONG + "b", LONG])
     options = {"store_schema": False}
     if kind == "lists":
         column = pa.ListArray.from_arrays(np.arange(0, 1501, 10), column)
+    elif kind == "nulls":
+        column = coded([None] * 100_000 + [0] * 1500, [LONG])
     elif kind == "prefix":
         column = column.dictionary_decode()
         options |= {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}

@@ -58,7 +58,7 @@ def is_list(kind: Any) -> bool:
 def plain(array: Any, coded: bool = False) -> Any:
     """Return one array, without encodings or extensions.
 
-    If `coded`, text in a dictionary or in runs is a dictionary array instead.
+    If `coded`, text in a dictionary, in runs or in shared views is a dictionary array instead.
     """
     if isinstance(array, pa.ChunkedArray):
         chunks = array.chunks or [pa.nulls(0, array.type)]
@@ -76,9 +76,23 @@ def plain(array: Any, coded: bool = False) -> Any:
         viewed = "view" in str(kind.value_type)  # Which pyarrow cannot take from.
         words = large_text(array.dictionary) if viewed else array.dictionary
         return array if coded else words.take(array.indices)
+    if coded and kind in (pa.string_view(), pa.binary_view()) and len(array):
+        return _without_repeats(array)
     if pa.types.is_map(kind):
         return array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
     return array
+
+
+def _without_repeats(array: Any) -> Any:
+    """Return views of text as a dictionary array, if many of them show the same bytes."""
+    valid = np.asarray(array.is_valid())
+    views = _view(array.buffers()[1], np.int32).reshape(-1, 4)[array.offset :][: len(array)]
+    views = views * valid[:, None]
+    if views[:, 0].sum() <= 4 * array.get_total_buffer_size():  # A view begins with its length.
+        return array
+    _, firsts, places = np.unique(views.view("V16").ravel(), True, True)
+    words = pa.array([array[row].as_py() for row in firsts.tolist()], array.type)
+    return pa.DictionaryArray.from_arrays(pa.array(places, mask=~valid), large_text(words))
 
 
 def large_text(array: Any) -> Any:
@@ -86,7 +100,7 @@ def large_text(array: Any) -> Any:
 
 
 def repeated_bytes(column: Any) -> int:
-    """Return how much text a column's dictionaries and runs stand for."""
+    """Return how much text a column's dictionaries, runs and shared views stand for."""
     sizes = [0]
 
     def measure(_: str, values: Any) -> Any:
@@ -95,7 +109,7 @@ def repeated_bytes(column: Any) -> int:
             sizes.append(pc.sum(lengths).as_py() or 0)
         return values
 
-    if "dictionary<" in str(column.type) or "run_end_encoded<" in str(column.type):
+    if any(mark in str(column.type) for mark in ("dictionary<", "run_end_encoded<", "_view")):
         map_values(measure, "", column, coded=True)
     return sum(sizes)
 

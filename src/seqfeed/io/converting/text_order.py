@@ -51,7 +51,8 @@ _NONE = np.iinfo(np.int64).min
 class TextOrder:
     """Gives each batch of a column its keys under every reading, and at the end chooses one.
 
-    A column is ordered as numbers if all its values are, and as times if half of them look so.
+    A column is ordered as numbers if all its values are. It must be one of times if half of its
+    values look so, or all that are not numbers.
     """
 
     def __init__(self, name: str, formats: Sequence[str], missing: Sequence[str]) -> None:
@@ -103,7 +104,7 @@ class TextOrder:
             return ["stated"]
         if self._numbers == self._values:
             return ["number", "excess"] if self._values else []
-        if self._times * 2 < self._values:
+        if self._times * 2 < self._values and self._times + self._numbers < self._values:
             return []
         if self._unread:
             raise self._unread

@@ -125,9 +125,13 @@ class RowGroups:
                 )
             return values
 
-        for batch in file.iter_batches(16, [group], [leaf.path], use_threads=False):
+        # The dictionary comes whole with the first value, which many nulls may precede.
+        cost = chunk.total_uncompressed_size + 8 * chunk.num_values
+        rows = self._metadata.row_group(group).num_rows * PIECE_BYTES // (8 * cost)
+        rows = 16 if by_prefix else max(rows, 1)
+        for batch in file.iter_batches(rows, [group], [leaf.path], use_threads=False):
             arrow.map_table(measure, batch, coded=True)
-            if longest:  # The dictionary comes whole, with the first value.
+            if longest or by_prefix:
                 break
         return int(longest)
 
