@@ -11,6 +11,13 @@ void bind_order(nb::module_& module) {
   module.def("hash_each", [](uint64_t key, ByteArray data, IntArray offsets) {
     return to_numpy(unlocked(data.size(), [&] { return hash_each(key, texts(data, offsets)); }));
   });
+  module.def("hash_texts", [](uint64_t key, ByteArray data, IntArray offsets) {
+    return to_numpy(unlocked(data.size(), [&] { return hash_texts(key, texts(data, offsets)); }));
+  });
+  module.def("fold_hashes", [](Array<const uint64_t> hashes, IntArray offsets) {
+    Rows rows = rows_of(offsets, hashes.size());
+    return to_numpy(unlocked(hashes.nbytes(), [&] { return fold_hashes(view(hashes), rows); }));
+  });
   module.def("permute", [](uint64_t key, uint64_t size, IntArray positions) {
     return to_numpy(unlocked(positions.nbytes(), [&] { return permute(key, size, view(positions)); }));
   });

@@ -1,5 +1,9 @@
 #include "order.h"
 
+#include <charconv>
+#include <optional>
+#include <string_view>
+
 namespace seqfeed {
 namespace {
 
@@ -30,6 +34,29 @@ class Feistel {
   uint64_t low_mask_, high_mask_, keys_[6];
 };
 
+uint64_t hash_of(uint64_t key, Bytes string) {
+  uint64_t hash = draw(key, string.size());
+  for (size_t at = 0; at < string.size(); at += 8) {
+    uint64_t word = 0;
+    copy(&word, &string[at], std::min<size_t>(8, string.size() - at));
+    hash = draw(hash, word);
+  }
+  return hash;
+}
+
+// The integer that a string spells without leading zeros, in two's complement.
+std::optional<uint64_t> integer_of(Bytes string) {
+  std::string_view text(reinterpret_cast<const char*>(string.data()), string.size());
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  bool negative = text.starts_with('-');
+  text.remove_prefix(negative);
+  if (text.empty() || (text[0] == '0' && text.size() > 1)) return {};
+  uint64_t value = 0;
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return {};
+  return negative ? 0 - value : value;
+}
+
 }  // namespace
 
 Buffer<uint64_t> draw_each(uint64_t key, Ints counters) {
@@ -40,15 +67,27 @@ Buffer<uint64_t> draw_each(uint64_t key, Ints counters) {
 
 Buffer<uint64_t> hash_each(uint64_t key, const Texts& strings) {
   Buffer<uint64_t> out(strings.size());
+  for (size_t i = 0; i < strings.size(); ++i) out[i] = hash_of(key, strings[i]);
+  return out;
+}
+
+Buffer<uint64_t> hash_texts(uint64_t key, const Texts& strings) {
+  Buffer<uint64_t> out(strings.size());
   for (size_t i = 0; i < strings.size(); ++i) {
     Bytes string = strings[i];
-    uint64_t hash = draw(key, string.size());
-    for (size_t at = 0; at < string.size(); at += 8) {
-      uint64_t word = 0;
-      copy(&word, &string[at], std::min<size_t>(8, string.size() - at));
-      hash = draw(hash, word);
-    }
-    out[i] = hash;
+    std::optional<uint64_t> integer = integer_of(string);
+    out[i] = integer ? draw(key, *integer) : string.empty() ? 0 : hash_of(key, string);
+  }
+  return out;
+}
+
+Buffer<uint64_t> fold_hashes(std::span<const uint64_t> hashes, Rows rows) {
+  Buffer<uint64_t> out(rows.size());
+  for (size_t row = 0; row < rows.size(); ++row) {
+    auto [begin, end] = rows[row];
+    uint64_t sum = 0;
+    for (size_t at = begin; at < end; ++at) sum += hashes[at] ? draw(hashes[at], at - begin) : 0;
+    out[row] = sum;
   }
   return out;
 }

@@ -22,6 +22,12 @@ inline uint64_t draw(uint64_t key, uint64_t counter) {
 Buffer<uint64_t> draw_each(uint64_t key, Ints counters);
 Buffer<uint64_t> hash_each(uint64_t key, const Texts& strings);
 
+// Like hash_each, but "-12" and "-12.0" have the draw of that integer, and "" has 0.
+Buffer<uint64_t> hash_texts(uint64_t key, const Texts& strings);
+
+// A hash of each row of hashes, in which 0 stands for no value. A row without values has 0.
+Buffer<uint64_t> fold_hashes(std::span<const uint64_t> hashes, Rows rows);
+
 // What a random permutation of range(size) has at `positions`, without making the rest of it.
 Buffer<int64_t> permute(uint64_t key, uint64_t size, Ints positions);
 

@@ -56,3 +56,23 @@ def test_saved_positions(name, tmp_path):
     stored = json.loads((SAMPLES / "states-v1.json").read_text())[name]
     dataset = RECIPES[name](sf.read(shutil.copy(RECORDS, tmp_path), SCHEMA))
     assert json.loads(json.dumps(values(resumed(dataset, stored["state"])))) == stored["rest"] != []
+
+
+NEWER_RECIPES = {
+    "content": lambda ds: ds.split([0.8, 0.2])[0].split([0.8, 0.2], key="n")[0].shuffle(seed=1),
+    "draws": lambda ds: ds.random_map(lambda row, rng: rng.integers(99), seed=1),
+    "by length": lambda ds: ds.repeat(2).batch_by_length(3),
+}
+
+
+@pytest.mark.parametrize("name", NEWER_RECIPES)
+def test_saved_positions_of_version_2(name, tmp_path):
+    stored = json.loads((SAMPLES / "states-v2.json").read_text())[name]
+    dataset = NEWER_RECIPES[name](sf.read(shutil.copy(RECORDS, tmp_path), SCHEMA))
+    assert values(resumed(dataset, stored["state"])) == stored["rest"] != []
+
+
+def test_content_hashes(tmp_path, cache_folder):
+    assert len(sf.read(shutil.copy(RECORDS, tmp_path)).split([0.5, 0.5])[0].indexed()) < 24
+    [made] = cache_folder.glob("*.hashes")
+    assert made.read_bytes() == (SAMPLES / "members-v1.hashes").read_bytes()

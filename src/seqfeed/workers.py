@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import _thread
+import atexit
+import gc
 import math
 import os
 import threading
@@ -22,6 +25,9 @@ SMALLEST_JOB = 24 << 10
 
 THREAD_PREFIX = "seqfeed"
 
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTAS = [["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]]  # Versions 2 and 1.
+
 
 def default_threads() -> int:
     """Return `SEQFEED_THREADS`, or else this process's share of the cores that it may use."""
@@ -32,23 +38,87 @@ def default_threads() -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    with suppress(OSError, ValueError):  # A container's quota; "max" where there is none.
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    neighbours = os.environ.get("LOCAL_WORLD_SIZE", "")  # Set by torchrun.
-    return max(1, cores // max(1, int(neighbours) if neighbours.isdecimal() else 1))
+    for files in _QUOTAS:
+        with suppress(OSError, ValueError):  # Where there is no quota, it is "max" or -1.
+            quota, period = map(int, " ".join((_CGROUP / f).read_text() for f in files).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    # SLURM need not bind a task to its cores. torchrun starts several processes in one task.
+    cores = min(cores, _number("SLURM_CPUS_PER_TASK") or _number("SLURM_CPUS_ON_NODE") or cores)
+    return max(1, cores // (_number("LOCAL_WORLD_SIZE") or 1))
+
+
+def _number(variable: str) -> int:
+    setting = os.environ.get(variable, "")
+    return int(setting) if setting.isdecimal() else 0
+
+
+class _Marks(threading.local):
+    collecting = False
+    unwanted: list[bool] | None = None
+
+
+_current = _Marks()
+_cleanups: set[_thread.LockType] = set()  # Each is held until its clean-up is done.
+
+
+def _note_collection(phase: str, _: Any) -> None:
+    _current.collecting = phase == "start"
+
+
+gc.callbacks.append(_note_collection)
+
+
+def may_wait() -> bool:
+    """Whether this thread may wait for another.
+
+    The garbage collector may not. It runs finalizers wherever a thread happens to be, such as under
+    a lock that the other thread needs, or inside the very task that it would wait for.
+    """
+    return not _current.collecting
+
+
+def clean_up_apart(call: Callable[[], None], patience: float = 0.0) -> None:
+    """Run a clean-up that may block on a thread of its own, which the process awaits at its exit.
+
+    Where waiting is allowed, the clean-up is given `patience` seconds to finish first.
+    """
+
+    def run() -> None:
+        try:
+            call()
+        finally:
+            _cleanups.discard(done)
+            done.release()
+
+    done = _thread.allocate_lock()
+    done.acquire()
+    _cleanups.add(done)
+    try:
+        _thread.start_new_thread(run, ())  # `Thread.start` takes a lock, and waits.
+    except RuntimeError:  # Python is exiting, and has ended the pools itself.
+        _cleanups.discard(done)
+        return
+    if patience and may_wait() and done.acquire(timeout=patience):
+        done.release()
+
+
+@atexit.register
+def await_cleanups() -> None:
+    for done in list(_cleanups):
+        with done:
+            pass
+
+
+os.register_at_fork(after_in_child=_cleanups.clear)
 
 
 class Cancelled(BaseException):
     """Unwinds a thread whose consumer has gone."""
 
 
-_current = threading.local()
-
-
 def check_wanted() -> None:
     """Raise `Cancelled` if this thread's task has been abandoned. Long tasks call it often."""
-    if getattr(_current, "unwanted", None):
+    if _current.unwanted:
         raise Cancelled
 
 
@@ -77,10 +147,11 @@ class Task(Generic[T]):
             raise
 
     def abandon(self) -> None:
-        """Make sure that the call is not running, and never will."""
+        """Make sure that the call is not running, and never will. A finalizer only asks."""
         if self._future and self._process == os.getpid() and not self._future.cancel():
             self._unwanted.append(True)
-            self._future.exception()
+            if may_wait():
+                self._future.exception()
 
 
 class Workers:
@@ -154,7 +225,7 @@ class Workers:
 
     def close(self) -> None:
         if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
+            self._pool.shutdown(wait=may_wait(), cancel_futures=True)
 
 
 INLINE = Workers(1)

@@ -89,3 +89,19 @@ def test_saving_goes_to_urls_too(tokenizer, tmp_path):
     assert sf.Tokenizer(f"{folder}/tokenizer.json", max_length=4)(TEXTS).equals(tokenizer(TEXTS))
     sf.Vocabulary([3]).save(f"{folder}/v.json")
     assert sf.Vocabulary.load(f"{folder}/v.json") == sf.Vocabulary([3])
+
+
+def test_a_tokenized_column_is_padded_with_its_tokenizers_pad_id():
+    class Lengths:
+        pad_id = 9
+
+        def __call__(self, column):
+            return [[1] * len(text) for text in column]
+
+    rows = sf.from_slices({"text": ["a", "bb"], "other": [[1], [1, 1]]}).transform(text=Lengths())
+    for batches in (rows.padded_batch(2), rows.shuffle(1).batch_by_length(2)):
+        batch = next(iter(batches))
+        assert sorted(batch["text"].values.tolist()) == [[1, 1], [1, 9]]
+        assert batch["other"].values.min() == 0
+    assert next(iter(rows.pack(4)))["text"].tolist() == [1, 1, 1, 9]
+    assert rows.padded_batch(2, fill=0)[0]["text"].values.tolist() == [[1, 0], [1, 1]]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import plain, resumed, tiny_blocks, until_error, values
+from support import crc32c, plain, resumed, tiny_blocks, until_error, values
 
 import seqfeed as sf
 from seqfeed.pipeline.iterator import DatasetIterator, Progress
@@ -101,7 +101,29 @@ def test_saved_positions_keep_their_meaning():
     assert ids(batches) == [[0, 3], [5, 2], [4, 1], [8], [6, 7]]
     iterator = batches.iterate(epoch=0)
     positions = [iterator.state_dict()["position"] for _ in iterator]
-    assert positions == [[None, 0, 1], [None, 0, 2], [6, 1, 0], [6, 1, 1], [9, 2, 0]]
+    first, second = 3820487226, crc32c(np.array([[0, 1], [1, 1], [2, 1]]).tobytes())
+    assert positions == [
+        [None, 0, 1, first],
+        [None, 0, 2, first],
+        [6, 1, 0],
+        [6, 1, 1, second],
+        [9, 2, 0],
+    ]
+
+
+@pytest.mark.parametrize("sizes", [{"size": 32}, {"max_tokens": 800}])
+@pytest.mark.parametrize(
+    "again",
+    [
+        lambda rows: rows.shuffle(seed=0).repeat(),
+        lambda rows: rows.repeat(40).shuffle(64, seed=0).map(dict),
+        lambda rows: sf.mix([rows.take(150).repeat(), rows.skip(150).repeat()], [3, 1], seed=0),
+    ],
+)
+def test_repeats_do_not_fill_a_batch_with_copies(again, sizes):
+    rows = pairs([(n % 50 + 1, 1) for n in range(200)])
+    batches = ids(again(rows).batch_by_length(**sizes, window=4000).take(150))
+    assert sum(len(set(batch)) for batch in batches) > 0.97 * sum(map(len, batches))
 
 
 def test_each_epoch_and_seed_has_other_batches_in_another_order():

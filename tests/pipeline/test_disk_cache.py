@@ -1,8 +1,10 @@
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ from support import flip, resumed, tiny_blocks, values
 
 import seqfeed as sf
 from seqfeed.arrays import nest
+from seqfeed.pipeline.cache_file import MAGIC, CacheFile
+from seqfeed.records import store
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "cache-v1.bin"
 
@@ -293,12 +297,80 @@ def sample_elements():
     yield {"id": 2, "name": "bc", "items": [[8, 15]]}
 
 
-def test_a_cache_of_version_1_is_read(tmp_path):
-    path = shutil.copy(SAMPLE, tmp_path)
-    assert values(sf.from_generator(list).cache(path, version="sample")) == [
+def test_a_cache_of_version_1_is_read_and_replaced(tmp_path):
+    body, footer = store.read_container(store.map_file(SAMPLE), MAGIC)
+    stored = values(CacheFile.open(SAMPLE, footer["key"]).load(np.arange(3)).block.elements())
+    assert stored == [
         {"id": 1, "name": b"a", "items": [[4], []]},
         ([[0.5], []], None),
         {"id": 2, "name": b"bc", "items": [[8, 15]]},
     ]
-    list(sf.from_generator(sample_elements).cache(tmp_path / "new", version="sample"))
-    assert (tmp_path / "new").read_bytes() == SAMPLE.read_bytes()
+    path = Path(shutil.copy(SAMPLE, tmp_path))
+    assert values(sf.from_generator(sample_elements).cache(path, version="sample")) == stored
+    assert path.read_bytes().startswith(body.tobytes())
+
+
+def test_functions_with_other_code_defaults_or_variables_get_their_own_elements(tmp_path):
+    def adding(step):
+        return lambda n: n + step
+
+    class Shouting(sf.Vocabulary):
+        def __call__(self, column):
+            return super().__call__(column) + 100
+
+    numbers, words = sf.from_slices(np.arange(4)), sf.from_slices({"w": ["a", "b"]})
+    for dataset in (
+        numbers.filter(lambda n: n < 2),
+        numbers.filter(lambda n: n >= 2),
+        numbers.map(adding(1)),
+        numbers.map(adding(2)),
+        numbers.map(lambda n, step=3: n + step),
+        numbers.map(lambda n, step=4: n + step),
+        numbers.random_map(lambda n, rng: rng.integers(1000), seed=1),
+        numbers.random_map(lambda n, rng: rng.integers(1000), seed=2),
+        numbers.flat_map(lambda n: [n]),
+        numbers.flat_map(lambda n: [-n]),
+        sf.from_generator(lambda: [1]),
+        sf.from_generator(lambda: [2]),
+        words.transform(w=sf.Vocabulary(["a", "b"])),
+        words.transform(w=Shouting(["a", "b"])),
+        words.map(lambda r: {"w": [1] * len(r)}).padded_batch(2, length=2),
+        words.map(lambda r: {"w": [1] * len(r)}).padded_batch(2, length=3),
+    ):
+        expected = list(map(exact, dataset.iterate(epoch=0)))
+        assert list(map(exact, dataset.cache(tmp_path / "cache"))) == expected
+
+
+@pytest.mark.parametrize(
+    "opened",
+    [
+        lambda folder: sf.read_lines(f"{folder}/*.txt"),
+        lambda folder: sf.from_slices([f"{folder}/*.txt"]).flat_map(sf.read_lines),
+        lambda folder: [path.read_bytes() for path in sorted(Path(folder).glob("*.txt"))],
+    ],
+)
+def test_the_files_that_a_function_opens_are_watched(tmp_path, opened):
+    def run():
+        lines = sf.from_slices([str(tmp_path)]).flat_map(lambda name: opened(name.decode()))
+        return list(lines.cache(tmp_path / "cache")), (tmp_path / "cache").stat().st_ino
+
+    (tmp_path / "a.txt").write_text("one")
+    built = run()
+    (tmp_path / "train.log").write_text("no data")
+    assert run() == built and built[0] == [b"one"]
+    (tmp_path / "a.txt").write_text("other")
+    assert run()[0] == [b"other"]
+    (tmp_path / "b.txt").write_text("more")
+    assert run()[0] == [b"other", b"more"]
+
+
+def test_what_cannot_be_compared_needs_a_version(tmp_path):
+    with closing(sqlite3.connect(":memory:")) as database:
+        asking = sf.from_slices([1]).map(lambda _: database.execute("select 7").fetchone()[0])
+        with pytest.raises(ValueError, match=r"database.*version="):
+            list(asking.cache(tmp_path / "cache"))
+        assert list(asking.cache(tmp_path / "cache", version=1)) == [7]
+    [url] = sf.write("memory://for-a-cache/a.tfrecord", [b"x"])
+    remote = sf.from_slices([url]).flat_map(sf.read_records)
+    with pytest.raises(ValueError, match=r"opens memory://.*version="):
+        list(remote.cache(tmp_path / "cache"))

@@ -353,17 +353,25 @@ def test_a_source_that_the_schema_has_used_up_is_an_error(payloads):
     once = iter(payloads)
     dataset = sf.from_generator(lambda: once).parse()
     assert dataset.schema == {"n": sf.Fixed("int64")}
-    with pytest.raises(sf.SchemaError, match="read 5 records, but the source did not yield them"):
+    with pytest.raises(sf.DataError, match="used up"):
         list(dataset)
 
 
 @pytest.mark.parametrize("begin", [lambda ds: ds.schema, lambda ds: next(iter(ds))])
-def test_an_iterator_that_was_begun_before_warns_of_what_is_missing(monkeypatch, payloads, begin):
+def test_an_iterator_that_was_begun_before_is_an_error(monkeypatch, payloads, begin):
     monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 60)
     once = iter(payloads * 2000)
     begin(dataset := sf.from_generator(lambda: once).parse())
-    with pytest.warns(sf.DataWarning, match="missing from this pass"):
-        assert len(list(dataset)) < 10_000
+    with pytest.raises(sf.DataError, match="used up"):
+        list(dataset)
+
+
+@pytest.mark.parametrize("wrap", [lambda once: once, lambda once: (n for n in once)])
+def test_a_source_that_one_pass_uses_up_is_an_error_not_an_empty_epoch(wrap):
+    once = (n for n in range(3))
+    seen, error = until_error(sf.from_generator(lambda: wrap(once)).repeat(), sf.DataError)
+    assert (seen, "used up" in str(error)) == ([0, 1, 2], True)
+    assert list(sf.from_generator(list).repeat(2)) == []
 
 
 class Rewinding:
@@ -396,7 +404,7 @@ def test_an_iterator_that_rewinds_or_is_new_is_not_suspected_or_kept():
 
     def new():
         alive.add(source := Rewinding())
-        return map(int, source)
+        return (n for n in source)
 
     for function in (lambda: shared, new):
         dataset = sf.from_generator(function)

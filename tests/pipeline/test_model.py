@@ -1,6 +1,8 @@
 """Random pipelines against a model made of plain lists."""
 
 import itertools
+import os
+import tempfile
 
 import pytest
 from hypothesis import example, given, settings
@@ -8,8 +10,6 @@ from hypothesis import strategies as st
 from support import resumed, through_json, tiny_blocks, values
 
 import seqfeed as sf
-
-pytestmark = pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
 
 small = st.integers(1, 4)
 SIZES = [(0,), (1,), (7,), (3, 0, 9), (13, 2, 6, 1)]
@@ -67,6 +67,22 @@ def shifted(element):
     return {**element, "n": element["n"] + 1}
 
 
+def new_folder():
+    return tempfile.mkdtemp(dir=os.environ["SEQFEED_CACHE"])
+
+
+def cropped(element, rng):
+    return {"n": element["n"] + rng.integers(3), "seq": element["seq"][: rng.integers(4)]}
+
+
+def packed(element):
+    return {"n": element["n"].sum(), "seq": element["seq"][element["seq_segment_ids"] > 0][:3]}
+
+
+def typed(dataset):
+    return dataset.transform(seq=lambda seq: seq.astype("int64"))
+
+
 # Each is a change to a dataset, and the same change to a list.
 ORDERED = {
     "map": lambda d, m, a, b: (d.map(shifted, threads=1 + a % 2), [shifted(r) for r in m]),
@@ -88,6 +104,7 @@ ORDERED = {
     "rebatch": lambda d, m, a, b: (d.batch(a).unbatch(), m),
     "repad": lambda d, m, a, b: (d.padded_batch(a, side="left").unbatch(), m),
     "cache": lambda d, m, a, b: (d.cache(), m),
+    "disk cache": lambda d, m, a, b: (d.cache(new_folder()), m),
     "prefetch": lambda d, m, a, b: (d.prefetch(a), m),
     "flat_map": lambda d, m, a, b: (d.flat_map(children), [c for r in m for c in children(r)]),
     "interleave": lambda d, m, a, b: (
@@ -100,6 +117,12 @@ RANDOM = {
     "permute": lambda d, a, b: d.shuffle(seed=a),
     "mix": lambda d, a, b: sf.mix([d, d.map(shifted).take(b)], [a, b], seed=b),
     "split": lambda d, a, b: d.split([0.7, 0.3], key="n", seed=a)[0],
+    "split without a key": lambda d, a, b: d.split([0.7, 0.3], seed=a)[0],
+    "chunks": lambda d, a, b: d.shuffle(a, seed=b, chunks=True),
+    "random_map": lambda d, a, b: d.random_map(cropped, seed=a),
+    "by length": lambda d, a, b: d.batch_by_length(a, window=3 * b, seed=b).unbatch(),
+    "by tokens": lambda d, a, b: d.batch_by_length(max_tokens=3 * a, window=3 * b).unbatch(),
+    "pack": lambda d, a, b: typed(d).pack(2 + a, window=2 * b).map(packed, ragged=True),
 }
 KINDS = ["slices", "generator", "plain", "gzip", "indexed", "indexed gzip"]
 sources = st.tuples(st.sampled_from(KINDS), st.sampled_from(SIZES))
@@ -113,10 +136,13 @@ def steps(names):
 def build(files, start, recipe):
     dataset, model = source(files, *start)
     for name, a, b in recipe:
-        if name in RANDOM:
-            dataset = RANDOM[name](dataset, a, b)
-        else:
-            dataset, model = ORDERED[name](dataset, model, a, b)
+        try:
+            if name in RANDOM:
+                dataset = RANDOM[name](dataset, a, b)
+            else:
+                dataset, model = ORDERED[name](dataset, model, a, b)
+        except ValueError as error:  # Orders of stages that have no right result.
+            assert any(cause in str(error) for cause in ("leak", "split before", "be indexed"))
     return dataset, model
 
 
@@ -144,7 +170,7 @@ def walk(iterator):
     return values(elements), states
 
 
-@settings(max_examples=150)
+@settings(max_examples=250)
 @given(sources, steps([*ORDERED, *RANDOM, *RANDOM]), blocks, st.integers(0, 2))
 @example(("plain", (13, 2, 6, 1)), [("buffer", 2, 3), ("interleave", 3, 2), ("mix", 1, 4)], 3, 1)
 def test_every_position_resumes_whatever_the_blocks_and_threads(files, start, recipe, block, epoch):
@@ -191,7 +217,7 @@ def flat(steps_taken):
     return [n for step in steps_taken for batch in step for n in batch]
 
 
-@settings(max_examples=120)
+@settings(max_examples=160)
 @given(sources, steps([*ORDERED, *RANDOM]), blocks, st.integers(1, 5), small, small)
 @example(("indexed", (13, 2, 6, 1)), [("take", 4, 4), ("skip", 3, 1)], 1, 3, 4, 2)
 def test_ranks_get_each_row_once_in_equal_steps_and_resume(

@@ -1,6 +1,5 @@
 import collections
 import itertools
-import warnings
 
 import numpy as np
 import pytest
@@ -120,17 +119,6 @@ def test_a_part_can_be_split_again_and_indexed():
     half = train.split([0.5, 0.5], key="k")[0]
     assert 900 < len(half.indexed()) == len(list(half)) < 1100
     assert values(half.indexed()) == values(half)
-
-
-def test_take_and_skip_warn_only_where_they_leak():
-    shuffled = numbers(9).shuffle(seed=0)
-    for leak in (shuffled.take, shuffled.map(abs).skip, shuffled.batch(2).skip):
-        with pytest.warns(sf.DataWarning, match="split"):
-            leak(2)
-    with warnings.catch_warnings(action="error"):
-        for safe in (shuffled.repeat(), shuffled.cache(), numbers(9).shuffle(reshuffle=False)):
-            safe.take(2), safe.skip(2)
-        shuffled.batch(2).take(2)
 
 
 def test_mix_follows_the_weights_and_delivers_everything():

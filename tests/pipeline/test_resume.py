@@ -63,8 +63,7 @@ def test_a_state_carries_the_seeds_that_were_not_given(folder):
             .flat_map(lambda row: inner().map(lambda n: n + row["n"]))
         )
 
-    with pytest.warns(sf.DataWarning):
-        first, second = make(), make()
+    first, second = make(), make()
     iterator = iter(first)
     next(iterator)
     assert values(resumed(second, iterator.state_dict())) == values(iterator)

@@ -1,15 +1,18 @@
+import gc
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from support import held_resources, until_error
 
 import seqfeed as sf
-from seqfeed.workers import Workers, check_wanted, default_threads
+from seqfeed.workers import Workers, await_cleanups, check_wanted, default_threads
 
 RECIPES = [
     lambda path: sf.read(path).padded_batch(16),
@@ -32,6 +35,7 @@ def test_break_and_close_leave_no_thread_or_open_file(path, recipe):
         if count == 20:
             assert held_resources(path) != before
             break
+    await_cleanups()
     assert held_resources(path) == before
     with recipe(path).iterate(threads=3) as iterator:
         next(iterator)
@@ -93,6 +97,78 @@ def test_threads_default_to_this_processs_share(monkeypatch):
     assert default_threads() == 1
     monkeypatch.setenv("SEQFEED_THREADS", "5")
     assert default_threads() == 5
+
+
+@pytest.mark.parametrize(
+    ("files", "variables", "expected"),
+    [
+        ({"cpu.max": "250000 100000"}, {}, 3),
+        ({"cpu.max": "max 100000"}, {}, 64),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, {}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, {}, 64),
+        ({}, {"SLURM_CPUS_PER_TASK": "6", "SLURM_CPUS_ON_NODE": "48"}, 6),
+        ({}, {"SLURM_CPUS_ON_NODE": "48", "LOCAL_WORLD_SIZE": "4"}, 12),
+    ],
+)
+def test_threads_respect_quotas_and_slurm(monkeypatch, tmp_path, files, variables, expected):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("seqfeed.workers._CGROUP", tmp_path)
+    monkeypatch.setattr("os.environ", variables)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert default_threads() == expected
+
+
+def stuck_pass(path, prefetch):
+    """Return an iterator one of whose threads is stuck, and the event that frees it."""
+    busy, release = threading.Event(), threading.Event()
+
+    def slow(column):
+        if column.max() > 8000:  # In a job after the one that holds the second batch.
+            busy.set()
+            release.wait()
+        return column
+
+    slow.thread_safe = True
+    iterator = sf.read(path).transform(n=slow).batch(256).prefetch(prefetch).iterate(threads=2)
+    next(iterator), next(iterator)
+    busy.wait()
+    return iterator, release
+
+
+@pytest.mark.parametrize("prefetch", [0, 1000])
+@pytest.mark.parametrize("in_a_cycle", [False, True])
+def test_dropping_an_iterator_does_not_wait_for_a_stuck_thread(path, prefetch, in_a_cycle):
+    before = held_resources(path)
+    *holder, release = stuck_pass(path, prefetch)
+    holder += [holder] * in_a_cycle
+    del holder
+    gc.collect()  # Waiting here would never end.
+    release.set()
+    await_cleanups()
+    while held_resources(path) != before:
+        time.sleep(0.01)
+
+
+def test_a_process_exits_cleanly_with_abandoned_and_unfinished_passes(path):
+    code = f"""
+import gc, seqfeed as sf
+for ahead in (0, 2) * 10:
+    cycle = [sf.read({path!r}).repeat().padded_batch(64).prefetch(ahead).iterate(threads=3)]
+    cycle.append(cycle)
+    next(cycle[0]), next(cycle[0])
+gc.collect()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_threads_that_share_an_iterator_get_each_element_once():
+    iterator = iter(sf.from_slices(np.arange(50_000)).map(int))
+    with ThreadPoolExecutor(4) as pool:
+        parts = list(pool.map(list, [iterator] * 4))
+    assert sorted(n for part in parts for n in part) == list(range(50_000))
 
 
 def test_importing_loads_nothing_heavy():

@@ -14,12 +14,14 @@ from typing import Literal
 from seqfeed.io.checking import warn_of
 from seqfeed.io.reading import OnDamage, skips
 from seqfeed.io.watching import watching
+from seqfeed.pipeline import content_index
 from seqfeed.records import index, store, unpacked
 from seqfeed.records.files import Files, StorageOptions
 from seqfeed.records.finding import find
 from seqfeed.workers import SMALLEST_JOB, Workers, default_threads
 
-_NAME = rf"(?P<key>[0-9a-f]{{32}})(?:\.index|-[0-9a-f]{{8}}{re.escape(unpacked.SUFFIX)})"
+_DERIVED = "|".join(map(re.escape, [unpacked.SUFFIX, content_index.SUFFIX]))
+_NAME = rf"(?P<key>[0-9a-f]{{32}})(?:\.index|-[0-9a-f]{{8}}(?:{_DERIVED}))"
 _FINISHED, _UNFINISHED = re.compile(_NAME), re.compile(rf"\.{_NAME}{re.escape(store.PARTIAL)}")
 
 
@@ -87,7 +89,7 @@ def list_cache(
             "unfinished"
             if match.re is _UNFINISHED
             else "index"
-            if path.suffix == ".index"
+            if path.suffix != unpacked.SUFFIX
             else "copy"
         )
         with suppress(FileNotFoundError):  # Another process has finished or removed it.

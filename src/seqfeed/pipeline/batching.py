@@ -43,6 +43,7 @@ class Batch(Unary):
     """Its state is its source's. An element's error also discards the rows gathered before it."""
 
     name = "batch"
+    joins = True
     by_value = False
     count: int
     drop_remainder: bool = False

@@ -9,7 +9,10 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import nest
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.blocks import Columns
 from seqfeed.arrays.offsets import Ints
+from seqfeed.pipeline import content_hashes
 from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.collating import Collator
 from seqfeed.pipeline.lazy import Grouped
@@ -67,6 +70,10 @@ class ByLength(Windowed):
         by_column = zip(window.paths, window.lengths[rows].T, strict=True)
         widths = np.stack([self.padding(path).widths_for(lengths) for path, lengths in by_column])
         order = _sorted(widths)
+        if any(stage.repeats for stage in self.source.walk()) and not window.first_version:
+            # Copies are equally long, and would fill a batch. All first copies are batched first.
+            copies = _earlier_copies(_hashes(window))[rows]
+            order = order[np.argsort(copies[order], kind="stable")]
         bounds = self._bounds(widths.max(axis=0)[order])
         batches = permutation(Purpose.BATCHES, len(bounds) - 1)
         places, bounds = _kernel.value_positions(bounds[batches], bounds[batches + 1], len(rows))
@@ -74,9 +81,11 @@ class ByLength(Windowed):
         return Grouped(window.rows.take(rows[order[places]]), bounds, collate)
 
     def _bounds(self, widths: Ints) -> Ints:
-        """Cut rows of these rising widths into as few batches as the limits allow."""
+        """Cut rows into as few batches as the limits allow. Widths rise, or begin to anew."""
         if self.max_tokens is None:
             return np.append(np.arange(0, len(widths), self.unit), len(widths))
+        if len(falls := np.flatnonzero(np.diff(widths) < 0)):
+            return offset_math.joined(list(map(self._bounds, np.split(widths, falls + 1))))
         most = np.minimum(self.max_tokens // np.maximum(widths, 1), self.count or len(widths))
         # The first row of the largest batch that can end with each row. It rises strictly.
         earliest = np.arange(1, len(widths) + 1) - most
@@ -100,6 +109,23 @@ class ByLength(Windowed):
     @property
     def fanout(self) -> int:
         return (self.count or _USUAL_ROWS) * self.source.fanout
+
+
+def _hashes(window: Window) -> content_hashes.Hashes:
+    leaves = nest.leaves(window.rows.columns())
+    plain = tuple(leaf for leaf in leaves if content_hashes.can_hash(leaf))
+    return content_hashes.of_elements(Columns(plain, len(window.rows)))
+
+
+def _earlier_copies(hashes: content_hashes.Hashes) -> Ints:
+    """Return how many equal hashes come before each.
+
+    >>> _earlier_copies(np.array([7, 8, 7, 7, 8]))
+    array([0, 0, 1, 2, 1])
+    """
+    order, copies = np.argsort(hashes, kind="stable"), np.empty(len(hashes), np.int64)
+    copies[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
+    return copies
 
 
 def _sorted(widths: Ints) -> Ints:

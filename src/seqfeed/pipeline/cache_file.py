@@ -218,7 +218,9 @@ class CacheFile:
     def open(path: Path, key: str) -> CacheFile | None:
         """Return the cache, or None if it is absent, damaged, or was made from something else."""
         found = store.read_container(store.map_file(path), MAGIC)
-        if found is None or (found[1].get("version"), found[1].get("key")) != (VERSION, key):
+        if found is None or found[1].get("version") != VERSION:
+            return None
+        if key not in (found[1].get("key"), found[1].get("key_after")):
             return None
         try:
             return CacheFile(*found)

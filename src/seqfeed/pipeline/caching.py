@@ -12,7 +12,6 @@ from seqfeed.arrays.blocks import Block, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.lazy import Refs
-from seqfeed.pipeline.reading import FileSource
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Shelf
@@ -45,7 +44,7 @@ class FirstEpoch:
     def findings(self) -> Findings:
         # Other branches of the pipeline note damage in the same session, and each range only once.
         stages, skipped = list(self._source.walk()), dict(self._run.session.skipped)
-        paths = {file.path for s in stages if isinstance(s, FileSource) for file in s.files}
+        paths = {file.path for s in stages for file in s.files_read}
         opens_others = any(stage.opens_datasets for stage in stages)
         own = [
             damage
@@ -68,7 +67,7 @@ class Cache(Unary):
     by_value = False
     freezes = True
     replays = True
-    fills_on_need: bool = False
+    fills_on_need: bool = field(default=False, compare=False)
     _shelves: dict[tuple[int, ...], Once[_Kept]] = field(default_factory=dict)
 
     def _shelf(self, run: Run) -> Once[_Kept]:

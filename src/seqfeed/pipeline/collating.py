@@ -25,7 +25,8 @@ from seqfeed.pipeline.run import Session
 class ColumnOptions:
     """The fields of `Padding`, each given as one value or as a dict by column."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, pad_ids: Mapping[str, int] | None = None, /, **options: Any) -> None:
+        self._pad_ids = pad_ids or {}
         defaults = {field.name: field.default for field in fields(Padding)}
         if unknown := set(options) - set(defaults):
             raise TypeError(f"there is no padding option {min(unknown)!r}")
@@ -44,9 +45,13 @@ class ColumnOptions:
             for is_text in (False, True):
                 self.for_column((key,), is_text)
 
+    def __fingerprint__(self) -> object:
+        return self.given, self._pad_ids
+
     def for_column(self, path: nest.Path, is_text: bool) -> Padding:
         if (path, is_text) not in self._resolved:
-            chosen: dict[str, Any] = {}
+            ids = [self._pad_ids[key] for key in nest.names(path) if key in self._pad_ids]
+            chosen: dict[str, Any] = {"fill": ids[0]} if ids and not is_text else {}
             for name, value in self.given.items():
                 if isinstance(value, dict):
                     if keys := [key for key in nest.names(path) if key in value]:

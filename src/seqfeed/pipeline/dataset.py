@@ -37,6 +37,7 @@ from seqfeed.pipeline.parsing import Parse
 from seqfeed.pipeline.parts import mover, refuse_leak
 from seqfeed.pipeline.prefetching import Prefetch
 from seqfeed.pipeline.reading import IndexedRecordFiles
+from seqfeed.pipeline.repeatability import repeatable
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.sources import Generated, Slices
@@ -45,7 +46,7 @@ from seqfeed.records.files import PathLike
 from seqfeed.workers import default_threads
 
 if TYPE_CHECKING:
-    from seqfeed.pipeline.splitting import Key
+    from seqfeed.pipeline.splitting import By, Key
 
 T = TypeVar("T")
 PerColumn: TypeAlias = T | Mapping[Any, T]
@@ -205,16 +206,22 @@ class Dataset:
         return Dataset(selecting.Shard(self._stage, int(count), int(index), is_part))
 
     def split(
-        self, fractions: Sequence[float], *, key: Key | None = None, seed: int = 0
+        self,
+        fractions: Sequence[float],
+        *,
+        key: Key | None = None,
+        seed: int = 0,
+        by: By | None = None,
     ) -> tuple[Dataset, ...]:
         """Return disjoint parts of about these sizes, which are the same in every pass.
 
-        An element's part follows from a hash of its `key` (a column, several, or a function), or
-        else of its position in the source.
+        An element's part follows from a hash of its `key` (a column, several, or a function), in
+        which 7, 7.0 and "7" are one key unless `by="typed"`. Without a key it follows from the
+        record's content, or for data in memory from its position; `by` asks for either anywhere.
         """
         from seqfeed.pipeline import splitting
 
-        return tuple(map(Dataset, splitting.split(self._stage, fractions, key, seed)))
+        return tuple(map(Dataset, splitting.split(self._stage, fractions, key, seed, by)))
 
     def zip(self, *others: Dataset) -> Dataset:
         """Return tuples of this dataset's and the others' elements, until one of them ends."""
@@ -250,10 +257,11 @@ class Dataset:
         """Group elements into columns: `Padded` for sequences, arrays for the rest.
 
         The options are those of `Ragged.pad`, each as one value or as a dict by column. A single
-        `fill` applies to the columns of its kind, numbers or strings.
+        `fill` applies to the columns of its kind, numbers or strings. Without one, a column that
+        a tokenizer has made is padded with its `pad_id`.
         """
         widths = {"max_length": max_length, "length": length, "multiple": multiple}
-        options = ColumnOptions(**widths, boundaries=boundaries, keep=keep, side=side, fill=fill)
+        options = self._padding(**widths, boundaries=boundaries, keep=keep, side=side, fill=fill)
         return Dataset(
             batching.PaddedBatch(self._stage, whole("size", size, 1), bool(drop_remainder), options)
         )
@@ -277,7 +285,7 @@ class Dataset:
 
         size = None if size is None else whole("size", size, 1)
         max_tokens = None if max_tokens is None else whole("max_tokens", max_tokens, 1)
-        given = self._stage, whole("window", window, 1), ColumnOptions(**padding)
+        given = self._stage, whole("window", window, 1), self._padding(**padding)
         return Dataset(ByLength(*given, size, max_tokens, Seed.of(seed), bool(drop_remainder)))
 
     def pack(
@@ -300,8 +308,11 @@ class Dataset:
         """
         from seqfeed.pipeline.packing import Pack
 
-        options = ColumnOptions(length=length, max_length=max_length, keep=keep, fill=fill)
+        options = self._padding(length=length, max_length=max_length, keep=keep, fill=fill)
         return Dataset(Pack(self._stage, whole("window", window, 1), options))
+
+    def _padding(self, **options: Any) -> ColumnOptions:
+        return ColumnOptions(self._stage.pad_ids, **options)
 
     def unbatch(self) -> Dataset:
         """Replace each batch by its rows, without their padding."""
@@ -329,8 +340,9 @@ class Dataset:
     def cache(self, path: PathLike | None = None, *, version: str | int | None = None) -> Dataset:
         """Keep the elements of epoch 0: in memory, or in a file that gives `len` and `ds[i]`.
 
-        The file is rebuilt when the sources, the stages or `version` change. It cannot see into
-        your functions, so change `version` when what one returns does.
+        The file is rebuilt when the sources, the stages, your functions or what they use change.
+        If a function uses something that cannot be compared, such as a connection, give a
+        `version`, and change that when the results would.
         """
         from seqfeed.pipeline.caching import Cache
         from seqfeed.pipeline.disk_cache import DiskCache
@@ -414,6 +426,9 @@ class Dataset:
             "caches, but not through stages such as filter and flat_map"
         )
 
+    def __fingerprint__(self) -> object:
+        return self._stage
+
     def __bool__(self) -> bool:
         return True
 
@@ -429,8 +444,8 @@ class _Opener:
     def __wrapped__(self) -> Caller:
         return self.call
 
-    def __call__(self, element: Any) -> Stage:
-        result = self.call(element)
+    def __call__(self, element: Any, run: Run) -> Stage:
+        result = repeatable(self.call, run)(element)
         if isinstance(result, Dataset):
             return result._stage
         if isinstance(result, bytes | str | Mapping) or not isinstance(result, Iterable):

@@ -11,23 +11,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from seqfeed.arrays import nest
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
-from seqfeed.pipeline import state as saved
+from seqfeed.pipeline import files_read
 from seqfeed.pipeline.cache_file import CacheFile, CacheWriter, is_foreign
 from seqfeed.pipeline.caching import Findings, FirstEpoch
 from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.distributing import Distribute
+from seqfeed.pipeline.fingerprints import Unfingerprintable, fingerprint
 from seqfeed.pipeline.layouts import confirm_elements
 from seqfeed.pipeline.lazy import Refs
-from seqfeed.pipeline.mapping import Map, Names, Transform
-from seqfeed.pipeline.reading import FileSource
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded
-from seqfeed.pipeline.sources import Slices
 from seqfeed.pipeline.stage import Stage, Unary, by_position
-from seqfeed.records import store
+from seqfeed.records import store, urls
 from seqfeed.records.files import File, PathLike
 from seqfeed.records.framing import Damage
 from seqfeed.workers import Once
@@ -43,7 +39,7 @@ class DiskCache(Unary):
     by_value = False
     freezes = True
     replays = True
-    path: Path
+    path: Path = field(compare=False)
     version: str | int | None
     _file: Once[CacheFile] = field(default_factory=Once, init=False)
 
@@ -93,15 +89,35 @@ class DiskCache(Unary):
 
     def _opened(self, run: Run) -> CacheFile:
         def open_or_build() -> CacheFile:
-            key = saved.digest(list(filter(None, map(_facts, self.walk()))), 32)
+            key = self._key()
             load, build = partial(self._load, key), partial(self._build, run, key)
             return store.open_or_build(self.path, load, build)
 
-        return self._file.get(open_or_build)
+        file = self._file.get(open_or_build)
+        files_read.note(file.footer["read"])  # A later cache that is being built depends on them.
+        return file
+
+    def _key(self) -> str:
+        try:
+            return fingerprint(self, lenient=self.version is not None)
+        except Unfingerprintable as error:
+            raise self._needs_version(str(error)) from None
+
+    def _needs_version(self, cause: str) -> ValueError:
+        return ValueError(
+            f"the cache {self.path} cannot tell when it is out of date: {cause}. Pass version=, "
+            "and change that whenever the elements would change."
+        )
 
     def _load(self, key: str) -> CacheFile | None:
         self._spare_a_users_file()
-        return CacheFile.open(self.path, key)
+        file = CacheFile.open(self.path, key)
+        read = file.footer.get("read") if file else None
+        if not (file and isinstance(read, list) and all(isinstance(path, str) for path in read)):
+            return None
+        return (
+            file if file.footer.get("stamps") == files_read.stamps(read, self.path.name) else None
+        )
 
     def _build(self, run: Run, key: str, stream: BinaryIO) -> None:
         # Whoever happens to build it, and for whatever purpose, must store the same.
@@ -109,13 +125,20 @@ class DiskCache(Unary):
         epoch = FirstEpoch(self.source, alone.but(strict=False, access="single"))
         with tempfile.TemporaryFile(dir=self.path.parent, prefix=".") as scratch:
             writer = CacheWriter(scratch)
-            for chunk in epoch:
-                if chunk.error:
-                    raise chunk.error
-                confirm_elements(run.session, loaded(chunk))
-                writer.add(loaded(chunk))
+            with files_read.listening() as paths:
+                for chunk in epoch:
+                    if chunk.error:
+                        raise chunk.error
+                    confirm_elements(run.session, loaded(chunk))
+                    writer.add(loaded(chunk))
+            read = sorted(paths)
+            if self.version is None and (url := next(filter(urls.is_url, read), None)):
+                raise self._needs_version(f"one of its functions opens {url}")
             skipped, batches = epoch.findings()
             footer = {"key": key, "skipped": list(map(dataclasses.asdict, skipped))}
+            footer |= {"read": read, "stamps": files_read.stamps(read, self.path.name)}
+            # A function may fill a memo or count its calls, and is no other function for that.
+            footer["key_after"] = self._key()
             writer.finish(stream, footer | ({"batches": True} if batches else {}))
         self._spare_a_users_file()
 
@@ -128,40 +151,3 @@ class DiskCache(Unary):
 def _findings(file: CacheFile) -> Findings:
     skipped = [Damage(**damage) for damage in file.footer.get("skipped", ())]
     return Findings(skipped, bool(file.footer.get("batches")))
-
-
-def _facts(stage: Stage) -> list[Any]:
-    """Return all that can be seen of what one stage does to the elements.
-
-    It is more than a saved state compares: a stale cache would go on giving wrong values silently.
-    """
-    facts: list[Any] = [stage.name, repr(stage.arguments())] if stage.name else []
-    if isinstance(stage, FileSource):
-        return facts + [file.fingerprint() for file in stage.files]
-    if not stage.inputs:
-        facts += stage.identities()
-    if isinstance(stage, Slices):
-        for path, column in nest.walk(stage.shelf.block.columns()):
-            values = getattr(column, "flat_values", column)
-            objects = hasattr(values, "flat") and values.dtype == object
-            facts += [repr((path, column.dtype, column.shape)), objects and repr(values.tolist())]
-    if isinstance(stage, Distribute):
-        facts += [stage.rank, stage.world_size, stage.remainder]
-    if isinstance(stage, Map):
-        facts.append(_sorted(stage.fixed))
-        facts += [_sorted(stage.ragged)] if stage.ragged else []
-    if isinstance(stage, Transform):
-        facts += [_own_function(function) for _, function in sorted(stage.functions.items())]
-    return facts
-
-
-def _sorted(names: Names) -> str | list[str]:
-    return repr(names) if isinstance(names, bool) else sorted(map(repr, names))
-
-
-def _own_function(function: Any) -> list[str] | None:
-    """Identify a tokenizer, a vocabulary or the like, whose `repr` covers all that it holds."""
-    owner = getattr(function, "__self__", function)
-    if not type(owner).__module__.startswith("seqfeed.features."):
-        return None
-    return [repr(owner), getattr(function, "__name__", "")]

@@ -11,6 +11,7 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.errors import StateError
+from seqfeed.pipeline import files_read
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.chance import Purpose
 from seqfeed.pipeline.chunks import Chunk, Feed, Marks, Position, State, Stream
@@ -34,7 +35,7 @@ class Interleave(Unary):
     changes_elements = True
     opens_datasets = True
     replays = True
-    open: Callable[[Any], Stage]
+    open: Callable[[Any, Run], Stage]
     cycle_length: int
     block_length: int
 
@@ -110,7 +111,8 @@ class _Cycle:
     ) -> _Opened:
         branch, parent = (_kernel.draw(key, number) for key in (self.run.branch, self.run.parent))
         run = self.run.but(branch=branch, parent=parent)
-        opened = _Opened(number, self.stage.open(element), before, run)
+        opened = _Opened(number, self.stage.open(element, run), before, run)
+        files_read.note_files(file for stage in opened.stage.walk() for file in stage.files_read)
         if run.parted:
             refuse_leak(opened.stage, run.parted)
         self.slots[slot] = opened, Feed(run.pull(opened.stage, state), state)

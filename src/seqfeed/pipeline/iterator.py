@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
 import os
 import threading
@@ -109,7 +110,8 @@ class DatasetIterator:
             for name in ("seeds", "entropy", "used_entropy", "skipped", "dropped", "padding"):
                 setattr(self._session, name, getattr(earlier, name))
         run = Run(self._session, self._epoch)
-        self._finalizer = weakref.finalize(self, self._session.close)
+        self._finalizer = weakref.finalize(self, self._session.abandon)
+        self._finalizer.atexit = False
         _running.add(self)
         self._stream = run.session.track(
             _in_pieces(settle(run.pull(self._stage, self._before()), run))
@@ -121,11 +123,12 @@ class DatasetIterator:
             self._before = partial(self._marks.at, self._used)
         self._items, self._used = [], 0
 
-    def _stop(self) -> None:
+    def _stop(self, finalizing: bool = False) -> None:
         self._forget_items()
         if self in _running:
             _running.discard(self)
-            self._finalizer()
+            self._finalizer.detach()
+            (self._session.abandon if finalizing else self._session.close)()
         self._stream = None
 
     def close(self) -> None:
@@ -136,8 +139,9 @@ class DatasetIterator:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._closed = True
+        self._stop(finalizing=kind is GeneratorExit)  # Of a generator that nobody holds any more.
 
     def state_dict(self) -> dict[str, Any]:
         """Return the position after the last element that was received, as a little JSON."""
@@ -162,8 +166,7 @@ class DatasetIterator:
 
         Raises `StateError` if the state comes from other files or another recipe.
         """
-        identity = saved.recipe(self._stage), saved.data(self._stage)
-        saved.verify(state, *identity)
+        saved.accept(state, self._stage)
         if len(state["seeds"]) != len(drawn_seeds(self._stage)):
             raise StateError("the recipe differs: the state has another number of drawn seeds")
         self._stop()
@@ -181,7 +184,8 @@ class DatasetIterator:
             progress.entropy = state["entropy"]
         self._session = progress.session(self._stage, self._threads, self._recover)
         self._session.used_entropy = state["entropy"] is not None
-        self._identity, self._before = identity, lambda: position
+        self._identity = saved.recipe(self._stage), dict(state["data"])
+        self._before = lambda: position
         self._epoch, self._until_counted = state["epoch"], 2 if position is None else 1
         self._finished, self._closed = state["finished"], False
 
@@ -214,6 +218,13 @@ def _in_pieces(chunks: Stream) -> Stream:
         for start in range(0, max(1, chunk.size), _MOST_ELEMENTS):
             yield chunk.slice(start, min(chunk.size, start + _MOST_ELEMENTS))
         del chunk
+
+
+@atexit.register
+def _before_exit() -> None:
+    for iterator in list(_running):
+        iterator._finalizer.detach()
+        iterator._session.close()
 
 
 def _after_fork() -> None:

@@ -22,6 +22,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline import cuts, layouts
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.lazy import Deferred, whole_blocks
+from seqfeed.pipeline.repeatability import repeatable
 from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import Pace, loaded, settle
 from seqfeed.pipeline.stage import OneToOne, Unary, notes
@@ -203,7 +204,7 @@ class Map(Apply):
 
     def caller(self, run: Run) -> Callable[..., Any]:
         """Return what is called with each element."""
-        return self.call
+        return repeatable(self.call, run)
 
     def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         if self.threads == 1:
@@ -222,11 +223,21 @@ class Transform(Apply):
     def arguments(self) -> dict[str, Any]:
         return {"columns": sorted(self.functions)}
 
+    @property
+    def pad_ids(self) -> dict[str, int]:
+        ids = dict(self.source.pad_ids)
+        for name, function in self.functions.items():
+            owner = getattr(function, "__self__", function)
+            if isinstance(found := getattr(owner, "pad_id", None), int):
+                ids[name] = found
+        return {name: fill for name, fill in ids.items() if fill}
+
     def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         safe = all(_thread_safe(function) for function in self.functions.values())
         batched = self.yields_batches(run)
         step = None if safe else 1 if batched else _COLUMN_STEP
-        return _TransformBlock(self, run.session, batched), step
+        functions = {name: repeatable(function, run) for name, function in self.functions.items()}
+        return _TransformBlock(self, run.session, batched, functions), step
 
 
 @dataclass(frozen=True)
@@ -234,6 +245,7 @@ class _TransformBlock:
     stage: Transform
     session: Session
     batched: bool
+    functions: Mapping[str, Callable[[Any], Any]] = field(compare=False)
 
     def __call__(self, block: LoadedBlock) -> Loaded:
         if self.batched:
@@ -292,7 +304,7 @@ class _TransformBlock:
 
     def _call(self, name: str, column: Any) -> Any:
         try:
-            result = self.stage.functions[name](column)
+            result = self.functions[name](column)
         except DataError as error:
             if error.path is None and error.record is not None:  # A row of what it was given.
                 row = f", row {error.record} of its batch" if self.batched else ""
@@ -340,7 +352,7 @@ class Choose(Unary):
 
     elementwise = True
 
-    def test(self, block: LoadedBlock) -> tuple[Any, Exception | None]:
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
         """Return a flag for each element before the first that fails, and that one's error."""
         raise NotImplementedError
 
@@ -358,7 +370,7 @@ class Choose(Unary):
             while start < chunk.size:
                 part = chunk.slice(start, min(chunk.size, start + max(pace.size, self.step)))
                 started = time.perf_counter()
-                flags, error = self.test(loaded(part))
+                flags, error = self.test(run, loaded(part))
                 pace.timed(len(flags), started)
                 if len(kept := np.flatnonzero(flags)):
                     yield part if len(kept) == part.size else part.select(kept)
@@ -373,5 +385,5 @@ class Filter(Choose):
     name = "filter"
     call: Caller
 
-    def test(self, block: LoadedBlock) -> tuple[Any, Exception | None]:
-        return each(map(bool, map(self.call, block.elements())))
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        return each(map(bool, map(repeatable(self.call, run), block.elements())))

@@ -16,7 +16,6 @@ import numpy as np
 from seqfeed import limits
 from seqfeed.arrays.blocks import Block, Items, Loaded, LoadedBlock, Records
 from seqfeed.arrays.offsets import Ints
-from seqfeed.errors import SchemaError
 from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.inference import Survey
@@ -125,8 +124,6 @@ class Parse(OneToOne):
     _decoder: Once[tuple[Schema, Function]] = field(default_factory=Once)
     #: Known once a schema has been inferred, or the given one has been checked.
     _layout: Once[Layout] = field(default_factory=Once)
-    #: The records that inference read from a source other than files, until a pass has some.
-    _sampled: Once[int] = field(default_factory=Once)
 
     def arguments(self) -> dict[str, Any]:
         given = sorted((self.given or {}).items())  # `optional` changes no element.
@@ -162,15 +159,8 @@ class Parse(OneToOne):
             at_start = state is None and run.epoch == 0
             own = partial(chunks.sample, inference.SAMPLE_BYTES)
             self._decoding(run, own if at_start else self._sample_apart)
-        empty = state is None
         for chunk in chunks:
-            empty, self._sampled.value = False, None
             yield chunk if chunk.error else Chunk(self.apply(run, chunk.block), chunk.marks)
-        if empty and self._sampled.value:
-            raise SchemaError(
-                f"inferring the schema read {self._sampled.value} records, but the source did not "
-                "yield them again. Pass a schema, or make the source start anew for every pass."
-            )
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         block = self.source.fetch(run, positions)
@@ -204,7 +194,6 @@ class Parse(OneToOne):
         key = self._sample_key()
         if (files := self._files()) is None:
             survey = Survey(sample())
-            self._sampled.value = survey.records
         elif known := _surveys.get(key):
             survey = known
         else:

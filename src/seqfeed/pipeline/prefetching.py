@@ -12,7 +12,7 @@ from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import settle
 from seqfeed.pipeline.stage import OneToOne, Stage
-from seqfeed.workers import AHEAD_BYTES, THREAD_PREFIX
+from seqfeed.workers import AHEAD_BYTES, THREAD_PREFIX, may_wait
 
 #: How long closing waits for a user's function that does not return.
 _PATIENCE_SECONDS = 5.0
@@ -55,7 +55,7 @@ class _Queue:
                 with self._changed:
                     self._halt.set()
                     self._changed.notify_all()
-                if thread.is_alive() and thread is not threading.current_thread():
+                if may_wait() and thread.is_alive() and thread is not threading.current_thread():
                     thread.join(_PATIENCE_SECONDS)
 
     def _take(self) -> Chunk | BaseException | None:

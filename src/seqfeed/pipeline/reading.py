@@ -37,6 +37,13 @@ _MOST_SAMPLED_FILES, _MOST_BUNDLED_FILES = 64, 1024
 class FileSource(Stage):
     files: tuple[File, ...]
 
+    @property
+    def files_read(self) -> tuple[File, ...]:
+        return self.files
+
+    def facts(self) -> object:
+        return [file.fingerprint() for file in self.files]
+
     def identities(self) -> Iterator[Identity]:
         for size, digest in identify(self.files):
             yield Identity(size, digest)

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Hashable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from seqfeed import _kernel
@@ -17,12 +18,15 @@ from seqfeed.errors import DamageError, warn
 from seqfeed.pipeline.chance import UNSEEDED, Purpose, Seed
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.records.framing import Damage
-from seqfeed.workers import THREAD_PREFIX, Cancelled, Workers
+from seqfeed.workers import THREAD_PREFIX, Cancelled, Workers, clean_up_apart, may_wait
 
 if TYPE_CHECKING:
     from seqfeed.pipeline.stage import Stage
 
 T = TypeVar("T")
+
+#: Time enough for a pass that is left by `break` to have closed its files, unless a job is slow.
+_PATIENCE_SECONDS = 0.25
 
 
 class Session:
@@ -78,20 +82,22 @@ class Session:
         return stream
 
     def close(self) -> None:
-        if self.process != os.getpid():
-            return  # The threads are the parent's, and so is the duty to end them.
-        self.halt.set()
-        if threading.current_thread().name.startswith(THREAD_PREFIX):
-            # The garbage collector, or a user's function, may be running on a thread of this pass.
-            closer = threading.Thread(target=self._close, daemon=True)
-            with suppress(RuntimeError):
-                closer.start()
-        else:
-            self._close()
+        """End the pass, and wait for its threads where that is safe."""
+        if not may_wait() or threading.current_thread().name.startswith(THREAD_PREFIX):
+            self.abandon(patience=0)  # A user's function may be running on a thread of this pass.
+        elif self.process == os.getpid():  # In a child, ending the threads is the parent's duty.
+            self._close(self._halted())
 
-    def _close(self) -> None:
-        with self._lock:
-            streams = list(self._streams.values())
+    def abandon(self, patience: float = _PATIENCE_SECONDS) -> None:
+        """End the pass from a finalizer, which no slow or stuck thread may hold up."""
+        if self.process == os.getpid():
+            clean_up_apart(partial(self._close, self._halted()), patience)
+
+    def _halted(self) -> list[Stream]:
+        self.halt.set()
+        return [stream for found in self._streams.valuerefs() if (stream := found())]
+
+    def _close(self, streams: list[Stream]) -> None:
         for stream in streams:
             with suppress(ValueError):  # It is stuck in a user's function, and ends after that.
                 stream.close()

@@ -157,6 +157,7 @@ class Repeat(Unary):
     """
 
     name = "repeat"
+    keeps_elements = True
     by_value = False
     count: int | None
 

@@ -30,8 +30,8 @@ _EVERYTHING = 2**62
 class Reorder(Unary):
     name = "shuffle"
     by_value = False
+    keeps_elements = True
     reorders = True
-    replays = True
     seed: Seed
     reshuffle: bool
 
@@ -130,6 +130,7 @@ class Buffer(Reorder):
     input, the number of inputs or None until the source has ended].
     """
 
+    replays = True
     slots: int | None
 
     def arguments(self) -> dict[str, Any]:

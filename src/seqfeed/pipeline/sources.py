@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,9 +20,10 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
-from seqfeed.errors import StateError, warn
+from seqfeed.errors import DataError, StateError
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.lazy import Refs, Store
+from seqfeed.pipeline.repeatability import checked_call
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import Pace
 from seqfeed.pipeline.stage import Identity, Stage, by_position
@@ -41,6 +42,7 @@ class Stock(Store, Protocol):
 
 
 S = TypeVar("S", bound=Stock)
+T = TypeVar("T")
 
 
 class Shelf:
@@ -76,6 +78,7 @@ def digest_of_parts(blocks: Iterable[LoadedBlock]) -> str:
 class InMemory(Stage, Generic[S]):
     """The elements of a store, in order. Its state is the number delivered."""
 
+    in_memory = True
     shelf: S
     _digest: Once[str] = field(default_factory=Once, init=False)
 
@@ -92,6 +95,9 @@ class InMemory(Stage, Generic[S]):
     def fetch(self, run: Run, positions: Ints) -> Block:
         return Refs(self.shelf, positions)
 
+    def facts(self) -> object:
+        return tuple(*self.identities())
+
     def identities(self) -> Iterator[Identity]:
         yield Identity(self.shelf.size, self._digest.get(self.shelf.digest), is_file=False)
 
@@ -99,6 +105,9 @@ class InMemory(Stage, Generic[S]):
 @dataclass(frozen=True, eq=False)
 class Slices(InMemory[Shelf]):
     name = "from_slices"
+
+    def facts(self) -> object:
+        return self.shelf.block.columns()
 
     @staticmethod
     def of(data: Any) -> Slices:
@@ -134,29 +143,57 @@ def _snapshot(value: Any) -> Any:
     return convert.as_element(value, copy=True)
 
 
+class Restarts:
+    """Notices a source that does not start over when its function is called again."""
+
+    def __init__(self) -> None:
+        self._last: Callable[[], object] = lambda: None
+        self._has_yielded = False
+
+    def begin(self, source: T) -> T:
+        """Return what a new pass reads, unless it is an iterator that an earlier one has begun."""
+        rewinds = isinstance(getattr(type(source), "__iter__", None), FunctionType)
+        if rewinds or not isinstance(source, Iterator):
+            return source
+        if source is self._last() and self._has_yielded:
+            raise self._used_up("returned an iterator that an earlier pass, or .schema, has read")
+        try:
+            self._last = weakref.ref(source)  # Keeping it would keep its files open.
+        except TypeError:
+            self._last = lambda: source
+        return source
+
+    def note(self, count: int) -> None:
+        """Note how many elements a pass has had, after a block and at its end."""
+        if self._has_yielded and not count:
+            raise self._used_up("yielded elements in an earlier pass, but yields none now")
+        self._has_yielded = count > 0
+
+    @staticmethod
+    def _used_up(how: str) -> DataError:
+        return DataError(
+            f"the source is used up: its function {how}. It must start over on every call, so make "
+            "the generator or open the file inside it."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Restarts, ()
+
+
 @dataclass(frozen=True, eq=False)
 class Generated(Stage):
     name = "from_generator"
     function: Callable[[], Iterable[Any]]
     convert: Callable[[Any], Any] = _snapshot
-    #: The iterator that a pass has not read to its end, if `function` could return it again.
-    _unfinished: Once[Iterator[Any]] = field(default_factory=Once, init=False)
-
-    def _begin(self) -> Iterator[Any]:
-        values, unshared = iter(self.function()), object()
-        if values is self._unfinished.value:
-            warn(
-                "from_generator's function returned an iterator that an earlier pass, or .schema, "
-                "had begun. What that read is missing from this pass. Return a new one each time."
-            )
-        # One that nobody else holds cannot come back, and keeping it would keep its files open.
-        shared = sys.getrefcount(values) > sys.getrefcount(unshared)
-        may_rewind = isinstance(getattr(type(values), "__iter__", None), FunctionType)
-        self._unfinished.value = values if shared and not may_rewind else None
-        return values
+    _restarts: Restarts = field(default_factory=Restarts, init=False)
 
     def stream(self, run: Run, state: State) -> Stream:
-        source, count, pace = self._begin(), state or 0, Pace()
+        def begin() -> Iterator[Any]:
+            return self._restarts.begin(iter(self.function()))
+
+        count, pace = state or 0, Pace()
+        again = run.shared or run.replayed or count  # Others have seen, or will see, these too.
+        source = checked_call(begin, self.function) if again else begin()
         values = foreign.onward(source)
         try:
             if sum(1 for _ in islice(values, count)) < count:
@@ -176,6 +213,7 @@ class Generated(Stage):
                     failure = error
                 pace.timed(len(items), started)
                 if items:
+                    self._restarts.note(count + len(items))
                     places = origins.make(
                         len(items), origins.NO_FILE, count + np.arange(len(items))
                     )
@@ -183,7 +221,7 @@ class Generated(Stage):
                 if failure:
                     raise failure
                 if len(items) < wanted:
-                    self._unfinished.value = None
+                    self._restarts.note(count + len(items))
                     return
                 count += len(items)
         finally:

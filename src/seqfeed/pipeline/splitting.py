@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,20 +20,22 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
-from seqfeed.pipeline import layouts
+from seqfeed.pipeline import content_hashes
 from seqfeed.pipeline.chance import Purpose, Seed
 from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.pipeline.content_hashes import Hashes
+from seqfeed.pipeline.content_index import hashes_of
 from seqfeed.pipeline.lazy import whole_blocks
 from seqfeed.pipeline.mapping import Caller, Choose, no_such_column
 from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.selecting import Repeat, Subset, counting
+from seqfeed.pipeline.selecting import Subset, counting
 from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.shuffling import Reorder
-from seqfeed.pipeline.stage import Stage, by_position, spans
+from seqfeed.pipeline.stage import Rule, Stage, by_position, spans
 from seqfeed.workers import Once
 
-Hashes: TypeAlias = NDArray[np.uint64]
 Key: TypeAlias = str | Sequence[str] | Callable[..., Any]
+By: TypeAlias = Literal["content", "position", "typed"]
+Flags: TypeAlias = NDArray[np.bool_]
 
 
 def thresholds(weights: Sequence[float]) -> list[int]:
@@ -53,16 +55,19 @@ class Part:
     seed: int
     low: int
     high: int
+    rule: Rule
 
-    def holds(self, hashes: Hashes) -> NDArray[np.bool_]:
+    def holds(self, hashes: Hashes) -> Flags:
         values = to_53_bits(hashes)
         return (self.low <= values) & (values < self.high)
 
+    def salt(self, purpose: Purpose, depth: int) -> int:
+        """`depth` counts earlier splits, whose hashes a part of a part must not reuse."""
+        return _kernel.draw(_kernel.draw(self.seed, int(purpose)), depth)
+
     def arguments(self) -> dict[str, Any]:
-        return {
-            "part": [round(self.low / 2**53, 9), round(self.high / 2**53, 9)],
-            "seed": self.seed,
-        }
+        part = [round(self.low / 2**53, 9), round(self.high / 2**53, 9)]
+        return {"part": part, "seed": self.seed}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,47 +75,84 @@ class _Split(Subset):
     name = "split"
     by_value = True
     part: Part
-    _kept: Once[Ints] = field(default_factory=Once, init=False)
+    _kept: dict[bool, Once[Ints]] = field(default_factory=dict, init=False)
+
+    @property
+    def rule(self) -> Rule:
+        return self.part.rule
 
     def find_kept(self, run: Run) -> Ints:
         raise NotImplementedError
 
+    def kept(self, run: Run) -> Ints:
+        once = self._kept.setdefault(self.rule.by_content, Once())
+        return once.get(partial(self.find_kept, self.steady(run)))
+
+    def steady(self, run: Run) -> Run:
+        """Return a run in which a position of the source always means the same element."""
+        return run.but(epoch=0, held=None, branch=0, entropy=self.part.seed)
+
     def kept_before(self, run: Run, positions: Any) -> Any:
-        return np.searchsorted(self._kept.get(partial(self.find_kept, run)), positions)
+        return np.searchsorted(self.kept(run), positions)
 
     def in_source(self, run: Run, positions: Ints) -> Ints:
-        return self._kept.get(partial(self.find_kept, run))[positions]
+        return self.kept(run)[positions]
 
     def fetch(self, run: Run, positions: Ints) -> Block:
-        return super().fetch(run.but(epoch=0), positions)
+        return super().fetch(run.but(epoch=0, held=None), positions)
 
 
 @dataclass(frozen=True, eq=False)
-class SplitByPosition(_Split):
-    """Its source always runs as in epoch 0, so that a position always means the same element.
+class Split(_Split):
+    """A split without a key. Its state is [the source's elements seen, the source's state].
 
-    Its state is [the source's elements seen, the source's state].
+    By position, its source always runs as in epoch 0.
     """
 
     def arguments(self) -> dict[str, Any]:
         return self.part.arguments()
 
-    def _holds(self, positions: Ints) -> NDArray[np.bool_]:
-        depth = sum(isinstance(stage, SplitByPosition) for stage in self.source.walk())
-        key = _kernel.draw(_kernel.draw(self.part.seed, Purpose.SPLIT_BY_POSITION), depth)
-        return self.part.holds(_kernel.draw_each(key, positions))
+    @property
+    def addressable(self) -> bool:
+        return self.source.addressable and not (self.rule.by_content and _draws(self.source))
+
+    def size(self, run: Run) -> int | None:
+        return super().size(run) if self.addressable or not self.rule.by_content else None
+
+    def _holds(self, numbers: Ints | Hashes) -> Flags:
+        by_content = self.rule.by_content
+        purpose = Purpose.SPLIT_BY_CONTENT if by_content else Purpose.SPLIT_BY_POSITION
+        salt = self.part.salt(purpose, sum(isinstance(s, Split) for s in self.source.walk()))
+        return self.part.holds(_kernel.draw_each(salt, numbers.view(np.int64)))
 
     def find_kept(self, run: Run) -> Ints:
-        kept = [part[self._holds(part)] for part in spans(0, self.source.known_size(run))]
-        return np.concatenate([np.empty(0, np.int64), *kept])
+        if self.rule.by_content:
+            numbers: Iterable[Ints | Hashes] = hashes_of(self.source, run)
+        else:
+            numbers = spans(0, self.source.known_size(run))
+        return np.flatnonzero(np.concatenate([np.empty(0, bool), *map(self._holds, numbers)]))
 
     def stream(self, run: Run, state: State) -> Stream:
         seen, inner = state or (0, None)
-        steady = run.but(epoch=0, branch=0, entropy=self.part.seed)
-        for chunk in steady.pull(self.source, inner):
+        # Only stored elements are sure to keep their positions, and need not be looked at again.
+        stored = self.addressable and (self.source.freezes or not self.source.inputs)
+        if looks := self.rule.by_content and not stored:
+            run = run.but(defer=False)
+            chunks = settle(run.pull(self.source, inner), run)
+        else:
+            chunks = self.steady(run).pull(self.source, inner)
+        for chunk in chunks:
             if chunk.error:
                 yield chunk
-            elif len(kept := np.flatnonzero(self._holds(np.arange(seen, seen + chunk.size)))):
+                continue
+            if looks:
+                kept = np.flatnonzero(self._holds(content_hashes.of_elements(loaded(chunk))))
+            elif self.rule.by_content:
+                first, last = self.kept_before(run, [seen, seen + chunk.size])
+                kept = self.kept(run)[first:last] - seen
+            else:
+                kept = np.flatnonzero(self._holds(np.arange(seen, seen + chunk.size)))
+            if len(kept):
                 yield chunk.wrap(partial(counting, seen)).select(kept)
             seen += chunk.size
 
@@ -121,6 +163,10 @@ class SplitByKey(Choose):
     part: Part
     key: tuple[str, ...] | Caller
 
+    @property
+    def rule(self) -> Rule:
+        return self.part.rule
+
     def arguments(self) -> dict[str, Any]:
         return {**self.part.arguments(), "key": "..." if callable(self.key) else list(self.key)}
 
@@ -128,18 +174,18 @@ class SplitByKey(Choose):
     def step(self) -> int:
         return 1 if callable(self.key) else 1 << 16
 
-    def test(self, block: LoadedBlock) -> tuple[Any, Exception | None]:
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
         flags, error = whole_blocks(self._flags, block)
         return flags.columns() if len(flags) else [], error
 
     def _flags(self, block: LoadedBlock) -> LoadedBlock:
         if not callable(self.key) and not isinstance(block, Items):
-            return Columns(self._holds(self._key_of(block.columns())), len(block))
-        # Like keys are hashed together, since one float in a list would make floats of them all.
-        keys, flags = list(map(self._key_of, block.elements())), np.empty(len(block), bool)
-        for rows in layouts.alike(tuple(map(layouts.of_value, key)) for key in keys):
-            flags[rows] = self._holds(Items([keys[row] for row in rows]).columns())
-        return Columns(flags, len(block))
+            hashes = self._hashes(self._key_of(block.columns()), len(block))
+        else:
+            hashes = content_hashes.like_with_like(
+                list(map(self._key_of, block.elements())), self._hashes
+            )
+        return Columns(self.part.holds(hashes), len(block))
 
     def _key_of(self, tree: nest.Nest) -> tuple[Any, ...]:
         if callable(self.key):
@@ -149,41 +195,41 @@ class SplitByKey(Choose):
             raise no_such_column(missing[0], tree)
         return tuple(found[name] for name in self.key)
 
-    def _holds(self, keys: tuple[Any, ...]) -> NDArray[np.bool_]:
-        # A part of a part must not reuse the hashes that chose it.
+    def _hashes(self, keys: tuple[Any, ...], count: int) -> Hashes:
         depth = sum(isinstance(stage, SplitByKey | KeptByKey) for stage in self.source.walk())
-        salt = _kernel.draw(_kernel.draw(self.part.seed, Purpose.SPLIT_BY_KEY), depth)
-        hashes = _hashed(salt, keys[0])
-        for column in keys[1:]:
-            hashes = _kernel.draw_each(salt, hashes.view(np.int64)) ^ _hashed(salt, column)
-        return self.part.holds(hashes)
+        salt = self.part.salt(Purpose.SPLIT_BY_KEY, depth)
+        hashed = content_hashes.of_values if self.rule.by_content else _of_typed_values
+        hashes, *others = (hashed(salt, _single(column, count)) for column in keys)
+        for other in others:
+            hashes = _kernel.draw_each(salt, hashes.view(np.int64)) ^ other
+        return hashes
 
     def indexed(self, by_value: bool) -> Stage:
         stage = replace(self, source=self.source.indexed(by_value))
-        steady = not any(isinstance(earlier, Reorder) for earlier in stage.source.walk())
-        if by_value and steady and stage.source.addressable:
+        if by_value and stage.source.addressable and not _draws(stage.source):
             return KeptByKey(stage.source, self.part, stage)
         return stage
 
 
-def _hashed(salt: int, column: Any) -> Hashes:
+def _single(column: Any, count: int) -> Any:
     if isinstance(column, Ragged) and (column.lengths == 1).all():
         column = column.values
-    if isinstance(column, Strings) and column.size == len(column):
-        return _kernel.hash_each(salt, column.data, column.offsets)
-    if (
-        isinstance(column, np.ndarray)
-        and column.size == len(column)
-        and column.dtype.kind in "iubf"
-    ):
-        values = column.reshape(-1)
-        if values.dtype.kind == "f":  # Adding zero makes one key of 0.0 and -0.0.
-            values = (values.astype(np.float64) + 0.0).view(np.int64)
-        return _kernel.draw_each(salt, values.astype(np.int64))
+    is_number = isinstance(column, np.ndarray) and column.dtype.kind in "iubf"
+    if (is_number or isinstance(column, Strings)) and column.size == count:
+        return column
     raise SchemaError(
         "the key of a split must be exactly one number or string in every element. If it is "
         "missing from some, read it as sf.Fixed with a default, or pass a function as the key."
     )
+
+
+def _of_typed_values(salt: int, column: Any) -> Hashes:
+    if isinstance(column, Strings):
+        return _kernel.hash_each(salt, column.data, column.offsets)
+    values = column.reshape(-1)
+    if values.dtype.kind == "f":  # Adding zero makes one key of 0.0 and -0.0.
+        values = (values.astype(np.float64) + 0.0).view(np.int64)
+    return _kernel.draw_each(salt, values.astype(np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,15 +239,19 @@ class KeptByKey(_Split):
     Its state is the number of elements delivered.
     """
 
-    chooser: SplitByKey
+    replays = True
+    chooser: SplitByKey = field(compare=False)
 
     def arguments(self) -> dict[str, Any]:
         return {**self.chooser.arguments(), "indexed": True}
 
+    def settings(self) -> dict[str, Any]:
+        return self.chooser.settings()
+
     def find_kept(self, run: Run) -> Ints:
-        flags, run = [np.empty(0, bool)], run.but(epoch=0, defer=False, strict=True)
+        flags, run = [np.empty(0, bool)], run.but(defer=False, strict=True)
         for chunk in settle(run.pull(self.source, None), run):
-            found, error = self.chooser.test(loaded(chunk))
+            found, error = self.chooser.test(run, loaded(chunk))
             if error := chunk.error or error:
                 raise error
             flags.append(found)
@@ -211,7 +261,9 @@ class KeptByKey(_Split):
         return by_position(self, run, state)
 
 
-def split(source: Stage, fractions: Sequence[float], key: Key | None, seed: int) -> list[Stage]:
+def split(
+    source: Stage, fractions: Sequence[float], key: Key | None, seed: int, by: By | None
+) -> list[Stage]:
     """Return the stages of the parts that `Dataset.split` describes."""
     if isinstance(fractions, int | float):
         raise TypeError(f"give a fraction for each part, such as [0.9, 0.1], not only {fractions}")
@@ -220,9 +272,13 @@ def split(source: Stage, fractions: Sequence[float], key: Key | None, seed: int)
         raise ValueError(f"fractions must not be negative and must add up to 1, unlike {fractions}")
     if seed is None:
         raise TypeError("a split needs a seed, or its parts would differ among runs")
-    parts = [Part(Seed.of(seed).value, *bounds) for bounds in pairwise(thresholds(fractions))]
+    if by not in (None, "content", other := "position" if key is None else "typed"):
+        having = "without" if key is None else "with"
+        raise ValueError(f"{having} a key, by must be 'content' or {other!r}, not {by!r}")
+    rule = Rule(by_content=by != other)
+    parts = [Part(Seed.of(seed).value, *cut, rule) for cut in pairwise(thresholds(fractions))]
     if key is None:
-        return [_at_the_source(source, part) for part in parts]
+        return [_at_the_source(source, part, by) for part in parts]
     if source.batched:
         raise ValueError("split by key before batching")
     names = Caller(key) if callable(key) else (key,) if isinstance(key, str) else tuple(key)
@@ -231,11 +287,27 @@ def split(source: Stage, fractions: Sequence[float], key: Key | None, seed: int)
     return [SplitByKey(source, part, names) for part in parts]
 
 
-def _at_the_source(stage: Stage, part: Part) -> Stage:
-    if stage.elementwise or isinstance(stage, Reorder | Repeat):
-        return stage.with_inputs([_at_the_source(stage.inputs[0], part)])
-    if any(isinstance(earlier, Repeat) for earlier in stage.walk()):
+def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
+    if stage.elementwise or stage.keeps_elements:
+        return stage.with_inputs([_at_the_source(stage.inputs[0], part, by)])
+    earlier = list(stage.walk())
+    if any(each.repeats for each in earlier):
         raise ValueError(
             "split before repeat(), or copies of an element would land in several parts"
         )
-    return SplitByPosition(stage, part)
+    if by is None:
+        in_memory = all((s.in_memory or s.inputs) and not s.opens_datasets for s in earlier)
+        part.rule.by_content = not in_memory or _draws(stage)
+    if part.rule.by_content:
+        # What such a stage makes of a record depends on the epoch, or on the records around it.
+        for each in earlier:
+            if each.joins or (each.draws and not each.reorders):
+                raise ValueError(
+                    f"split before {each.name}(), or a record could change sides. To split the "
+                    'elements as they come in the first epoch, pass by="position".'
+                )
+    return Split(stage, part)
+
+
+def _draws(stage: Stage) -> bool:
+    return any(each.draws for each in stage.walk())

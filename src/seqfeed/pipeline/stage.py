@@ -14,6 +14,7 @@ from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.chance import Seed
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.run import Run, Session
+from seqfeed.records.files import File
 
 if TYPE_CHECKING:
     from seqfeed.pipeline.epochs import Progress
@@ -28,6 +29,16 @@ class Identity(NamedTuple):
     size: int
     content: str
     is_file: bool = True
+
+
+@dataclass(eq=False)
+class Rule:
+    """What the parts of one split go by. They share it, and a saved position carries it.
+
+    If not by content, a split goes by position, or by its key together with the key's type.
+    """
+
+    by_content: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +61,12 @@ class Stage:
     replays: ClassVar[bool] = False
     #: Its random numbers decide the order of the elements, rather than what they hold.
     reorders: ClassVar[bool] = False
+    #: It delivers all of its one source's elements unchanged, so a split may go before it.
+    keeps_elements: ClassVar[bool] = False
+    #: It makes one element of several.
+    joins: ClassVar[bool] = False
+    #: It is a source whose elements the user has laid out, so their positions identify them.
+    in_memory: ClassVar[bool] = False
     #: It delivers its source's epoch 0 in every epoch.
     freezes: ClassVar[bool] = False
     #: It makes datasets during the pass, whose stages and files the recipe does not show.
@@ -69,6 +86,11 @@ class Stage:
     def each_epoch(self) -> bool:
         """Whether those numbers are new in each epoch."""
         return True
+
+    @property
+    def rule(self) -> Rule | None:
+        """What it goes by, if it splits."""
+        return None
 
     @property
     def repeats(self) -> bool:
@@ -94,6 +116,18 @@ class Stage:
         """Return all that decides what it makes of its inputs: by default, its public fields."""
         names = (each.name for each in fields(self) if each.compare and each.name[0] != "_")
         return {name: getattr(self, name) for name in names}
+
+    def facts(self) -> object:
+        """Return all that its elements depend on, but for its inputs. This may read files."""
+        return self.settings()
+
+    def __fingerprint__(self) -> object:
+        return [(each.name, each.arguments(), each.facts()) for each in self.walk() if each.name]
+
+    @property
+    def files_read(self) -> tuple[File, ...]:
+        """The files that it reads itself."""
+        return ()
 
     def identities(self) -> Iterator[Identity]:
         for stage in self.inputs:
@@ -124,6 +158,11 @@ class Stage:
         if self.batched or not self.inputs or any(stage.batched for stage in self.inputs):
             return self.batched
         return all(stage.yields_batches(run) for stage in self.inputs)
+
+    @property
+    def pad_ids(self) -> dict[str, int]:
+        """What columns are padded with unless the user says, by their names, where it is not 0."""
+        return {name: fill for stage in self.inputs for name, fill in stage.pad_ids.items()}
 
     @property
     def fanout(self) -> int:

@@ -33,23 +33,29 @@ def _described(
     for source in stage.inputs:
         yield from _described(source, replays or stage.replays, by_value or stage.by_value)
     arguments = stage.arguments()
+    if stage.rule and stage.rule.by_content:
+        arguments = arguments | {"by": "content"}
     if isinstance(stage, distributing.Distribute) and (replays or by_value):
         arguments = ({"rank": stage.rank} if by_value else {}) | {"world_size": stage.world_size}
     yield stage, arguments
 
 
+def _named(stage: Stage) -> list[tuple[Stage, dict[str, Any]]]:
+    # A job that is resumed in a single process may well have no `distribute` at all.
+    unnamed = distributing.final(stage)
+    return [found for found in _described(stage) if found[0].name and found[0] is not unnamed]
+
+
 def recipe(stage: Stage) -> list[str]:
     """Return a short text for each stage that has an effect on the elements or their order."""
-    # A job that is resumed in a single process may well have no `distribute` at all.
-    texts, room, unnamed = [], _LONGEST_RECIPE, distributing.final(stage)
-    for each, arguments in _described(stage):
-        if each.name and each is not unnamed:
-            shown = {name: repr(value) for name, value in arguments.items()}
-            given = (
-                f"{k}={v if len(v) <= _LONGEST_ARGUMENT else '#' + digest(v, 8)}"
-                for k, v in shown.items()
-            )
-            texts.append(f"{each.name}({', '.join(given)})")
+    texts, room = [], _LONGEST_RECIPE
+    for each, arguments in _named(stage):
+        shown = {name: repr(value) for name, value in arguments.items()}
+        given = (
+            f"{k}={v if len(v) <= _LONGEST_ARGUMENT else '#' + digest(v, 8)}"
+            for k, v in shown.items()
+        )
+        texts.append(f"{each.name}({', '.join(given)})")
     for count, text in enumerate(texts):
         if (room := room - len(text) - 4) < 0:
             return [*texts[:count], f"{len(texts) - count} more stages #{digest(texts[count:], 8)}"]
@@ -98,8 +104,28 @@ def _says_less(theirs: Any, ours: str) -> bool:
     )
 
 
-def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
-    """Raise a `StateError` that names the first difference, if there is one."""
+def accept(state: Any, stage: Stage) -> None:
+    """Raise a `StateError` that names the first difference, if there is one.
+
+    Where the state's split did not go by content, this one and its other parts stop doing so.
+    Otherwise the rest of the run would be validated on records that it was trained on.
+    """
+    own_data = data(stage)
+    _check_intact(state, own_data)
+    pairs = zip(_named(stage), state["recipe"], strict=False)
+    others = [each.rule for (each, _), text in pairs if "by='content'" not in str(text)]
+    changed = [rule for rule in others if rule and rule.by_content]
+    for rule in changed:
+        rule.by_content = False
+    try:
+        _compare(state, recipe(stage), own_data)
+    except StateError:
+        for rule in changed:
+            rule.by_content = True
+        raise
+
+
+def _check_intact(state: Any, own_data: dict[str, Any]) -> None:
     if not isinstance(state, Mapping) or "version" not in state:
         raise StateError("this is not the state of a seqfeed iterator")
     if state["version"] not in range(1, VERSION + 1):
@@ -112,6 +138,9 @@ def verify(state: Any, own_recipe: list[str], own_data: dict[str, Any]) -> None:
         intact = False
     if not intact or not _well_formed(state, own_data):
         raise StateError("the state is damaged or has been edited")
+
+
+def _compare(state: Mapping[str, Any], own_recipe: list[str], own_data: dict[str, Any]) -> None:
     for theirs, ours in zip_longest(state["recipe"], own_recipe, fillvalue="no further stage"):
         if theirs != ours and not (state["version"] == 1 and _says_less(theirs, ours)):
             raise StateError(

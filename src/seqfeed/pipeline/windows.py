@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqfeed import _kernel
 from seqfeed.arrays import nest, origins
+from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
@@ -36,12 +38,17 @@ class Window(NamedTuple):
     rows: LoadedBlock
     paths: list[nest.Path]
     lengths: Ints
+    #: It is being resumed from a state of version 1, and must be grouped as it was then.
+    first_version: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Windowed(Unary):
-    """Its state is [the source's state before a window, that window's number, groups delivered]."""
+    """Its state is [the source's state before a window, that window's number, groups delivered],
+    and inside a window a checksum of its lengths, which states of version 1 lack.
+    """
 
+    joins = True
     replays = True
     window: int
     options: ColumnOptions
@@ -63,7 +70,7 @@ class Windowed(Unary):
         return self.options.for_column(path, is_text=False)
 
     def stream(self, run: Run, state: State) -> Stream:
-        inner, number, done = state or (None, 0, 0)
+        inner, number, done, *saved = state or (None, 0, 0)
         run = run.but(defer=False)
         supply = _Supply(self, run, inner)
         while True:
@@ -78,20 +85,29 @@ class Windowed(Unary):
                     raise StateError("the data ends before the position that was saved")
                 return
             lengths = np.concatenate([piece.lengths for piece in pieces])
-            window = Window(join_loaded([piece.rows for piece in pieces]), pieces[0].paths, lengths)
-            del pieces, found
+            check = [] if done and not saved else [_kernel.crc32c(offset_math.raw(lengths))]
+            if done and saved != check:
+                raise StateError(
+                    f"the sequences before {self.name}() have other lengths than when the state "
+                    "was saved. A function that draws random numbers belongs in random_map()."
+                )
+            rows = join_loaded([piece.rows for piece in pieces])
+            window = Window(rows, pieces[0].paths, lengths, first_version=not check)
+            del pieces, found, rows
             groups = self.regroup(run, number, window)
             count = len(groups)
             del window
             if done < count:
-                at = partial(_state_after, before, supply.position, number, count)
+                at = partial(_state_after, before, supply.position, number, count, check)
                 yield Chunk(groups, Marks.of(count, at)).slice(done, count)
             del groups
             number, done = number + 1, 0
 
 
-def _state_after(before: Position, after: Position, number: int, size: int, count: int) -> State:
-    return [before(), number, count] if count < size else [after(), number + 1, 0]
+def _state_after(
+    before: Position, after: Position, number: int, size: int, check: list[int], count: int
+) -> State:
+    return [before(), number, count, *check] if count < size else [after(), number + 1, 0]
 
 
 class _Supply:

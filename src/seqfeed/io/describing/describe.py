@@ -26,14 +26,14 @@ from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.selecting import Repeat, Shard, Skip, Take
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.shuffling import Reorder
-from seqfeed.pipeline.splitting import SplitByPosition
+from seqfeed.pipeline.splitting import Split
 from seqfeed.pipeline.stage import Stage
 from seqfeed.records import compression, urls
 from seqfeed.records.files import File, Files, StorageOptions
 from seqfeed.records.finding import find
 
 # Stages that do the same to records before decoding as after.
-_BLIND = (Take, Skip, Shard, Repeat, Reorder, SplitByPosition, Prefetch)
+_BLIND = (Take, Skip, Shard, Repeat, Reorder, Split, Prefetch)
 _MOST_PROBED_URLS = 32
 
 

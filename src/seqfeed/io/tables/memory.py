@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -24,7 +24,7 @@ from seqfeed.io.tables.typed import Gaps, leaf_names, to_columns
 from seqfeed.pipeline import state as saved
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.sources import InMemory, Shelf, Slices
+from seqfeed.pipeline.sources import InMemory, Restarts, Shelf, Slices
 from seqfeed.pipeline.stage import Stage
 
 _COMPARED_BYTES = 4 << 30  # A larger table is told from another by a sample of its rows.
@@ -114,21 +114,24 @@ class Streamed(Stage):
     name = "from_arrow"
     function: Callable[[], Any]
     options: Options
+    _restarts: Restarts = field(default_factory=Restarts, init=False)
 
     def arguments(self) -> dict[str, Any]:
         return self.options.chosen()
 
     def stream(self, run: Run, state: State) -> Stream:
         count, unwanted = 0, state or 0
-        options = None
-        for whole in chain.from_iterable(map(arrow.expandable, arrow.batches(self.function()))):
+        options, data = None, self._restarts.begin(self.function())
+        for whole in chain.from_iterable(map(arrow.expandable, arrow.batches(data))):
             options = options or _spelled(self.options, whole)
             table = _selected(whole, options)
             start = min(max(unwanted - count, 0), table.num_rows)
             batch = Batch(table.slice(start), partial(locate_row, None, count + start))
             for tree, rows in converted(batch, options, {}):
                 places = origins.make(rows, origins.NO_FILE, count + start + np.arange(rows))
+                self._restarts.note(count + start + rows)
                 yield Chunk.counted(Columns(tree, rows, places), count + start)
             count += table.num_rows
+        self._restarts.note(count)
         if count < unwanted:
             raise StateError(f"the stream no longer yields the {unwanted} rows of this state")

@@ -235,7 +235,7 @@ class Filter(mapping.Choose):
     def step(self) -> int:
         return _FILTER_STEP if self.runner.traced.repeatable else 1
 
-    def test(self, block: LoadedBlock) -> tuple[Any, Exception | None]:
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
         flags, error = self.runner(block)
         return np.asarray(columns_of(flags, self.runner.traced.specs)), error
 
@@ -251,7 +251,7 @@ class _Opener:
     traced: Traced
     spec: Any
 
-    def __call__(self, element: Any) -> Stage:
+    def __call__(self, element: Any, run: Run) -> Stage:
         inner = plan_of(self.traced.run_one(arguments(element)))
         if inner.spec != self.spec:
             common_spec([inner.spec, self.spec])

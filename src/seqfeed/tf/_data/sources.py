@@ -106,6 +106,7 @@ def from_tensor_slices(tensors: Any) -> Plan:
 @dataclass(frozen=True, eq=False)
 class Range(Stage):
     name = "range"
+    in_memory = True
     start: int
     step: int
     count: int

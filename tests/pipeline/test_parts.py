@@ -1,0 +1,164 @@
+"""An element stays in its part: whatever the epoch, the files' order, or its column's type."""
+
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import flip, resumed, tiny_blocks, values
+
+import seqfeed as sf
+
+ROWS = sf.from_slices({"x": np.arange(60), "s": [[1] * (n % 7 + 1) for n in range(60)]})
+
+
+def members(dataset):
+    return {int(row["x"]) for row in dataset}
+
+
+def second(dataset, **options):
+    return dataset.split([0.7, 0.3], **options)[1]
+
+
+@pytest.mark.parametrize("cut", [lambda d: d.skip(2), lambda d: d.shard(2, 0)])
+@pytest.mark.parametrize(
+    "moving",
+    [
+        lambda: ROWS.shuffle(seed=0).map(dict).batch(2),
+        lambda: ROWS.shuffle(5, seed=0),
+        lambda: ROWS.batch_by_length(4),
+        lambda: sf.mix([ROWS, ROWS], seed=0),
+        lambda: ROWS.concatenate(ROWS.shuffle(seed=0)),
+        lambda: ROWS.random_map(lambda _, rng: rng.random(), seed=0).filter(lambda x: x < 0.5),
+        lambda: sf.from_slices([0]).flat_map(lambda _: ROWS.shuffle(seed=0)),
+    ],
+)
+def test_parts_by_position_of_what_moves_are_refused(moving, cut):
+    with pytest.raises(ValueError, match=r"leak.*split\(\)"):
+        list(cut(moving()))
+
+
+@pytest.mark.parametrize(
+    "steady",
+    [
+        lambda: ROWS.shuffle(reshuffle=False),
+        lambda: ROWS.shuffle(seed=0).cache(),
+        lambda: ROWS.random_map(lambda row, _: row),
+    ],
+)
+def test_parts_of_what_stays_in_place_stay_apart(steady):
+    dataset = steady()
+    train, validation = dataset.take(40), dataset.skip(40)
+    assert len(set().union(*(members(train) for _ in range(3))) | members(validation)) == 60
+    assert all(len(members(validation) - members(train)) == 20 for _ in range(3))
+
+
+def test_take_alone_is_a_fresh_sample_and_shards_need_a_seed():
+    sample = ROWS.shuffle(seed=0).take(10)
+    assert members(sample) != members(sample)
+    with pytest.raises(ValueError, match="needs a seed"):
+        ROWS.shuffle(reshuffle=False).shard(2, 0)
+
+
+@pytest.fixture
+def paths(tmp_path):
+    return sf.write(tmp_path / "a.tfrecord", {"x": np.arange(600)}, shards=3)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        sf.read,
+        lambda paths: sf.read(paths[::-1]).indexed(),
+        lambda paths: sf.read(set(paths)).shuffle(seed=1).map(dict).repeat(2),
+        lambda paths: sf.read(paths).shuffle(9, seed=1, chunks=True),
+    ],
+)
+def test_a_record_goes_by_its_content(paths, read, monkeypatch):
+    expected = members(second(sf.read(paths)))
+    assert (len(expected), sorted(expected)[:5]) == (166, [3, 8, 15, 16, 17])
+    tiny_blocks(monkeypatch, 7)
+    assert members(second(read(paths))) == expected
+    assert members(second(read(paths)).shuffle(seed=0)) == expected
+    added = sf.write(Path(paths[0]).with_name("0.tfrecord.gz"), {"x": np.arange(600, 700)})
+    assert members(second(read(added + paths))) & set(range(600)) == expected
+
+
+def test_a_split_of_indexed_files_has_a_length_and_keeps_its_hashes(paths, monkeypatch):
+    part = second(sf.read(paths)).indexed()
+    assert values(part[i] for i in range(len(part))) == values(part)
+    monkeypatch.setattr("seqfeed.pipeline.content_hashes.of_elements", None)
+    assert len(second(sf.read(paths)).shuffle(seed=0)) == len(part)
+    assert len(sf.clear_cache(paths)) == 6
+
+
+@pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
+@pytest.mark.parametrize("then", [lambda d: d, lambda d: d.shuffle(seed=0)])
+def test_a_skipped_record_moves_no_other(paths, then):
+    before = members(second(sf.read(paths)))
+    Path(paths[0]).write_bytes(flip(Path(paths[0]).read_bytes(), 14))
+    assert members(then(second(sf.read(paths, on_damage="skip")))) == before - {0}
+
+
+def test_generators_and_combinations_go_by_content(paths):
+    def in_any_order():
+        return [{"x": n, "tag": None, "s": [n] * (n % 3)} for n in random.sample(range(99), 99)]
+
+    halves = ROWS.take(30), ROWS.skip(30)
+    for make in (
+        lambda: sf.from_generator(in_any_order),
+        lambda: sf.mix(halves),
+        lambda: sf.from_slices(random.sample(paths, 3)).interleave(sf.read),
+    ):
+        assert members(second(make())) == members(second(make())) != set()
+    mixed = second(sf.mix(halves, seed=0))
+    assert values(mixed) != values(mixed)
+
+
+def test_a_row_goes_by_its_values_whatever_their_types_and_order():
+    def part(row):
+        return members(second(sf.from_generator(lambda: map(row, range(200)))))
+
+    expected = part(lambda n: {"x": n, "half": n / 2, "word": f"w{n}"})
+    assert part(lambda n: {"word": [f"w{n}"], "half": np.float32(n / 2), "x": str(n)}) == expected
+    gaps = {"a": np.nan, "b": "", "c": [], "d": None}
+    assert part(lambda n: {"x": float(n), "half": n / 2, "word": f"w{n}", **gaps}) == expected
+
+
+@pytest.mark.parametrize("as_key", [float, str, np.int32, "{}.0".format, lambda n: [n]])
+def test_a_key_is_the_same_in_any_type(as_key):
+    def part(convert, **options):
+        keys = [convert(n) for n in range(-99, 99)]
+        return members(second(sf.from_slices({"x": np.arange(198), "k": keys}), key="k", **options))
+
+    assert part(as_key) == part(int) == part(int, by="typed") != part(str, by="typed")
+    assert part("00{}".format) != part(int)
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        lambda paths: ROWS.shuffle(seed=0).batch(2),
+        lambda paths: sf.read(paths).batch(2),
+        lambda paths: sf.read(paths).random_map(lambda row, _: row).take(9),
+    ],
+)
+def test_a_split_of_what_depends_on_order_or_chance_is_refused(paths, earlier):
+    with pytest.raises(ValueError, match="split before"):
+        second(earlier(paths))
+    assert list(second(earlier(paths), by="position", seed=1))
+
+
+def test_a_position_saved_with_a_split_by_position_keeps_all_its_parts(paths):
+    old, new = (sf.read(paths).split([0.7, 0.3], by=by) for by in ("position", None))
+    trained, training = (parts[0].shuffle(seed=0).batch(8) for parts in (old, new))
+    iterator = iter(trained)
+    next(iterator)
+    with pytest.raises(sf.StateError):
+        resumed(new[0].batch(8), iterator.state_dict())
+    assert members(new[1]) != members(old[1])
+    going_on = resumed(training, iterator.state_dict())
+    assert json.dumps(going_on.state_dict()) == json.dumps(iterator.state_dict())
+    assert (values(going_on), values(training)) == (values(iterator), values(trained))
+    assert members(new[1]) == members(old[1])
