@@ -40,7 +40,7 @@ STAGES = {
     "Map": lambda d: d.map(lambda row: {**row, "n": -1}),
     "RandomMap": lambda d: d.random_map(lambda row, rng: {**row, "n": rng.random()}, seed=0),
     "Transform": lambda d: d.transform(n=lambda n: -n - 1),
-    "Parse": lambda d: d.map(serialized).parse(),
+    "Parse": lambda d: d.map(serialized).parse({"id": sf.Fixed("int64")}),
     "Filter": lambda d: d.filter(lambda row: row["n"] % 3),
     "Interleave": lambda d: d.interleave(lambda row: sf.from_slices(steps_as_rows(row)), 3),
     "Permute": lambda d: d.shuffle(seed=0),
