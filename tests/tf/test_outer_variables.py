@@ -70,6 +70,32 @@ def test_recursion_and_cycles_end():
     assert plain(dataset) == [0, 1, 2]
 
 
+def test_methods_of_objects_in_a_list_keep_their_variables_and_their_counts():
+    class Step:
+        def apply(self, x):
+            return x + k
+
+    class Counted:
+        calls = 0
+
+        def apply(self, x):
+            self.calls += 1
+            return x
+
+    k, steps = 1, [Step(), Counted()]
+    dataset = Dataset.range(3).filter(lambda x: all(step.apply(int(x)) < 3 for step in steps))
+    k = 100
+    assert plain(dataset) == [0, 1]
+    assert steps[1].calls == 2
+
+
+def test_a_deep_structure_is_no_obstacle():
+    chain = [1]
+    for _ in range(5000):
+        chain = [1, chain]
+    assert plain(Dataset.range(2).map(lambda x: int(x) + chain[0])) == [1, 2]
+
+
 def test_a_named_function_can_still_be_pickled():
     native = Dataset.range(2).map(lazily).to_native()
     assert plain(pickle.loads(pickle.dumps(native))) == [5, 6]

@@ -44,6 +44,8 @@ class Seed:
 
     value: int
     given: bool
+    #: It only decides what elements hold, so ranks need agree on it only if they choose by value.
+    of_values: bool = False
 
     @staticmethod
     def of(seed: int | None) -> Seed:

@@ -329,7 +329,7 @@ class Dataset:
             raise ValueError(f"rank must be less than world_size, {world_size}, but is {rank}")
         if remainder not in ("split", "drop"):
             raise ValueError(f"remainder must be 'split' or 'drop', not {remainder!r}")
-        if drawn_seeds(self._stage):
+        if any(not seed.of_values for seed in drawn_seeds(self._stage)):
             raise ValueError(UNSEEDED)
         stage: Stage = Distribute(self._stage, int(rank), int(world_size), remainder)
         ahead = [each.count for each in self._stage.walk() if isinstance(each, Prefetch)]

@@ -107,7 +107,15 @@ class DatasetIterator:
     def _open(self) -> Iterator[Chunk]:
         if self._session.halt.is_set() or self._session.process != os.getpid():
             earlier, self._session = self._session, Session(self._threads, recover=self._recover)
-            for name in ("seeds", "entropy", "used_entropy", "skipped", "dropped", "padding"):
+            for name in (
+                "version",
+                "seeds",
+                "entropy",
+                "used_entropy",
+                "skipped",
+                "dropped",
+                "padding",
+            ):
                 setattr(self._session, name, getattr(earlier, name))
         run = Run(self._session, self._epoch)
         self._finalizer = weakref.finalize(self, self._session.abandon)
@@ -151,6 +159,7 @@ class DatasetIterator:
             position = self._marks.at(self._used) if self._used else self._before()
         return saved.sealed(
             {
+                "version": session.version,
                 "recipe": self._identity[0],
                 "data": self._identity[1],
                 "epoch": self._epoch,
@@ -167,7 +176,11 @@ class DatasetIterator:
         Raises `StateError` if the state comes from other files or another recipe.
         """
         saved.accept(state, self._stage)
-        if len(state["seeds"]) != len(drawn_seeds(self._stage)):
+        drawn, seeds = drawn_seeds(self._stage), list(state["seeds"])
+        if state["version"] == 1 and len(seeds) < len(drawn):  # It had none of these.
+            for number, seed in enumerate(drawn):
+                seeds[number:number] = [seed.value] * seed.of_values
+        if len(seeds) != len(drawn):
             raise StateError("the recipe differs: the state has another number of drawn seeds")
         self._stop()
         progress, position = self._progress, state["position"]
@@ -179,10 +192,12 @@ class DatasetIterator:
             self._stage = distributing.Distribute(
                 self._stage, 0, 1, "split"
             )  # Ranks split a batch.
-        progress.epoch, progress.seeds = state["epoch"] + state["finished"], list(state["seeds"])
+        progress.epoch, progress.seeds = state["epoch"] + state["finished"], seeds
         if state["entropy"] is not None:
             progress.entropy = state["entropy"]
         self._session = progress.session(self._stage, self._threads, self._recover)
+        if position is not None:
+            self._session.version = state["version"]
         self._session.used_entropy = state["entropy"] is not None
         self._identity = saved.recipe(self._stage), dict(state["data"])
         self._before = lambda: position

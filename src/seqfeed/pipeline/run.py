@@ -35,6 +35,8 @@ class Session:
     def __init__(self, threads: int, *, recover: bool = False) -> None:
         self.workers, self.recover = Workers(threads), recover
         self.process = os.getpid()
+        #: 1 while the pass goes on from a position of that version, whose order it then keeps.
+        self.version = 2
         self.seeds: dict[Seed, int] = {}
         self.entropy, self.used_entropy = 0, False  # For datasets that are made during the pass.
         self.skipped: dict[tuple[str, int], Damage] = {}
@@ -174,7 +176,7 @@ class Run:
     def key(self, seed: Seed, purpose: Purpose, each_epoch: bool = True) -> int:
         """Return the key of a stage's random numbers."""
         value = self.session.seeds.get(seed, seed.value)
-        if not seed.given and self.ranks:
+        if not seed.given and self.ranks and (self.repeatable or not seed.of_values):
             raise ValueError(UNSEEDED)
         made_in_pass = not seed.given and seed not in self.session.seeds
         if made_in_pass and self.entropy is not None:

@@ -59,6 +59,7 @@ class Graph:
     nodes: list[Node] = field(default_factory=list)
     reason: str | None = None
     open: bool = True
+    draws: int = 0  #: Numbers the random operations.
 
     @property
     def root(self) -> Graph:
@@ -72,6 +73,9 @@ class _State(threading.local):
     graph: Graph | None = None
     #: While a `Snapshot` runs, what each of its copies was made from.
     originals: Any = None
+    #: While a dataset's function runs, the `Chance` of its elements.
+    chance: Any = None
+    watchers: tuple[set[str], ...] = ()
 
 
 state = _State()

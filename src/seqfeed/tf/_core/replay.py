@@ -9,8 +9,9 @@ import numpy as np
 
 from seqfeed.arrays.columns import take_rows
 from seqfeed.tf import nest
+from seqfeed.tf._core.chance import for_rows
 from seqfeed.tf._core.columns import column_of, elements
-from seqfeed.tf._core.graph import Effect, Graph, Node, Symbol
+from seqfeed.tf._core.graph import Effect, Graph, Node, Symbol, state
 from seqfeed.tf._core.operation import is_symbolic
 from seqfeed.tf._core.specs import spec_of
 from seqfeed.tf._core.tensor import Value
@@ -94,7 +95,10 @@ class _Block:
             if result is not NotImplemented:
                 self.columns.update(zip(node.outputs, nest.flatten(result), strict=False))
                 return
-        if node.inputs:
+        if state.chance is not None:  # The operation may draw, and then needs its own key.
+            rows = zip(range(self.count), *map(self.each, node.inputs), strict=True)
+            results = [for_rows([row], node.run, *values) for row, *values in rows]
+        elif node.inputs:
             results = list(map(node.run, *map(self.each, node.inputs)))
         else:
             results = [node.run() for _ in range(self.count)]

@@ -100,6 +100,9 @@ class Traced:
     def __init__(self, function: Callable[..., Any], argument_specs: tuple[Any, ...]) -> None:
         self.function = function
         self.argument_specs = argument_specs
+        self.snapshot: Any = None
+        #: What it was seen to do; see `chance.note`.
+        self.facts: set[str] = set()
         self.specs: Any = None
         self.reason: str | None = None
         self._program: Program | None = None
@@ -115,8 +118,12 @@ class Traced:
 
     @property
     def random(self) -> bool:
-        """Whether it draws numbers. Seeded draws repeat only if blocks are run in order."""
+        """Whether the trace has random operations."""
         return self._program is not None and "random" in self._program.effects
+
+    def __fingerprint__(self) -> object:
+        # The body of a py_function reads its variables late.
+        return self.snapshot.function, None if self.repeatable else self.snapshot.original
 
     def explain(self) -> str:
         if self._program is None:

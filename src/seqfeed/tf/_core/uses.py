@@ -40,6 +40,11 @@ def uses(code: CodeType) -> dict[tuple[bool, str], Use]:
     return dict(found)
 
 
+def names_in(code: CodeType) -> set[str]:
+    inner = (names_in(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
+
+
 def _note(code: CodeType, found: dict[tuple[bool, str], Use], visible: set[str]) -> None:
     # All the steps of `a.b[i].c` begin at one place in the source, which tells whose they are.
     begun: dict[object, Use] = {}

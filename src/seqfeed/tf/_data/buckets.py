@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class Buckets(Unary):
     """A batch leaves when its bucket is full; at the end the rest follow, bucket by bucket."""
 
     name = "bucket_by_sequence_length"
+    replays = True
+    joins = True
     length: Runner
     boundaries: tuple[int, ...]
     sizes: tuple[int, ...]
@@ -50,6 +53,10 @@ class Buckets(Unary):
     @property
     def batched(self) -> bool:
         return True
+
+    @property
+    def fanout(self) -> int:
+        return self.source.fanout * max(self.sizes)
 
     def stream(self, run: Run, state: State) -> Stream:
         return replayed(self._batches(run), run, state)
@@ -82,7 +89,7 @@ class Buckets(Unary):
                 yield chunk.error
             block = loaded(chunk)
             while len(block):
-                found, error = self.length(block)
+                found, error = self.length.within(run)(block)
                 lengths = columns_of(found, self.length.traced.specs)
                 keys = np.searchsorted(self.boundaries, lengths, "right")
                 start = 0
@@ -142,6 +149,7 @@ def bucketed(
         if to_boundary:
             collators = [_to_width(plan.spec, shapes, fills, b - 1, spec) for b in boundaries]
 
+    @wraps(length_of, updated=())
     def length(*element: Any) -> Any:
         return cast(tensor(length_of(*element)), int64)
 

@@ -10,10 +10,13 @@ from typing import Any
 
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block
+from seqfeed.errors import warn
 from seqfeed.pipeline import combining, selecting
 from seqfeed.pipeline.caching import Cache
+from seqfeed.pipeline.chance import entropy
 from seqfeed.pipeline.chunks import Feed, State, Stream
 from seqfeed.pipeline.disk_cache import DiskCache
+from seqfeed.pipeline.fingerprints import Unfingerprintable, fingerprint
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.stage import Stage
@@ -21,8 +24,9 @@ from seqfeed.tf import nest
 from seqfeed.tf._core.dtypes import int64
 from seqfeed.tf._core.layout import depth
 from seqfeed.tf._core.specs import TensorSpec
+from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import Rearrange, columns_of, widened
-from seqfeed.tf._data.passes import Sample, Shuffle, replayed
+from seqfeed.tf._data.passes import Pass, Sample, Shuffle, Steady, replayed
 from seqfeed.tf._data.plan import (
     INFINITE,
     UNKNOWN,
@@ -45,14 +49,14 @@ def take(plan: Plan, count: Any) -> Plan:
     if (count := whole("count", count)) < 0:
         return plan
     size = count if plan.size == INFINITE else min(plan.size, count)
-    return plan.then(selecting.Take(plan.stage, count), size=size)
+    return parts.take(plan, count)._replace(size=size)
 
 
 def skip(plan: Plan, count: Any) -> Plan:
     if (count := whole("count", count)) < 0:
         return plan.then(selecting.Take(plan.stage, 0), size=min(plan.size, 0))
     size = plan.size if plan.size < 0 else max(0, plan.size - count)
-    return plan.then(selecting.Skip(plan.stage, count), size=size)
+    return parts.skip(plan, count)._replace(size=size)
 
 
 def shard(plan: Plan, num_shards: Any, index: Any) -> Plan:
@@ -60,7 +64,7 @@ def shard(plan: Plan, num_shards: Any, index: Any) -> Plan:
     if first >= count and not tracing():
         raise ShapeError(f"index must be less than num_shards, {count}, but is {first}")
     size = plan.size if plan.size < 0 else len(range(first, plan.size, count))
-    return plan.then(selecting.Shard(plan.stage, count, first), size=size)
+    return parts.shard(plan, count, first)._replace(size=size)
 
 
 def repeat(plan: Plan, count: Any) -> Plan:
@@ -69,15 +73,19 @@ def repeat(plan: Plan, count: Any) -> Plan:
         size = 0
     else:
         size = INFINITE if rounds < 0 else plan.size if plan.size < 0 else plan.size * rounds
-    return plan.then(selecting.Repeat(plan.stage, None if rounds < 0 else rounds), size=size)
+    stage = selecting.Repeat(plan.stage, None if rounds < 0 else rounds)
+    return plan.then(stage, size=size, orders=() if stage.repeats else plan.orders)
 
 
 def shuffle(plan: Plan, buffer_size: Any, seed: Any, reshuffle: Any) -> Plan:
     everything = whole("buffer_size", buffer_size) == UNKNOWN
     slots = None if everything else whole("buffer_size", buffer_size, 1)
-    return plan.then(
-        Shuffle(plan.stage, seed_for(seed), reshuffle is None or bool(reshuffle), slots)
-    )
+    cuts, again = parts.Cuts(), reshuffle is None or bool(reshuffle)
+    stage = Shuffle(plan.stage, seed_for(seed), again, slots, cuts.turns)
+    moves = again and 1 not in (slots, plan.size)
+    records = (slots and slots * stage.fanout) if moves else 0
+    order = parts.Order(cuts, records, stage.seed, parts.choices(stage))
+    return plan.then(stage, orders=(*plan.orders, order))
 
 
 def zipped(structure: Any) -> Plan:
@@ -121,8 +129,11 @@ def sample(datasets: Any, weights: Any, seed: Any, stop_on_empty: bool, changes:
         raise ValueError("each dataset needs a weight of at least 0, and not all may be 0")
     used = [plan for plan, share in zip(plans, shares, strict=True) if share]
     size = INFINITE if all(plan.size == INFINITE for plan in used) else UNKNOWN
-    stage = Sample(stages, shares, seed_for(seed), "first" if stop_on_empty else "all", changes)
-    return joined(plans, stage, spec, used[0].size if len(used) == 1 else size)
+    cuts, until = parts.Cuts(), "first" if stop_on_empty else "all"
+    stage = Sample(stages, shares, seed_for(seed), until, changes, cuts.turns)  # type: ignore[arg-type]
+    order = parts.Order(cuts, parts.SLOTS * (changes or not stage.seed.given), stage.seed)
+    plan = joined(plans, stage, spec, used[0].size if len(used) == 1 else size)
+    return plan._replace(orders=(*plan.orders, order))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +141,8 @@ class _Choose(combining.Combine):
     """The last source names, for each element, the one of the others that gives it."""
 
     name = "choose_from_datasets"
+    by_value = True
+    replays = True
     stop_on_empty: bool
 
     def stream(self, run: Run, state: State) -> Stream:
@@ -138,7 +151,9 @@ class _Choose(combining.Combine):
     def _chosen(self, run: Run) -> Iterator[Block | Exception]:
         feeds = [Feed(settle(run.pull(stage, None), run), None) for stage in self.sources[:-1]]
         ended: set[int] = set()
-        for chunk in settle(run.pull(self.sources[-1], None), run):
+        # The choices are an order, however they are drawn.
+        choosing = run if run.held is None else Pass.of(run, renews=False, epoch=run.held)
+        for chunk in settle(choosing.pull(self.sources[-1], None), run):
             if chunk.error:
                 yield chunk.error
             for choice in columns_of(loaded(chunk), _CHOICE).tolist():
@@ -158,13 +173,28 @@ def choose(datasets: Any, choice_dataset: Any, stop_on_empty: bool) -> Plan:
     if choices.spec != _CHOICE:
         raise TypeError(f"choice_dataset must hold scalars of int64, not {choices.spec}")
     size = INFINITE if all(plan.size == INFINITE for plan in plans) else UNKNOWN
-    return joined([*plans, choices], _Choose((*stages, choices.stage), stop_on_empty), spec, size)
+    plan = joined([*plans, choices], _Choose((*stages, choices.stage), stop_on_empty), spec, size)
+    if seed := next((stage.draws for stage in choices.stage.walk() if stage.draws), None):
+        return plan._replace(orders=(*plan.orders, parts.Order(parts.Cuts(), parts.SLOTS, seed)))
+    return plan
+
+
+class _DiskCache(DiskCache):
+    def _key(self) -> str:
+        try:
+            return fingerprint(self)
+        except Unfingerprintable as error:  # A tf program has no `version` to vouch for it with.
+            warn(f"the cache {self.path} is built anew in every run: {error}")
+            return str(entropy())
 
 
 def cache(plan: Plan, filename: Any) -> Plan:
     # A file holds columns of numbers and strings, but not tensors with several open sizes.
     storable = None not in map(depth, nest.flatten(plan.spec)) and not plan.stage.endless
+    orders = tuple(order._replace(records=0) for order in plan.orders)
+    plan = plan.then(Steady(plan.stage), orders=orders)
     if tracing() or not storable or not path_text(filename):
         return plan.then(Cache(plan.stage))
     with translating():
-        return plan.then(DiskCache.at(plan.stage, path_text(filename), repr(plan.spec)))
+        found = DiskCache.at(plan.stage, path_text(filename), repr(plan.spec))
+    return plan.then(_DiskCache(found.source, found.path, found.version))

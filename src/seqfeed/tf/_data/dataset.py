@@ -23,6 +23,7 @@ from seqfeed.tf._data import (
     combining,
     files,
     functions,
+    interleaving,
     native,
     sequential,
     sources,
@@ -160,7 +161,7 @@ class Dataset(Described):
         return Dataset(functions.filtered(self._plan, predicate))
 
     def flat_map(self, map_func: Callable[..., Any], name: Name = None) -> Dataset:
-        return Dataset(functions.interleaved(self._plan, map_func, 1, 1, "flat_map"))
+        return Dataset(interleaving.interleaved(self._plan, map_func, 1, 1, "flat_map"))
 
     def interleave(
         self,
@@ -171,9 +172,9 @@ class Dataset(Described):
         deterministic: Any = None,
         name: Name = None,
     ) -> Dataset:
-        cycle = functions.cycle_for(cycle_length, num_parallel_calls)
+        cycle = interleaving.cycle_for(cycle_length, num_parallel_calls)
         block = whole("block_length", 1 if block_length is None else block_length, 1)
-        return Dataset(functions.interleaved(self._plan, map_func, cycle, block, "interleave"))
+        return Dataset(interleaving.interleaved(self._plan, map_func, cycle, block, "interleave"))
 
     def scan(self, initial_state: Any, scan_func: Any, name: Name = None) -> Dataset:
         return Dataset(sequential.scan(self._plan, initial_state, scan_func))
@@ -371,6 +372,9 @@ class Dataset(Described):
         filter(<lambda>): called for each element, because it calls .numpy()
         """
         return "\n".join(self._plan.notes) or "there are no functions in this dataset"
+
+    def __fingerprint__(self) -> object:
+        return self._plan.stage, repr(self._plan.spec)
 
     def __bool__(self) -> bool:
         return True

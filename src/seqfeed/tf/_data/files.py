@@ -25,7 +25,7 @@ from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import string
 from seqfeed.tf._core.specs import TensorSpec
 from seqfeed.tf._core.tensor import Tensor
-from seqfeed.tf._data import functions, sources
+from seqfeed.tf._data import interleaving, sources
 from seqfeed.tf._data.blocks import Rearrange
 from seqfeed.tf._data.passes import forgives, replayed
 from seqfeed.tf._data.plan import Plan, Unbuilt, check_parallelism, dataset, plan_of, tracing, whole
@@ -99,7 +99,7 @@ def _names(filenames: Any) -> Tensor:
 def read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...]], Stage]) -> Plan:
     """Return the elements of files one after another, or of several in turns."""
     reads = check_parallelism("num_parallel_reads", parallel_reads)
-    cycle = functions.cycle_for(reads, reads) if reads else 1
+    cycle = interleaving.cycle_for(reads, reads) if reads else 1
     if hasattr(filenames, "_plan"):
         names = plan_of(filenames)
         if not (isinstance(names.spec, TensorSpec) and names.spec.is_compatible_with(_STRING)):
@@ -112,7 +112,7 @@ def read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...]
         if cycle == 1 or len(paths) <= 1:
             return Plan(reader(tuple(map(File.at, paths))), _STRING)
         names = sources.from_tensor_slices(Tensor(paths, string))
-    files = functions.interleaved(
+    files = interleaving.interleaved(
         names, lambda name: dataset(read(name, None, reader)), cycle, 1, "read"
     )
     return files._replace(notes=names.notes)

@@ -1,57 +1,56 @@
-"""Users' functions: tracing them, and the stages of map, filter and interleave."""
+"""Users' functions: tracing them, and the stages of map and filter."""
 
 from __future__ import annotations
 
-import math
+import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial, wraps
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from seqfeed.arrays import origins
-from seqfeed.arrays.blocks import Loaded, LoadedBlock
+from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock
 from seqfeed.errors import DataError
 from seqfeed.pipeline import mapping
 from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.interleaving import Interleave
 from seqfeed.pipeline.lazy import Function, whole_blocks
+from seqfeed.pipeline.repeatability import repeatable
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import Pace, settle
-from seqfeed.pipeline.stage import OneToOne, Stage
+from seqfeed.pipeline.stage import Stage
 from seqfeed.tf import nest
+from seqfeed.tf._core.chance import Chance, using, watching
 from seqfeed.tf._core.convert import tensor
 from seqfeed.tf._core.dtypes import bool_
 from seqfeed.tf._core.graph import state
 from seqfeed.tf._core.snapshot import Snapshot
 from seqfeed.tf._core.specs import NoneTensorSpec, TensorSpec, is_dense, spec_of
-from seqfeed.tf._core.tracing import Traced, _loose, as_element, symbolic_arguments
-from seqfeed.tf._data.blocks import Values, columns_of, elements_of, packed, widened
-from seqfeed.tf._data.passes import Eager, forgives, iterate
+from seqfeed.tf._core.tracing import Traced, as_element, symbolic_arguments
+from seqfeed.tf._data.blocks import Rearrange, Values, columns_of, elements_of, packed
+from seqfeed.tf._data.drawing import DRAWS, Drawing, Seeds
+from seqfeed.tf._data.passes import forgives, iterate
 from seqfeed.tf._data.plan import (
-    AUTOTUNE,
     UNKNOWN,
     DatasetSpec,
     Plan,
     Unbuilt,
     UnseenSpec,
-    check_parallelism,
-    common_spec,
     dataset,
-    plan_of,
     tracing,
-    whole,
 )
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._ops.calls import as_op_error
 from seqfeed.tf._ops.reshaping import ensure_shape
 from seqfeed.tf.errors import OpError
-from seqfeed.workers import default_threads
 
 _MOST_PEEKED = 1000  # Elements on which a function may fail before it has shown its results.
 _FILTER_STEP = 256
+_FLAG = TensorSpec([], bool_)
 
 
 def arguments(element: Any) -> tuple[Any, ...]:
@@ -82,12 +81,16 @@ def trace(function: Callable[..., Any], specs: tuple[Any, ...]) -> Traced:
         traced = Traced(function, (UnseenSpec(),))
         traced.specs = nest.map_structure(spec_of, as_element(function(*stand_ins(specs))))
         return traced
-    traced = Traced(function, specs)
-    if any(isinstance(spec, DatasetSpec) for spec in nest.flatten(specs)):
-        traced.specs = Traced(lambda: function(*stand_ins(specs)), ()).specs
-        traced.reason = "takes a dataset"
+    with watching() as facts:
+        traced = Traced(function, specs)
+        if any(isinstance(spec, DatasetSpec) for spec in nest.flatten(specs)):
+            traced.specs = Traced(lambda: function(*stand_ins(specs)), ()).specs
+            traced.reason = "takes a dataset"
+    traced.facts, traced.snapshot = facts, Snapshot(function, light=traced.reason is None)
     if traced.reason is not None:
-        traced.function = Snapshot(function)
+        traced.function = traced.snapshot
+    if traced.snapshot.draws and not traced.repeatable and not facts & DRAWS:
+        facts.add("unseeded")
     return traced
 
 
@@ -99,7 +102,10 @@ def result_spec(traced: Traced, plan: Plan, given: Callable[[Any], Any] = argume
     with closing(iterate(plan.stage, plan.spec, peeks=True)) as elements:
         while len(errors) < _MOST_PEEKED:
             try:
-                traced.learn(given(next(elements)))
+                element = given(next(elements))
+                with watching() as facts:
+                    traced.learn(element)
+                traced.facts |= facts
             except StopIteration:
                 break
             except Exception as error:
@@ -116,16 +122,44 @@ def noted(plan: Plan, name: str, function: Any, traced: Traced) -> tuple[str, ..
     return *plan.notes, f"{name}({called}): {traced.explain()}"
 
 
-@dataclass(frozen=True, eq=False)
+class Watch:
+    """Makes a call of a user's function, in the form that `repeatable` can check."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = inspect.unwrap(function)
+
+    def __call__(self, call: Callable[[], Any]) -> Any:
+        return call()
+
+
+@dataclass(frozen=True)
 class Runner:
     """Runs a traced function on a block, up to the first element that fails."""
 
     traced: Traced
-    spec: Any
+    spec: Any = field(compare=False)
+    watch: Callable[..., Any] = field(compare=False)
+    checked: bool = False
+    salt: int = 0
 
-    def __call__(self, block: LoadedBlock) -> Loaded:
-        whole_block = self.traced.repeatable
-        done, error = whole_blocks(self._lifted, block) if whole_block else self._each(block)
+    @staticmethod
+    def of(traced: Traced, spec: Any) -> Runner:
+        return Runner(traced, spec, Watch(traced.snapshot.original if traced.snapshot else len))
+
+    def __fingerprint__(self) -> object:
+        return self.traced
+
+    def within(self, run: Run, salt: int = 0) -> Runner:
+        return Runner(self.traced, self.spec, repeatable(self.watch, run), run.repeatable, salt)
+
+    def __call__(self, block: LoadedBlock, keys: Any = None) -> Loaded:
+        if not self.traced.repeatable:
+            done, error = self._each(block, keys)
+        elif keys is None:
+            done, error = using(None, whole_blocks, self._lifted, block)
+        else:
+            rows = Columns(np.arange(len(block)), len(block))
+            done, error = whole_blocks(partial(self._keyed, block, keys), rows)
         if isinstance(error, OpError) and block.origins is not None:
             placed = origins.blame(DataError(error.message), block.origins, len(done))
             place = str(placed).removesuffix(error.message)
@@ -139,10 +173,27 @@ class Runner:
         given = columns if type(self.spec) is tuple else (columns,)
         return Values(self.traced.run_columns(given, len(block)), len(block))
 
-    def _each(self, block: LoadedBlock) -> Loaded:
-        results, error = mapping.each(map(self._call, elements_of(block, self.spec)))
+    def _keyed(self, block: LoadedBlock, keys: Any, rows: LoadedBlock) -> LoadedBlock:
+        start, stop = int(rows.columns()[0]), int(rows.columns()[-1]) + 1
+        chance = Chance(keys[start:stop], lambda: self.salt)
+        return using(chance, self._lifted, block.slice(start, stop))
+
+    def _each(self, block: LoadedBlock, keys: Any) -> Loaded:
+        elements = elements_of(block, self.spec)
+        if keys is None and not self.checked:
+            calls: Iterator[Any] = map(self._call, elements)
+        else:
+            own = [None] * len(elements) if keys is None else keys[:, None]
+            calls = (
+                self.watch(partial(self._anew, *pair)) for pair in zip(elements, own, strict=True)
+            )
+        results, error = using(None, mapping.each, calls)
         done, misfit = packed(results, self.traced.specs)
         return Loaded(done, misfit or error)
+
+    def _anew(self, element: Any, key: Any) -> Any:
+        chance = None if key is None else Chance(key, lambda: self.salt)
+        return using(chance, self._call, as_element((element,))[0] if self.checked else element)
 
     def _call(self, element: Any) -> Any:
         try:
@@ -157,18 +208,17 @@ class Map(mapping.Apply):
     runner: Runner
     #: TensorFlow would run it as one operation with a `batch` that follows, and whether one does.
     #: An element's error then costs its whole batch, not only the rows before it.
-    fusible: bool = False
-    fused: bool = False
+    fusible: bool = field(default=False, compare=False)
+    fused: bool = field(default=False, compare=False)
 
     def function(self, run: Run) -> tuple[Function, int | None]:
         # A pure function stays lazy, to run in one job with the decoding and padding around it.
-        traced = self.runner.traced
-        return self.runner, None if traced.repeatable and not traced.random else 1
+        return self.runner.within(run), None if self.runner.traced.repeatable else 1
 
     def stream(self, run: Run, state: State) -> Stream:
         if run.defer or (self.fused and forgives(run)):
-            return OneToOne.stream(self, run, state)
-        if self.function(run)[1] is not None:
+            return self.applied(run, state)
+        if not self.runner.traced.repeatable and not self.draws:
             return self._in_order(run, state)
         chunks = super().stream(run, state)
         return settle(chunks, run) if forgives(run) else chunks
@@ -191,6 +241,12 @@ class Map(mapping.Apply):
                 start += len(done) + (error is not None)
 
 
+@dataclass(frozen=True, eq=False)
+class RandomMap(Drawing, Map):
+    def function(self, run: Run) -> tuple[Function, int | None]:
+        return self.runner.within(run, self.salt(run)), super().function(run)[1]
+
+
 class _Pace(Pace):
     """Going from columns to tensors and back costs much for each block, so blocks are larger."""
 
@@ -201,8 +257,11 @@ def mapped(plan: Plan, function: Callable[..., Any], parallel: bool) -> Plan:
     traced = trace(function, arguments(plan.spec))
     spec, notes = result_spec(traced, plan), noted(plan, "map", function, traced)
     stateless = traced.reason is not None or (traced.repeatable and not traced.random)
-    stage = Map(plan.stage, Runner(traced, plan.spec), parallel or stateless)
-    return plan.then(stage, spec=spec, notes=notes)
+    given = plan.stage, Runner.of(traced, plan.spec), parallel or stateless
+    if not traced.facts & DRAWS:
+        return plan.then(Map(*given), spec=spec, notes=notes)
+    seeds = Seeds.of(function, traced.facts)
+    return plan.then(RandomMap(*given, seed=seeds.shared, own=seeds.own), spec=spec, notes=notes)
 
 
 def scalar_function(function: Callable[..., Any], dtype: Any, what: str) -> Callable[..., Any]:
@@ -210,6 +269,7 @@ def scalar_function(function: Callable[..., Any], dtype: Any, what: str) -> Call
     if not callable(function):
         raise TypeError(f"{what} must be a function, not {function!r}")
 
+    @wraps(function, updated=())
     def checked(*values: Any) -> Any:
         result = as_element((function(*values),), (TensorSpec([], dtype),))[0]
         spec = NoneTensorSpec() if nest.is_nested(result) else spec_of(result)
@@ -223,7 +283,7 @@ def scalar_function(function: Callable[..., Any], dtype: Any, what: str) -> Call
 def scalar_runner(plan: Plan, function: Callable[..., Any], dtype: Any, what: str) -> Runner:
     traced = trace(scalar_function(function, dtype, what), arguments(plan.spec))
     traced.specs = TensorSpec([], dtype)
-    return Runner(traced, plan.spec)
+    return Runner.of(traced, plan.spec)
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,50 +296,41 @@ class Filter(mapping.Choose):
         return _FILTER_STEP if self.runner.traced.repeatable else 1
 
     def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
-        flags, error = self.runner(block)
+        flags, error = self.runner.within(run)(block)
         return np.asarray(columns_of(flags, self.runner.traced.specs)), error
+
+
+@dataclass(frozen=True, eq=False)
+class _Flag(RandomMap):
+    """Pairs each element with what a predicate that draws says of it."""
+
+    name = ""
+
+    def function(self, run: Run) -> tuple[Function, int | None]:
+        runner, step = super().function(run)
+        return partial(self._paired, runner), step
+
+    def _paired(self, runner: Any, block: LoadedBlock, keys: Any) -> Loaded:
+        flags, error = runner(block, keys)
+        if not (count := len(flags)):
+            return Loaded(flags, error)
+        values = columns_of(block.slice(0, count), self.runner.spec)
+        return Loaded(Values((values, columns_of(flags, _FLAG)), count), error)
+
+
+@dataclass(frozen=True, eq=False)
+class _Flagged(Filter):
+    seeds: Seeds
+
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        return columns_of(block, (self.runner.spec, _FLAG))[1], None
 
 
 def filtered(plan: Plan, predicate: Callable[..., Any]) -> Plan:
     runner = scalar_runner(plan, predicate, bool_, "the predicate")
-    notes = noted(plan, "filter", predicate, runner.traced)
-    return plan.then(Filter(plan.stage, runner), size=UNKNOWN, notes=notes)
-
-
-@dataclass(frozen=True)
-class _Opener:
-    traced: Traced
-    spec: Any
-
-    def __call__(self, element: Any, run: Run) -> Stage:
-        inner = plan_of(self.traced.run_one(arguments(element)))
-        if inner.spec != self.spec:
-            common_spec([inner.spec, self.spec])
-        return widened(inner.stage, inner.spec, self.spec)
-
-
-def cycle_for(cycle_length: Any, parallel_calls: Any) -> int:
-    """Return the cycle length. Left open, it follows the number of cores, as in TensorFlow."""
-    calls = check_parallelism("num_parallel_calls", parallel_calls)
-    if check_parallelism("cycle_length", cycle_length) not in (None, AUTOTUNE):
-        return whole("cycle_length", cycle_length)
-    cores = default_threads()
-    return math.ceil(0.66 * cores) if calls == AUTOTUNE else min(calls or cores, cores)
-
-
-def interleaved(plan: Plan, function: Any, cycle: int, block: int, name: str) -> Plan:
-    def make(*values: Any) -> Any:
-        result = function(*values)
-        plan_of(result)
-        return result
-
-    if not callable(function):
-        raise TypeError(f"a function is needed, not {function!r}")
-    traced = trace(make, arguments(plan.spec))
-    tried, found = traced.specs is None, result_spec(traced, plan)
-    spec = found.element_spec if isinstance(found, DatasetSpec) else found
-    if tried:  # Other elements may give datasets with other sizes.
-        spec = nest.map_structure(_loose, spec)
-    stage = Interleave(Eager(plan.stage, plan.spec), _Opener(traced, spec), cycle, block)
-    notes = noted(plan, name, function, traced)
-    return plan.then(stage, spec=spec, size=UNKNOWN, notes=notes)
+    stage: Stage = Filter(plan.stage, runner)
+    if runner.traced.facts & DRAWS:
+        seeds = Seeds.of(predicate, runner.traced.facts)
+        stage = _Flagged(_Flag(plan.stage, runner, seed=seeds.shared, own=seeds.own), runner, seeds)
+        stage = Rearrange(stage, (plan.spec, _FLAG), itemgetter(0))
+    return plan.then(stage, size=UNKNOWN, notes=noted(plan, "filter", predicate, runner.traced))

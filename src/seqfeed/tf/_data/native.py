@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
 from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.epochs import Progress
 from seqfeed.pipeline.lazy import Deferred, whole_blocks
+from seqfeed.pipeline.parts import mover
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.stage import OneToOne
@@ -22,9 +25,12 @@ from seqfeed.tf._core.ragged_tensor import RaggedTensor
 from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.specs import RaggedTensorSpec, TensorSpec
 from seqfeed.tf._core.tensor import Tensor
+from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import Values, columns_of, each_leaf, elements_of
-from seqfeed.tf._data.passes import Turns
+from seqfeed.tf._data.passes import Pass
 from seqfeed.tf._data.plan import INFINITE, UNKNOWN, DatasetSpec, Plan, UnseenSpec
+
+_CUTS: WeakKeyDictionary[Progress, parts.Cuts] = WeakKeyDictionary()
 
 
 def _row_spec(column: Any) -> Any:
@@ -56,10 +62,13 @@ def _batch_spec(column: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class _FromNative(OneToOne):
     spec: Any
-    turns: Turns = field(default_factory=Turns)
+    _progress: Progress
 
     def stream(self, run: Run, state: State) -> Stream:
-        return super().stream(self.turns.next(run), state)
+        if isinstance(run, Pass) and run.renews:
+            run = run.but(epoch=self._progress.epoch)
+            self._progress.count(run.epoch)
+        return super().stream(run, state)
 
     def apply(self, run: Run, block: Block) -> Block:
         return Deferred(block, self._convert)
@@ -126,7 +135,16 @@ def from_native(native: Any, element_spec: Any) -> Plan:
     with native._run(threads=1) as run:
         size = INFINITE if stage.endless else stage.size(run)
         spec = _first_spec(native, run) if element_spec is None else element_spec
-    return Plan(_FromNative(stage, spec), spec, UNKNOWN if size is None else size)
+    plan = Plan(_FromNative(stage, spec, native._progress), spec, UNKNOWN if size is None else size)
+    stages = list(stage.walk())
+    if any(each.repeats for each in stages) or not any(
+        s.reorders or s.opens_datasets for s in stages
+    ):
+        return plan
+    cuts, moving = _CUTS.setdefault(native._progress, parts.Cuts()), mover(stage)
+    orders = [parts.Order(cuts, parts.SLOTS if moving else 0, moving.draws if moving else None)]
+    orders += [parts.Order(cuts, 0) for each in stages if each.opens_datasets]
+    return plan._replace(orders=tuple(orders))
 
 
 def _first_spec(native: Dataset, run: Run) -> Any:

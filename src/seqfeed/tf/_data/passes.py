@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from seqfeed.arrays.blocks import Block, Items
 from seqfeed.errors import warn
-from seqfeed.pipeline.chance import Seed, entropy
+from seqfeed.pipeline.chance import Purpose, Seed, entropy
 from seqfeed.pipeline.chunks import Chunk, State, Stream
 from seqfeed.pipeline.combining import Mix
 from seqfeed.pipeline.epochs import Progress
@@ -17,7 +18,7 @@ from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import loaded, settle
 from seqfeed.pipeline.shuffling import Buffer
-from seqfeed.pipeline.stage import Stage, Unary
+from seqfeed.pipeline.stage import OneToOne, Stage, Unary
 from seqfeed.tf._data.blocks import elements_of
 from seqfeed.tf._io.failures import translated
 from seqfeed.workers import default_threads
@@ -33,10 +34,16 @@ class Pass(Run):
     peeks: bool = False
     #: Errors are dropped later on, so each must be found before elements are counted or grouped.
     forgives: bool = False
+    #: What to use for the drawn seeds of the orders that are held.
+    pinned: Mapping[Seed, int] = field(default_factory=dict)
 
     @staticmethod
-    def of(run: Run, **changes: bool) -> Pass:
+    def of(run: Run, **changes: Any) -> Pass:
         return Pass(**{**vars(run), **changes})
+
+    def key(self, seed: Seed, purpose: Purpose, each_epoch: bool = True) -> int:
+        seed = Seed.of(self.pinned[seed]) if seed in self.pinned else seed
+        return super().key(seed, purpose, each_epoch)
 
     def failure(self, error: Exception) -> Chunk:
         return Chunk.failed(error) if self.forgives else super().failure(error)
@@ -50,6 +57,7 @@ def forgives(run: Run) -> bool:
 class Eager(Unary):
     """Its blocks are lists of eager elements."""
 
+    by_value = False
     spec: Any
 
     def stream(self, run: Run, state: State) -> Stream:
@@ -63,6 +71,7 @@ class Eager(Unary):
 
 @dataclass(frozen=True, eq=False)
 class _Start(Unary):
+    by_value = False
     peeks: bool
 
     def stream(self, run: Run, state: State) -> Stream:
@@ -95,37 +104,56 @@ class IgnoreErrors(Unary):
 
 
 class Turns:
-    """Numbers the passes over one stage, whichever dataset they are made for."""
+    """Numbers the passes over one stage, whichever dataset they are made for.
 
-    def __init__(self) -> None:
-        self._numbers = itertools.count()
+    Native epochs cannot serve: in TensorFlow every iterator has a new order, also one that is only
+    peeked at, and each of the two in `zip(shuffled, shuffled)`.
+    """
+
+    def __init__(self, process: int | None = None) -> None:
+        self._numbers, self._process = itertools.count(), process or os.getpid()
+        self.taken = False
 
     def next(self, run: Run, seed: Seed | None = None, changes: bool = True) -> Run:
         if not (isinstance(run, Pass) and run.renews):
             return run
+        self.taken = True
         if seed is not None and not seed.given:
-            return run.but(epoch=entropy())
+            own = seed in run.session.seeds and self._process == os.getpid()
+            return run.but(epoch=next(self._numbers) if own else entropy())
         return run.but(epoch=next(self._numbers) if changes else 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Turns, ()
+        return Turns, (self._process,)
 
 
 @dataclass(frozen=True, eq=False)
 class Shuffle(Buffer):
-    turns: Turns = field(default_factory=Turns)
+    _turns: Turns
 
     def stream(self, run: Run, state: State) -> Stream:
-        return super().stream(self.turns.next(run, self.seed), state)
+        return super().stream(self._turns.next(run, self.seed), state)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample(Mix):
-    changes: bool = False
-    turns: Turns = field(default_factory=Turns)
+    changes: bool
+    _turns: Turns
 
     def stream(self, run: Run, state: State) -> Stream:
-        return super().stream(self.turns.next(run, self.seed, self.changes), state)
+        return super().stream(self._turns.next(run, self.seed, self.changes), state)
+
+
+@dataclass(frozen=True, eq=False)
+class Steady(OneToOne):
+    """Before a cache, so that a pass that does not fill it has the order of the one that does."""
+
+    def stream(self, run: Run, state: State) -> Stream:
+        if isinstance(run, Pass) and run.renews:
+            run = Pass.of(run, renews=False)
+            if any(stage.opens_datasets for stage in self.source.walk()):
+                run = run.but(entropy=0, branch=0)
+        return super().stream(run, state)
 
 
 def replayed(results: Iterator[Block | Exception], run: Run, state: State) -> Stream:

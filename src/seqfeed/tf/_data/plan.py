@@ -31,6 +31,8 @@ class Plan(NamedTuple):
     size: int = UNKNOWN  #: TensorFlow's cardinality.
     notes: tuple[str, ...] = ()  #: How each function is run.
     options: Any = None
+    orders: tuple[Any, ...] = ()  #: What reorders the elements, and
+    route: Any = None  #: what has been cut from them since; see parts.py.
 
     def then(self, stage: Stage, **changes: Any) -> Plan:
         return self._replace(stage=stage, **changes)
@@ -43,7 +45,9 @@ def joined(plans: list[Plan], stage: Stage, spec: Any, size: int) -> Plan:
         options = (
             options.merge(plan.options) if options and plan.options else options or plan.options
         )
-    return Plan(stage, spec, size, tuple(note for plan in plans for note in plan.notes), options)
+    notes = tuple(note for plan in plans for note in plan.notes)
+    orders = tuple(order for plan in plans for order in plan.orders)
+    return Plan(stage, spec, size, notes, options, orders, plans[0].route)
 
 
 def dataset(plan: Plan) -> Any:

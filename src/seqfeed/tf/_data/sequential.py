@@ -23,7 +23,7 @@ from seqfeed.tf._core.sparse_tensor import SparseTensor
 from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec, spec_of
 from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._core.tracing import Traced
-from seqfeed.tf._data import batches, functions, sources
+from seqfeed.tf._data import batches, functions, interleaving, sources
 from seqfeed.tf._data.blocks import block_of, each_leaf
 from seqfeed.tf._data.functions import arguments
 from seqfeed.tf._data.passes import Eager, iterate, replayed
@@ -56,9 +56,14 @@ class Machine:
 class Sequential(Unary):
     name = "sequential"
     changes_elements = True
+    replays = True
     label: str
     start: Callable[[], Machine]
     spec: Any
+
+    @property
+    def joins(self) -> bool:  # type: ignore[override]
+        return self.label not in ("take_while", "unique")
 
     def arguments(self) -> dict[str, Any]:
         return {"kind": self.label}
@@ -171,7 +176,7 @@ def group_by_window(plan: Plan, key_func: Any, reduce_func: Any, size: Any, size
     sizes = functions.scalar_function(size_func or (lambda _: size), int64, "window_size_func")
     start = partial(_Groups, plan.spec, key, functions.trace(sizes, (key_spec,)))
     groups = _then(plan, "group_by_window", start, (key_spec, DatasetSpec(plan.spec)))
-    return functions.interleaved(groups, reduce_func, 1, 1, "group_by_window")
+    return interleaving.interleaved(groups, reduce_func, 1, 1, "group_by_window")
 
 
 class _While(Machine):

@@ -6,6 +6,7 @@ import itertools
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from seqfeed.pipeline.lazy import Function
 from seqfeed.pipeline.mapping import Apply
 from seqfeed.pipeline.run import Run
 from seqfeed.pipeline.settle import Pace
-from seqfeed.pipeline.sources import Generated, Shelf, Slices
+from seqfeed.pipeline.sources import Generated, Restarts, Shelf, Slices
 from seqfeed.pipeline.stage import Stage, by_position
 from seqfeed.tf import nest
 from seqfeed.tf._core.columns import column_of, unbatched
@@ -151,14 +152,14 @@ class _Random(Range):
     name = "random"
     seed: Seed
     changes: bool
-    turns: Turns = field(default_factory=Turns)
+    _turns: Turns = field(default_factory=Turns)
 
     @property
     def draws(self) -> Seed:
         return self.seed
 
     def stream(self, run: Run, state: State) -> Stream:
-        return super().stream(self.turns.next(run, self.seed, self.changes), state)
+        return super().stream(self._turns.next(run, self.seed, self.changes), state)
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         draws = _kernel.draw_each(run.key(self.seed, Purpose.NUMBERS), positions)
@@ -174,14 +175,18 @@ def random_numbers(seed: Any, changes: bool) -> Plan:
 class _Generator(Generated):
     """Its elements are eager values, or the errors in their place."""
 
+    origin: Any = None  #: The user's function, with its arguments and the spec.
     _begun: list[Iterator[Any]] = field(default_factory=list)
 
+    def facts(self) -> object:
+        return self.origin
+
     def stream(self, run: Run, state: State) -> Stream:
-        values = self._begun.pop() if self._begun else iter(self.function())
-        if isinstance(run, Pass) and run.peeks:  # The user's iterator may be good for one pass.
-            values, kept = itertools.tee(values)
-            self._begun.append(kept)
-        return Generated(lambda: values, lambda value: value).stream(run, state)
+        if not (isinstance(run, Pass) and run.peeks):
+            return super().stream(run, state)
+        values, kept = itertools.tee(self.function())  # The user's may be good for one pass.
+        self._begun.append(kept)
+        return Generated(lambda: values, self.convert).stream(run, state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -247,9 +252,12 @@ def from_generator(
     by_numpy = all(isinstance(leaf, TensorSpec) for leaf in nest.flatten(spec))
     by_numpy = by_numpy and bool(getattr(spec, "shape", True))
 
+    restarts, begun = Restarts(), list[Iterator[Any]]()
+
     def elements() -> Iterator[Any]:
         try:
-            for value in generator(*(argument.numpy() for argument in given)):
+            for value in restarts.begin(iter(generator(*(each.numpy() for each in given)))):
+                restarts.note(1)
                 try:
                     element = _fitted(spec, value, by_numpy)
                 except Exception as error:
@@ -261,4 +269,9 @@ def from_generator(
                 reported.__cause__ = error
             yield reported
 
-    return Plan(_Pack(_Generator(elements), spec), spec)
+    @wraps(generator, updated=())
+    def start() -> Iterator[Any]:
+        return begun.pop() if begun else elements()
+
+    stage = _Generator(start, lambda value: value, (generator, given, repr(spec)), begun)
+    return Plan(_Pack(stage, spec), spec)

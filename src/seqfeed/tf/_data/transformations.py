@@ -125,6 +125,8 @@ def parse_example_dataset(
 @dataclass(frozen=True, eq=False)
 class _Counted(Unary):
     name = "assert_cardinality"
+    by_value = False
+    replays = True
     count: int
 
     def stream(self, run: Run, state: State) -> Stream:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from seqfeed.pipeline import files_read
 from seqfeed.records.files import File
 from seqfeed.tf import errors
 from seqfeed.tf._core.convert import tensor
@@ -37,6 +38,8 @@ def _locate(path: Any) -> tuple[Any, str]:
 
 def open_binary(path: Any, mode: str) -> Any:
     file = File.at(path_text(path))
+    if mode == "rb":
+        files_read.note_files([file])
     return (builtins.open if file.is_local else file.filesystem.open)(file.location, mode)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from seqfeed.arrays.columns import concat, take_rows
 from seqfeed.tf import nest
+from seqfeed.tf._core.chance import for_rows
 from seqfeed.tf._core.columns import batched, column_of, conformed
 from seqfeed.tf._core.convert import pack, tensor
 from seqfeed.tf._core.dtypes import as_dtype, bool_, require_kind
@@ -72,7 +73,8 @@ def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None 
         for program, given, chosen in zip(
             (yes, no), (columns[:cut], columns[cut:]), taken, strict=True
         ):
-            found = program.run_columns([take_rows(c, chosen) for c in given], len(chosen))
+            own = [take_rows(column, chosen) for column in given]
+            found = for_rows(chosen, program.run_columns, own, len(chosen))
             parts.append(list(map(conformed, found, program.specs, flat)))
         order = np.argsort(np.concatenate(taken))
         return [take_rows(concat(list(pair)), order) for pair in zip(*parts, strict=True)]

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from seqfeed import _kernel
 from seqfeed.arrays import Ragged
+from seqfeed.tf._core.chance import note
 from seqfeed.tf._core.convert import param, partial, tensor
 from seqfeed.tf._core.dtypes import DType, as_dtype, float32, float64, int64, require_kind, uint64
 from seqfeed.tf._core.graph import state
@@ -17,6 +21,7 @@ from seqfeed.tf._core.layout import depth, offsets_of
 from seqfeed.tf._core.lifting import constant_params, in_arrays
 from seqfeed.tf._core.operation import Call, dense
 from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._core.snapshot import DRAWING
 from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops import reshaping
@@ -27,6 +32,8 @@ from seqfeed.tf.errors import InvalidArgumentError
 
 # Gives this many values. Two calls give what one call for both would, so block size has no effect.
 Draw = Callable[[np.random.Generator, int], Array]
+# Gives a value of the same distribution for each random word.
+FromBits = Callable[[Array], Array]
 
 
 class _Stream:
@@ -47,6 +54,7 @@ class _Seeding:
         self.seed = seed
         self._eager: dict[int | None, _Stream] = {}
         self._traced = 0
+        self.functions: Counter[str] = Counter()
 
     def stream(self, seed: int | None) -> _Stream:
         """Return the stream of an operation: its own if it is traced, else one for each seed."""
@@ -72,37 +80,70 @@ def global_seed() -> int | None:
     return _seeding.seed
 
 
-def _drawn(name: str, draw: Draw, shape: Any, dtype: DType, seed: Any, stateless: bool) -> Any:
-    sizes = param(shape)
+def number(function: str) -> int:
+    """Count the functions of this name that have been given a seed since `set_seed`."""
+    _seeding.functions[function] += 1
+    return _seeding.functions[function]
 
-    def shaped(generator: np.random.Generator, wanted: list[int]) -> Array:
+
+def _callers() -> Iterator[int]:
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
+        yield frame.f_lasti
+
+
+def _key(place: int, seed: Any) -> int:
+    """Return the key of one run of an operation. Its place in the trace is 0 if it is eager."""
+    if seed is None:
+        return _kernel.draw(_kernel.draw(state.chance.salt(), place), state.chance.number(place))
+    # As in TensorFlow, two operations with one seed give the same numbers.
+    return _kernel.draw(int(seed) % 2**64, state.chance.number(place or tuple(_callers())))
+
+
+def _drawn(
+    name: str, ways: tuple[Draw, FromBits], shape: Any, dtype: DType, seed: Any, stateless: bool
+) -> Any:
+    sizes, (draw, from_bits) = param(shape), ways
+
+    def size(wanted: list[int]) -> int:
         if not isinstance(wanted, list):
             raise ValueError("the shape must be a vector")
-        return draw(generator, math.prod(wanted)).reshape(wanted)
+        return math.prod(wanted)
 
     if stateless:
         key = tensor(seed)
         key.shape.assert_is_compatible_with([2])
 
         def keyed(seeds: Array, wanted: list[int]) -> Array:
-            return shaped(_Stream(*seeds.tolist()).generator(), wanted)
+            return draw(_Stream(*seeds.tolist()).generator(), size(wanted)).reshape(wanted)
 
         return dense(name, keyed, [key], dtype, lambda: partial(sizes), None, [sizes])
-    stream = _seeding.stream(seed)
+    stream, place = _seeding.stream(seed), 0
+    note("unseeded" if seed is None else "seeded")
+    if state.graph is not None:
+        place = state.graph.root.draws = state.graph.root.draws + 1
+
+    def flat(counts: Any, total: int) -> Array:
+        if state.chance is None:
+            return draw(stream.generator(), total)
+        return from_bits(state.chance.bits(_key(place, seed), counts))
 
     def kernel(wanted: list[int]) -> Array:
-        return shaped(stream.generator(), wanted)
+        return flat(size(wanted), size(wanted)).reshape(wanted)
 
     def lift(call: Call) -> Any:
         if constant_params(call):
-            return lambda count, wanted: kernel([count, *wanted])
+            return lambda count, wanted: flat(size(wanted), count * size(wanted)).reshape(
+                count, *wanted
+            )
 
         def block(count: int, wanted: Array) -> Any:
             if (wanted < 0).any():
                 return NotImplemented
             offsets = offsets_of(wanted[:, 0])
-            values = kernel([offsets[-1], *call.spec.shape[1:]])
-            return Ragged.unchecked(values, offsets)
+            inner, rows = list(call.spec.shape[1:]), int(offsets[-1])
+            values = flat(np.diff(offsets) * size(inner), rows * size(inner))
+            return Ragged.unchecked(values.reshape(rows, *inner), offsets)
 
         return block if depth(call.spec) == 1 and in_arrays(call) else None
 
@@ -119,12 +160,10 @@ def _uniform(shape: Any, low: Any, high: Any, dtype: Any, seed: Any, stateless: 
     def bits(generator: np.random.Generator, count: int) -> Array:
         return generator.integers(0, 2**64, count, np.uint64)
 
-    def unit(generator: np.random.Generator, count: int) -> Any:
+    def unit(words: Array) -> Any:
         # As many bits as the type holds, so that rounding never gives 1.
         digits = np.finfo(kind.numpy).nmant
-        return np.ldexp(bits(generator, count) >> np.uint64(64 - digits), -digits).astype(
-            kind.numpy
-        )
+        return np.ldexp(words >> np.uint64(64 - digits), -digits).astype(kind.numpy)
 
     def within(drawn: Array, first: Array, end: Array) -> Any:
         if (first >= end).any() and drawn.size:
@@ -132,8 +171,9 @@ def _uniform(shape: Any, low: Any, high: Any, dtype: Any, seed: Any, stateless: 
         return (drawn % (end.astype(np.int64) - first).astype(np.uint64)).astype(np.int64) + first
 
     if kind.is_floating:
-        return _drawn("uniform", unit, shape, kind, seed, stateless) * (high - low) + low
-    drawn = _drawn("uniform", bits, shape, uint64, seed, stateless)
+        ways = (lambda generator, count: unit(bits(generator, count))), unit
+        return _drawn("uniform", ways, shape, kind, seed, stateless) * (high - low) + low
+    drawn = _drawn("uniform", (bits, np.asarray), shape, uint64, seed, stateless)
     return each.combine("uniform", each.quiet(within), [drawn, low, high], kind)
 
 
@@ -150,7 +190,14 @@ def _normal(
             kept = np.concatenate([kept, more[np.abs(more) < limit]])
         return kept.astype(kind.numpy)
 
-    return _drawn("normal", draw, shape, kind, seed, stateless) * stddev + mean
+    def from_bits(words: Array) -> Any:
+        radii, angles, again = (_kernel.draw_each(i, words.view(np.int64)) for i in range(3))
+        values = np.sqrt(-2 * np.log((radii + 1.0) / 2**64)) * np.cos(angles * (math.tau / 2**64))
+        if (beyond := np.abs(values) >= limit).any():
+            values[beyond] = from_bits(again[beyond])
+        return values.astype(kind.numpy)
+
+    return _drawn("normal", (draw, from_bits), shape, kind, seed, stateless) * stddev + mean
 
 
 def uniform(
@@ -246,3 +293,6 @@ def categorical(
         [sizes[0], each.cast(num_samples, sizes.dtype), sizes[1]], dtype=float64, seed=seed
     )
     return argmax(scores[:, None] - each.log(-each.log(noise)), -1, dtype or int64)
+
+
+DRAWING.update([uniform, normal, truncated_normal, shuffle, categorical])
