@@ -90,6 +90,9 @@ def _without_repeats(array: Any) -> Any:
     views = views * valid[:, None]
     if views[:, 0].sum() <= 4 * array.get_total_buffer_size():  # A view begins with its length.
         return array
+    # One of over 12 bytes names a buffer, which joined arrays list again and again.
+    buffers = np.unique([each.address for each in array.buffers()[2:]], return_inverse=True)[1]
+    views[views[:, 0] > 12, 2] = buffers[views[views[:, 0] > 12, 2]]
     _, firsts, places = np.unique(views.view("V16").ravel(), True, True)
     words = pa.array([array[row].as_py() for row in firsts.tolist()], array.type)
     return pa.DictionaryArray.from_arrays(pa.array(places, mask=~valid), large_text(words))
