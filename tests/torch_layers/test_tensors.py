@@ -1,6 +1,10 @@
+import io
+import pickle
+
 import numpy as np
 import pytest
 import torch
+from torch.utils import _pytree
 
 from seqfeed import Ragged
 from seqfeed.torch import PaddedTensor, to_device, to_tensors
@@ -66,3 +70,23 @@ def test_every_part_of_a_batch_moves_to_the_device():
     batch = to_device(to_tensors({"a": ROWS.pad(), "b": ROWS, "c": nested}), "meta")
     parts = [*batch["a"], batch["b"].values(), batch["b"].offsets(), *batch["c"].inner_lengths]
     assert {part.device.type for part in parts} == {"meta"}
+
+
+@pytest.mark.parametrize("rows", [[[1, 2], [3]], [[[1], [2, 3]], []]])
+def test_padded_tensors_survive_walks_and_an_exported_program(rows):
+    class Total(torch.nn.Module):
+        def forward(self, batch):
+            return batch["x"].values.sum() + batch["x"].lengths
+
+    padded = to_tensors(Ragged.from_list(rows).pad())
+    for rebuilt in (
+        type(padded)(part for part in padded),
+        type(padded)(**padded._asdict()),
+        _pytree.tree_map(torch.clone, padded),
+        pickle.loads(pickle.dumps(padded)),
+    ):
+        assert (type(rebuilt), repr(rebuilt)) == (type(padded), repr(padded))
+    file = io.BytesIO()
+    torch.export.save(torch.export.export(Total(), ({"x": padded},)), file)
+    file.seek(0)
+    assert torch.export.load(file).module()({"x": padded}).tolist() == (6 + padded.lengths).tolist()

@@ -3,17 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils import _pytree
 
 from seqfeed.arrays import Padded, Ragged, nest
 
 _COLUMNS = (np.ndarray, np.generic, Ragged, Padded)
+_FEW_TENSORS = 8  # That are not worth copying to save open files.
+
+T = TypeVar("T", bound=type)
 
 
+def _walkable(kind: T) -> T:
+    """Have a named tuple survive the ways in which frameworks take batches apart."""
+    from_fields = kind.__new__
+
+    def new(cls: Any, *fields: Any, **named: Any) -> Any:
+        # transformers rebuilds every tuple as `type(batch)(generator)`.
+        whole = len(fields) == 1 and not named and not isinstance(fields[0], Tensor)
+        return from_fields(cls, *(fields[0] if whole else fields), **named)
+
+    kind.__new__ = staticmethod(wraps(from_fields)(new))  # type: ignore[assignment,method-assign]
+    # torch.export stores this name, and loads its example inputs with `weights_only`.
+    _pytree._register_namedtuple(kind, serialized_type_name=f"seqfeed.torch.{kind.__name__}")
+    torch.serialization.add_safe_globals([kind])
+    return kind
+
+
+@_walkable
 class PaddedTensor(NamedTuple):
     """`values [rows, width, ...]`, `lengths [rows]`, `mask [rows, width]` (true on real steps)."""
 
@@ -26,6 +48,7 @@ class PaddedTensor(NamedTuple):
         return PaddedTensor(*to_device(tuple(self), device, non_blocking))
 
 
+@_walkable
 class NestedPaddedTensor(NamedTuple):
     """A `PaddedTensor` whose steps vary in width, with the `inner_lengths` of a `Padded`."""
 
@@ -79,6 +102,26 @@ def to_device(
 def pin_memory(batch: nest.Nest) -> nest.Nest:
     """Return the batch with its tensors in page-locked memory. This needs an accelerator."""
     return map_tensors(lambda tensor: tensor.pin_memory(), batch)
+
+
+def packed(batch: nest.Nest) -> nest.Nest:
+    """Return the batch with one storage for each dtype, since each that a worker process sends
+    takes an open file for as long as it lives.
+    """
+    groups: dict[torch.dtype, list[Tensor]] = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        groups.setdefault(tensor.dtype, []).append(tensor.reshape(-1))
+        return tensor
+
+    map_tensors(note, batch)
+    if sum(map(len, groups.values())) <= _FEW_TENSORS:
+        return batch
+    pieces = {
+        dtype: iter(torch.cat(group).split_with_sizes([len(each) for each in group]))
+        for dtype, group in groups.items()
+    }
+    return map_tensors(lambda tensor: next(pieces[tensor.dtype]).view(tensor.shape), batch)
 
 
 def jagged_parts(tensor: Any) -> tuple[Tensor, Tensor]:
