@@ -35,7 +35,6 @@ def resumed(after):
     return second
 
 
-@pytest.mark.filterwarnings("ignore:the last pass was left early")
 def test_a_loop_that_counts_to_the_loaders_length_gets_a_new_order_each_epoch():
     loader = Loader(shuffled())
     assert [steps(loader, len(loader)) for _ in range(3)] == [epoch(0), epoch(1), epoch(2)]
@@ -43,19 +42,18 @@ def test_a_loop_that_counts_to_the_loaders_length_gets_a_new_order_each_epoch():
     assert [steps(loader, 5), steps(loader, 4), steps(loader, 5)] == [
         epoch(2),
         epoch(3)[:4],
-        epoch(3),
+        epoch(4),
     ]
     loader = resumed(after=2)
     assert [steps(loader, 3), steps(loader, 5)] == [epoch(0)[2:], epoch(1)]
 
 
-@pytest.mark.filterwarnings("ignore:the last pass was left early")
 def test_a_peek_keeps_a_loaded_position_and_a_longer_pass_uses_it_up():
     loader = resumed(after=2)
     next(iter(loader))
     assert [[batch.tolist() for batch in loader] for _ in range(2)] == [epoch(0)[2:], epoch(1)]
     loader = resumed(after=2)
-    assert [steps(loader, 2), steps(loader, 5)] == [epoch(0)[2:4], epoch(0)]
+    assert [steps(loader, 2), steps(loader, 5)] == [epoch(0)[2:4], epoch(1)]
 
 
 def test_padded_tensors_move_like_tensors_but_keep_their_types():

@@ -1,7 +1,6 @@
 """Pipelines in a module of their own, so that a spawned worker can import their functions."""
 
 import os
-import sys
 from functools import partial
 
 import torch
@@ -46,15 +45,6 @@ def check_workers(dataset, method, persistent=False):
     for epoch in (0, 3) if persistent or method == "fork" else (3,):
         batches.set_epoch(epoch)
         seen.append(as_lists(loader))
+        batches.set_epoch(epoch)
         assert seen[-1] == as_lists(batches)
     return seen
-
-
-if __name__ == "__main__":
-    files, method = sys.argv[1:]
-    dataset = sf.read(files).shuffle(seed=0).padded_batch(4)
-    torch.distributed.init_process_group("gloo")
-    share = dataset.distribute(torch.distributed.get_rank(), 2)
-    found = check_workers(dataset, method)[-1]
-    assert [batch["id"][1] for batch in found] == [b["id"].tolist() for b in share.iterate(epoch=3)]
-    torch.distributed.destroy_process_group()

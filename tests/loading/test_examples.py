@@ -1,4 +1,5 @@
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -62,3 +63,13 @@ def test_jax_takes_the_batches():
 def test_keras_fits_on_the_batches(backend, tmp_path):
     settings = {"KERAS_BACKEND": backend, "KERAS_HOME": str(tmp_path), "JAX_PLATFORMS": "cpu"}
     assert accuracy("train_keras.py", **settings) > 0.95
+
+
+@pytest.mark.slow
+def test_the_manuals_sections_on_the_frameworks_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (EXAMPLES.parent / "docs" / "training.md").read_text()
+    setting = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    sections = re.findall(r"a slow test runs it -->\n```python\n(.*?)```", page, re.S)
+    assert len(sections) == 3
+    exec("\n".join([setting, *sections]), {"__name__": "manual"})

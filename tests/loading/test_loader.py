@@ -1,4 +1,4 @@
-import warnings
+import copy
 from itertools import islice
 
 import numpy as np
@@ -53,27 +53,65 @@ def test_memory_is_pinned_where_that_is_possible():
             assert lists(Loader(numbers(), pin_memory=True)) == lists(numbers())
 
 
-def test_each_finished_pass_is_a_new_epoch_and_a_peek_is_not():
-    dataset = numbers()
-    loader = Loader(dataset)
+def test_each_pass_is_a_new_epoch_and_a_peek_is_not():
+    dataset, loader = numbers(), Loader(numbers())
     next(iter(loader))
     assert [lists(loader), lists(loader)] == [lists(dataset), lists(dataset)]
     loader.set_epoch(7)
     assert (lists(loader), loader.epoch) == (lists(dataset.iterate(epoch=7)), 8)
 
 
-def test_a_shuffled_pass_that_is_left_early_is_not_repeated_silently():
-    loader = Loader(sf.from_slices(np.arange(40)).shuffle(seed=0).batch(4))
+def epochs(count):
+    return [lists(numbers().iterate(epoch=epoch)) for epoch in range(count)]
 
-    def steps():
-        return [batch.tolist() for batch in islice(loader, 3)]
 
-    first = steps()
-    with pytest.warns(sf.DataWarning, match="set_epoch"):
-        assert steps() == first
-    loader.set_epoch(1)
-    with warnings.catch_warnings(action="error"):
-        assert steps() != first
+@pytest.mark.parametrize("made_in_loop", [False, True])
+def test_a_pass_that_is_left_early_or_ended_by_zip_counts(made_in_loop):
+    rows = sf.from_slices(np.arange(20)).shuffle(seed=0)
+    kept = Loader(rows.batch(3))
+    loaders = (Loader(rows.batch(3)) if made_in_loop else kept for _ in range(3))
+    found = [
+        lists(islice(next(loaders), 2)),
+        [batch.tolist() for _, batch in zip(range(7), next(loaders), strict=False)],
+        lists(next(loaders)),
+    ]
+    assert found == [epochs(3)[0][:2], *epochs(3)[1:]]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_endless_loader_goes_on_where_it_was(workers):
+    loader, found = Loader(numbers().repeat(), workers=workers), []
+    for epoch in range(3):
+        loader.sampler.set_epoch(epoch)
+        next(iter(loader))
+        found += lists(islice(loader, 3))
+    resumed = Loader(numbers().repeat())
+    resumed.load_state_dict(loader.state_dict())
+    for each in (resumed, copy.deepcopy(loader), loader):
+        assert found + lists(islice(each, 2)) == lists(numbers().repeat().take(11))
+
+
+def test_an_endless_generator_is_not_started_again():
+    starts = []
+    loader = Loader(sf.from_generator(lambda: starts.append(1) or range(10**6)).repeat().batch(1))
+    first, made = lists(islice(loader, 2)), len(starts)
+    assert first + lists(islice(loader, 2)) == [[0], [1], [2], [3]]
+    assert len(starts) == made
+
+
+def test_the_sampler_names_the_epoch_even_after_iter():
+    loader = Loader(numbers())
+    batches = iter(loader)
+    loader.sampler.set_epoch(2)
+    assert lists(batches) == epochs(3)[2]
+
+
+def test_an_epoch_that_is_chosen_before_the_group_is_made_holds(join_group):
+    loader = Loader(numbers())
+    loader.set_epoch(4)
+    join_group(1, 3)
+    assert lists(loader) == lists(numbers().distribute(1, 3).iterate(epoch=4))
+    assert loader.epoch == 5
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -106,7 +144,7 @@ def test_ranks_come_from_the_process_group_even_if_it_is_made_later(join_group):
 def test_a_distributed_dataset_is_not_distributed_again(join_group):
     join_group(1, 3)
     share = numbers().distribute(0, 2).map(lambda batch: batch).prefetch()
-    assert lists(Loader(share)) == lists(share)
+    assert lists(Loader(share)) == lists(share.iterate(epoch=0))
     with pytest.raises(ValueError, match="already distributed"):
         Loader(share, rank=0, world_size=2)
 

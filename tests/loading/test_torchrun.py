@@ -1,6 +1,8 @@
 """Real jobs of two processes, which talk over loopback."""
 
+import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -8,13 +10,17 @@ from pathlib import Path
 
 import pytest
 import torch
-import worker_jobs
 
 import seqfeed as sf
 
 pytestmark = pytest.mark.slow
 
 JOB = Path(__file__).with_name("training_job.py")
+CHECKS = [
+    f"{path.stem}.{name}"
+    for path in sorted(JOB.parent.glob("*_checks.py"))
+    for name in re.findall(r"^def (check_\w+)", path.read_text(), re.M)
+]
 
 
 def torchrun(*arguments):
@@ -23,7 +29,7 @@ def torchrun(*arguments):
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     command = [sys.executable, "-m", "torch.distributed.run", *options, *arguments]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    return subprocess.run(command, env=os.environ | loopback, timeout=300).returncode
+    return subprocess.run(command, env=os.environ | loopback, timeout=600).returncode
 
 
 def steps(output, rank):
@@ -52,6 +58,17 @@ def test_a_job_killed_in_mid_epoch_ends_with_the_weights_of_an_unbroken_one(tmp_
     assert [torch.equal(first, other) for other in others] == [True] * 3
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_each_ranks_workers_deliver_that_ranks_share(tmp_path, method):
-    assert torchrun(worker_jobs.__file__, worker_jobs.write_rows(tmp_path), method) == 0
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEQFEED_CACHE", str(folder / "cache"))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        torchrun(JOB.with_name("ranks_job.py"), folder)
+    return [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_on_two_ranks(outcomes, check):
+    for found in outcomes:
+        assert found[check] == "passed", found[check]

@@ -12,9 +12,9 @@ from functools import partial
 from typing import Any, Self
 
 from seqfeed.errors import StateError
-from seqfeed.pipeline import distributing
+from seqfeed.pipeline import agreement, distributing
 from seqfeed.pipeline import state as saved
-from seqfeed.pipeline.chunks import Chunk, Marks, Position, Stream
+from seqfeed.pipeline.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.epochs import Progress, drawn_seeds
 from seqfeed.pipeline.run import Run, Session
 from seqfeed.pipeline.settle import loaded, settle
@@ -50,7 +50,9 @@ class DatasetIterator:
             recover,
         )
         self._epoch = progress.epoch if epoch is None else epoch
-        self._until_counted = 2 if epoch is None else 0  # Elements. The first alone is a peek.
+        self._counts = epoch is None
+        self._until_begun = 2  # Elements. The first alone is a peek.
+        self._start: State = None
         self._lock = threading.RLock()
         self._session = progress.session(stage, threads, recover)
         self._stream: Iterator[Chunk] | None = None
@@ -75,11 +77,20 @@ class DatasetIterator:
                 used = 0
             item, self._items[used] = self._items[used], None
             self._used = used + 1
-            if self._until_counted:
-                self._until_counted -= 1
-                if not self._until_counted:
-                    self._progress.count(self._epoch)
+            if self._until_begun:
+                self._begin(self._until_begun - 1)
             return item
+
+    def _begin(self, left: int) -> None:
+        """Count the pass and compare it with the other ranks', once it is more than a peek."""
+        self._until_begun = left
+        if self._counts and (not left or self._start is not None):
+            self._progress.count(self._epoch)
+        if not left and (claim := agreement.check(self._stage, self._epoch, self._start)):
+            if self._closed:
+                claim.close()
+            else:
+                self._session.resource(agreement.Claim, lambda: claim)
 
     def _advance(self) -> None:
         self._forget_items()
@@ -98,8 +109,8 @@ class DatasetIterator:
         if chunk is None:
             self._finished = True
             self.close()
-            if self._until_counted:
-                self._progress.count(self._epoch)
+            if self._until_begun:
+                self._begin(0)
             raise StopIteration
         if chunk.error:
             raise chunk.error
@@ -201,7 +212,8 @@ class DatasetIterator:
         self._session.used_entropy = state["entropy"] is not None
         self._identity = saved.recipe(self._stage), dict(state["data"])
         self._before = lambda: position
-        self._epoch, self._until_counted = state["epoch"], 2 if position is None else 1
+        self._epoch, self._start = state["epoch"], position
+        self._counts, self._until_begun = True, 2
         self._finished, self._closed = state["finished"], False
 
     def report(self) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from seqfeed.torch import columns
 from seqfeed.torch.column_files import load_columns, save_columns
 from seqfeed.torch.encoder import Encoder
 from seqfeed.torch.features import DenseFeatures, SequenceFeatures
-from seqfeed.torch.loader import IterableDataset, Loader
+from seqfeed.torch.iterable_dataset import IterableDataset
+from seqfeed.torch.loader import Loader
 from seqfeed.torch.masks import sequence_mask
 from seqfeed.torch.recurrent import MaskedGRU, MaskedLSTM
 from seqfeed.torch.tensors import (

@@ -1,84 +1,75 @@
-"""A dataset's batches as tensors: for a training loop, or for a stock DataLoader."""
+"""A dataset's batches as tensors, for a training loop."""
 
 from __future__ import annotations
 
 import copy
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from itertools import islice
 from typing import Any, Literal
 
 import torch
-import torch.distributed
-import torch.utils.data
 
 from seqfeed.arrays.padding import count as whole
-from seqfeed.errors import warn
-from seqfeed.pipeline.chunks import State, Stream
+from seqfeed.errors import StateError
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.distributing import Distribute
-from seqfeed.pipeline.epochs import Progress
+from seqfeed.pipeline.epochs import progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.selecting import Shard
-from seqfeed.pipeline.stage import Stage
-from seqfeed.torch import tensors
+from seqfeed.torch import fit_loop, tensors
+from seqfeed.torch.share import Share
+from seqfeed.torch.workers import InWorkers
 from seqfeed.workers import default_threads
 
-_REPEATED = (
-    "the last pass was left early, so this one repeats its batches in the same order. For a fixed "
-    "number of steps an epoch, call loader.set_epoch(n) before each."
-)
+
+class _Pass:
+    """An iterator whose position is that of the training loop, also when someone reads ahead."""
+
+    def __init__(self, iterator: DatasetIterator) -> None:
+        self.iterator = iterator
+        self.taken = 0
+        self.left = False  # The loop over it has ended.
+        self._behind: dict[str, Any] | None = None
+        self._ahead: list[Any] = []
+
+    def batches(self, early: bool) -> Iterator[Any]:
+        """Yield the rest. If they are taken one step `early`, the latest does not count yet."""
+        while True:
+            before = self.iterator.state_dict() if early else None
+            if not (found := self._ahead or list(islice(self.iterator, 1))):
+                self._behind = None
+                return
+            self._behind, self._ahead = before, []
+            self.taken += 1
+            yield found.pop()
+
+    @property
+    def is_ahead(self) -> bool:
+        return self._behind is not None
+
+    def is_spent(self) -> bool:
+        """Say whether the latest batch was the last."""
+        if not self.is_ahead:
+            self._behind, self._ahead = self.iterator.state_dict(), list(islice(self.iterator, 1))
+        return not self._ahead
+
+    def state_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self._behind) or self.iterator.state_dict()
 
 
-@dataclass(frozen=True)
-class _Share:
-    """This rank's part of a dataset. The ranks are looked up at each use, because a loader is often
-    made before the process group is.
-    """
+class _Sampler:
+    """Where a framework names the epoch."""
 
-    dataset: Dataset
-    rank: int | None
-    world_size: int | None
-    remainder: Literal["split", "drop"]
-
-    def __post_init__(self) -> None:
-        if hasattr(self.dataset, "to_native"):
-            raise TypeError("this is a seqfeed.tf dataset: pass dataset.to_native() instead")
-        if not isinstance(self.dataset, Dataset):
-            raise TypeError(f"a seqfeed Dataset is needed, not a {type(self.dataset).__name__}")
-        if (self.rank is None) != (self.world_size is None):
-            raise TypeError("give both rank and world_size, or neither")
-        if self.remainder not in ("split", "drop"):
-            raise ValueError(f"remainder must be 'split' or 'drop', not {self.remainder!r}")
-        if self.world_size not in (None, 1) and self._is_distributed():
-            raise ValueError("this dataset is already distributed, so give no rank and world_size")
-        self.stage()  # What no rank could run is refused now.
-
-    def _is_distributed(self) -> bool:
-        return any(isinstance(stage, Distribute) for stage in self.dataset._stage.walk())
-
-    def settled(self) -> _Share:
-        """Return a share that no longer needs this process's group."""
-        group = torch.distributed
-        joined = group.is_available() and group.is_initialized()
-        if self.rank is not None or not joined or self._is_distributed():
-            return self
-        return replace(self, rank=group.get_rank(), world_size=group.get_world_size())
-
-    def stage(self) -> Stage:
-        share = self.settled()
-        rank, world_size = share.rank, share.world_size
-        if rank is None or world_size is None or (rank, world_size) == (0, 1):
-            return self.dataset._stage
-        return self.dataset.distribute(rank, world_size, remainder=self.remainder)._stage
+    def __init__(self, loader: Loader) -> None:
+        self.set_epoch = loader._follow_epoch
 
 
 class Loader:
     """Yields a dataset's batches as tensors that share their memory; see `to_tensors`.
 
     Under `torch.distributed` it yields this rank's share, as `Dataset.distribute` does, unless the
-    dataset is distributed already. Each finished pass advances its epoch, which starts at 0.
+    dataset is distributed already. Each pass is a new epoch, but a peek at one batch is free. Over
+    an endless dataset, each pass goes on where the last was left.
 
     Args:
         device: Where to move each batch.
@@ -86,11 +77,14 @@ class Loader:
         rank, world_size: In place of those of the default process group. 0 and 1 give everything.
         remainder: As for `distribute`.
         threads: As for `Dataset.iterate`.
+        workers: Processes that take turns to make the batches, for slow Python functions.
 
     >>> import seqfeed as sf
     >>> [batch.lengths for batch in Loader(sf.from_slices([[1], [2, 3], [4]]).padded_batch(2))]
     [tensor([1, 2]), tensor([1])]
     """
+
+    batch_sampler = None  # Lightning expects one wherever there is a `sampler`.
 
     def __init__(
         self,
@@ -102,164 +96,146 @@ class Loader:
         world_size: int | None = None,
         remainder: Literal["split", "drop"] = "split",
         threads: int | None = None,
+        workers: int = 0,
     ) -> None:
-        self._share, self._progress = _Share(dataset, rank, world_size, remainder), Progress()
+        self._share = Share(dataset, rank, world_size, remainder)
         self._threads = None if threads is None else whole("threads", threads, 1)
+        self._workers: dict[str, Any] = {"num_workers": whole("workers", workers)}
         self._device = None if device is None else torch.device(device)
-        self._pins = pin_memory and _has_accelerator()
+        self._pins = pin_memory and has_accelerator()
         if pin_memory and not self._pins:
             warnings.warn("pin_memory has no effect without an accelerator", stacklevel=2)
-        self._saved: Mapping[str, Any] | None = None  # Where the next pass begins.
-        self._pass: DatasetIterator | None = None
-        self._taken = 0  # Batches of a pass that has not finished. One is only a peek.
+        self._pass: _Pass | None = None
+        # Where the next pass begins, until one has gone beyond a peek: a state, or else an epoch.
+        self._saved: Mapping[str, Any] | None = None
+        self._chosen: int | None = None
+        self._loaded: Mapping[str, Any] | None = None  # The latest state, even a finished one.
+        # A resumed Lightning may number the epochs otherwise. This is added to those it names.
+        self._offset: int | None = 0
 
     def __iter__(self) -> Iterator[Any]:
-        if self._pass and self._taken > 1:
-            self._finish_if_spent(self._pass)
-            if self.epoch == self._pass.epoch and self._reshuffles():
-                warn(_REPEATED)
-            self._saved = None
-        self._pass, self._taken = None, 0
-        return self._batches()
+        earlier, self._pass = self._pass, None
+        if earlier and earlier.taken > 1 and self._is_endless():
+            self._saved = earlier.state_dict()
+            self._pass = None if earlier.is_ahead else _Pass(earlier.iterator)
+        if start := fit_loop.start(self):
+            self._place(start)
+        return self._batches(self._pass)
 
-    def _reshuffles(self) -> bool:
-        stages = self._share.dataset._stage.walk()
-        return any(getattr(stage, "reshuffle", False) for stage in stages)
+    def _is_endless(self) -> bool:
+        return self._share.dataset._stage.endless
 
-    def _batches(self) -> Iterator[Any]:
-        self._pass = self._opened(self._saved)
-        with self._pass as batches:
-            for batch in batches:
-                batch = tensors.to_tensors(batch)
-                if self._pins:
-                    batch = tensors.pin_memory(batch)
-                if self._device is not None:
-                    batch = tensors.to_device(batch, self._device, non_blocking=self._pins)
-                self._taken += self._pass is batches
-                yield batch
-        if self._pass is batches:
-            self._saved, self._taken = None, 0
-
-    def _finish_if_spent(self, earlier: DatasetIterator) -> None:
-        """End the epoch for a loop that counts to `len`, and never asks beyond its last batch."""
+    def _batches(self, current: _Pass | None) -> Iterator[Any]:
+        current = self._pass = current or _Pass(self._opened())
         try:
-            size = len(self)
-        except TypeError:
-            return
-        if self._taken == size:
-            self._progress.epoch = earlier.epoch + 1
-        elif self._saved is not None:  # A resumed pass does not know how many steps it had left.
-            with self._opened(earlier.state_dict()) as rest:
-                next(rest, None)
+            for batch in current.batches(early=fit_loop.reads_ahead()):
+                if current.taken == 2 and self._pass is current:
+                    self._saved = self._chosen = None
+                yield self._converted(batch)
+            if self._pass is current:
+                self._saved = self._chosen = None
+        finally:
+            current.left = True
+            if current.taken < 2 or not self._is_endless():
+                current.iterator.close()
 
-    def _opened(self, state: Mapping[str, Any] | None) -> DatasetIterator:
-        threads = self._threads or default_threads()
-        iterator = DatasetIterator(self._share.stage(), self._progress, None, threads)
+    def _converted(self, batch: Any) -> Any:
+        batch = tensors.to_tensors(batch)
+        if self._pins:
+            batch = tensors.pin_memory(batch)
+        if self._device is not None:
+            batch = tensors.to_device(batch, self._device, non_blocking=self._pins)
+        return batch
+
+    def _opened(self, state: Mapping[str, Any] | None = None) -> DatasetIterator:
+        """Return an iterator at a state, or else where the next pass begins."""
+        stage = self._share.stage()
+        progress = progress_of(stage)
+        if self._workers["num_workers"]:
+            stage = InWorkers(stage, self._workers, self._threads)
+        if state is None and self._saved:
+            state = self._saved
+        elif self._chosen is not None:
+            progress.epoch = self._chosen
+        iterator = DatasetIterator(stage, progress, None, self._threads or default_threads())
         if state is not None:
             iterator.load_state_dict(state)
         return iterator
 
+    def _place(self, start: fit_loop.Start) -> None:
+        if start.unloaded:
+            # Between epochs only drawn seeds matter, and the user may have changed the data.
+            with suppress(*() if self._is_endless() else (StateError,)):
+                self.load_state_dict(start.unloaded)
+        if start.steps and self._loaded:
+            self._pass = _Pass(self._opened(self._loaded))  # Even if nothing of it is left.
+        else:
+            self._offset = 0
+            self._follow_epoch(start.epoch)
+            self._pass = self._pass or _Pass(self._opened())
+        self._offset = None
+
+    def _follow_epoch(self, epoch: int) -> None:
+        if self._offset is None:
+            self._offset = (self._pass.iterator.epoch if self._pass else self.epoch) - epoch
+        elif not (self._is_endless() and (self._pass or self._saved)):
+            self.set_epoch(max(0, epoch + self._offset))
+        elif self._pass:  # A single step that ended an epoch was no peek.
+            self._saved = self._pass.state_dict()
+
+    @property
+    def sampler(self) -> _Sampler:
+        """Takes the `set_epoch` that Lightning and others send to a DataLoader's sampler."""
+        return _Sampler(self)
+
     @property
     def epoch(self) -> int:
         """The epoch that is under way, or else the next."""
-        return self._progress.epoch
+        if self._pass and (not self._pass.left or self._is_endless()):
+            return self._pass.iterator.epoch
+        if self._saved:
+            return int(self._saved["epoch"])
+        return progress_of(self._share.stage()).epoch if self._chosen is None else self._chosen
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass's epoch. A position that was loaded stays if it is in that epoch."""
-        if whole("epoch", epoch) != self.epoch:
-            self._progress.epoch, self._saved, self._pass = int(epoch), None, None
-        self._saved, self._taken = None if self._taken > 1 else self._saved, 0
+        epoch = self._chosen = progress_of(self._share.stage()).epoch = whole("epoch", epoch)
+        if self._saved and self._saved["epoch"] != epoch:
+            self._saved = None
+        if (current := self._pass) and (current.taken > 1 or current.iterator.epoch != epoch):
+            self._pass = None
 
     def state_dict(self) -> dict[str, Any]:
         """Return the position after the last batch received. It is the same on every rank."""
-        return (self._pass or self._opened(self._saved)).state_dict()
+        return (self._pass or self._opened()).state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Have the next pass go on from a position, or begin the next epoch if its own was over."""
         self._opened(state)
-        self._taken = 0
-        self._saved, self._pass = None if state["finished"] else copy.deepcopy(state), None
+        self._pass, self._loaded = None, copy.deepcopy(state)
+        self._saved = None if state["finished"] else self._loaded
+        self._chosen = state["epoch"] + state["finished"]
 
     def report(self) -> dict[str, Any]:
         """Return `DatasetIterator.report` of the latest pass, on this rank."""
-        return (self._pass or self._opened(self._saved)).report()
+        return (self._pass.iterator if self._pass else self._opened()).report()
 
     def __len__(self) -> int:
-        return len(Dataset(self._share.stage()))
-
-    def __bool__(self) -> bool:
-        return True
-
-
-def _has_accelerator() -> bool:
-    # Apple's GPUs share the host's memory, and torch.accelerator is new in PyTorch 2.6.
-    available = getattr(torch, "accelerator", torch.cuda).is_available()
-    return bool(available) and not torch.backends.mps.is_available()
-
-
-@dataclass(frozen=True, eq=False)
-class _Turns(Shard):
-    """One worker's batches. It decodes and maps no others, unless their values are needed."""
-
-    def stream(self, run: Run, state: State) -> Stream:
-        # A record that only one worker found damaged would put that worker out of step.
-        return super().stream(run.but(defer=True, strict=True), state)
-
-
-class IterableDataset(torch.utils.data.IterableDataset[Any]):
-    """Serves `DataLoader(..., batch_size=None)` with tensors. Its options are those of `Loader`.
-
-    Of n workers each makes every nth batch, so the order is that of one process. The epoch changes
-    only by `set_epoch`, because a worker's own count would die with the worker.
-
-    >>> import seqfeed as sf
-    >>> batches = IterableDataset(sf.from_slices([1, 2, 3]).batch(2))
-    >>> list(torch.utils.data.DataLoader(batches, batch_size=None))
-    [tensor([1, 2]), tensor([3])]
-    """
-
-    def __init__(
-        self,
-        dataset: Dataset,
-        *,
-        rank: int | None = None,
-        world_size: int | None = None,
-        remainder: Literal["split", "drop"] = "split",
-        threads: int | None = None,
-    ) -> None:
-        self._share, self._progress = _Share(dataset, rank, world_size, remainder), Progress()
-        self._threads = None if threads is None else whole("threads", threads, 1)
-        self._epoch = torch.zeros((), dtype=torch.int64, device="cpu")
-        self._share_epoch()
-
-    def _share_epoch(self) -> None:
-        self._epoch.share_memory_()  # type: ignore[no-untyped-call]  # Persistent workers see it.
-
-    @property
-    def epoch(self) -> int:
-        return int(self._epoch)
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch. Call it before iterating over the DataLoader, not during that."""
-        self._epoch.fill_(whole("epoch", epoch))
-
-    def __iter__(self) -> Iterator[Any]:
-        stage, worker = self._share.stage(), torch.utils.data.get_worker_info()
-        workers = worker.num_workers if worker else 1
-        if worker and workers > 1:
-            stage = _Turns(stage, workers, worker.id)
-        threads = self._threads or max(1, default_threads() // workers)
-        return map(tensors.to_tensors, DatasetIterator(stage, self._progress, self.epoch, threads))
-
-    def __len__(self) -> int:
-        return len(Dataset(self._share.stage()))
+        return self._share.size()
 
     def __bool__(self) -> bool:
         return True
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_share": self._share.settled()}  # A spawned worker has no group.
+        goes_on = self._pass and self._pass.taken > 1 and self._is_endless()
+        return {
+            **vars(self),
+            "_pass": None,
+            "_saved": self.state_dict() if goes_on else self._saved,
+        }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._share_epoch()
+
+def has_accelerator() -> bool:
+    # Apple's GPUs share the host's memory, and torch.accelerator is new in PyTorch 2.6.
+    available = getattr(torch, "accelerator", torch.cuda).is_available()
+    return bool(available) and not torch.backends.mps.is_available()

@@ -1,0 +1,64 @@
+"""One rank's part of a dataset."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch.distributed
+
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.distributing import Distribute
+from seqfeed.pipeline.stage import Stage
+
+
+@dataclass(frozen=True)
+class Share:
+    """The ranks are looked up at each use, because a loader is often made before the group is."""
+
+    dataset: Dataset
+    rank: int | None
+    world_size: int | None
+    remainder: Literal["split", "drop"]
+
+    def __post_init__(self) -> None:
+        if hasattr(self.dataset, "to_native"):
+            raise TypeError("this is a seqfeed.tf dataset: pass dataset.to_native() instead")
+        if not isinstance(self.dataset, Dataset):
+            raise TypeError(f"a seqfeed Dataset is needed, not a {type(self.dataset).__name__}")
+        if (self.rank is None) != (self.world_size is None):
+            raise TypeError("give both rank and world_size, or neither")
+        if self.remainder not in ("split", "drop"):
+            raise ValueError(f"remainder must be 'split' or 'drop', not {self.remainder!r}")
+        if self.world_size not in (None, 1) and self._is_distributed():
+            raise ValueError("this dataset is already distributed, so give no rank and world_size")
+        self.stage()  # What no rank could run is refused now.
+
+    def _is_distributed(self) -> bool:
+        return any(isinstance(stage, Distribute) for stage in self.dataset._stage.walk())
+
+    def is_partial(self) -> bool:
+        """Say whether some of the batches go to other ranks."""
+        return any(isinstance(s, Distribute) and s.world_size > 1 for s in self.stage().walk())
+
+    def among(self, rank: int, world_size: int) -> Share:
+        """Return the share of this rank, unless the user has chosen one."""
+        if self.rank is not None or self._is_distributed():
+            return self
+        return replace(self, rank=rank, world_size=world_size)
+
+    def settled(self) -> Share:
+        """Return a share that no longer needs this process's group."""
+        group = torch.distributed
+        joined = group.is_available() and group.is_initialized()
+        return self.among(group.get_rank(), group.get_world_size()) if joined else self
+
+    def stage(self) -> Stage:
+        share = self.settled()
+        rank, world_size = share.rank, share.world_size
+        if rank is None or world_size is None or (rank, world_size) == (0, 1):
+            return self.dataset._stage
+        return self.dataset.distribute(rank, world_size, remainder=self.remainder)._stage
+
+    def size(self) -> int:
+        return len(Dataset(self.stage()))

@@ -1,0 +1,103 @@
+"""Making batches in worker processes, in the order of one process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import torch.utils.data
+
+from seqfeed.arrays.blocks import Items
+from seqfeed.pipeline.chunks import Chunk, Marks, State, Stream
+from seqfeed.pipeline.epochs import Progress
+from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.selecting import Shard
+from seqfeed.pipeline.settle import loaded, settle
+from seqfeed.pipeline.stage import OneToOne, Stage
+from seqfeed.torch import tensors
+from seqfeed.workers import default_threads
+
+
+@dataclass(frozen=True, eq=False)
+class _Turns(Shard):
+    """One worker's batches. It decodes and maps no others, unless their values are needed."""
+
+    def stream(self, run: Run, state: State) -> Stream:
+        # A record that only one worker found damaged would put that worker out of step.
+        return super().stream(run.but(defer=True, strict=True, shared=True), state)
+
+
+def own_turns(stage: Stage, threads: int | None) -> tuple[Stage, int]:
+    """Return what falls to this process, if it is a DataLoader's worker, and its thread count."""
+    worker = torch.utils.data.get_worker_info()
+    if worker is None or worker.num_workers == 1:
+        return stage, threads or default_threads()
+    threads = threads or max(1, default_threads() // worker.num_workers)
+    return _Turns(stage, worker.num_workers, worker.id), threads
+
+
+@dataclass(frozen=True, eq=False)
+class _Rest(OneToOne):
+    """What follows a position."""
+
+    start: State
+
+    def stream(self, run: Run, state: State) -> Stream:
+        return run.pull(self.source, self.start if state is None else state)
+
+
+@dataclass(frozen=True, eq=False)
+class InWorkers(OneToOne):
+    """Its source's elements and positions, computed by the processes of a `DataLoader`."""
+
+    options: Mapping[str, Any]  #: Of the `DataLoader`.
+    threads: int | None
+
+    def stream(self, run: Run, state: State) -> Stream:
+        session = run.session
+        progress = Progress(run.epoch, list(session.seeds.values()), session.entropy)
+        job = _Job(_Rest(self.source, state), progress, self.threads)
+        # A generator of its own keeps the DataLoader from drawing on that of the model.
+        for message in torch.utils.data.DataLoader(
+            job, None, collate_fn=_unchanged, generator=torch.Generator(), **self.options
+        ):
+            if "batch" in message:
+                session.used_entropy |= message["used_entropy"]
+                yield Chunk(Items([message["batch"]]), _only_mark(message["position"]))
+                continue
+            session.dropped = message["dropped"]
+            session.skipped.update(message["skipped"])
+            for column, tally in message["padding"].items():
+                session.tally(column, *tally)
+
+
+@dataclass(eq=False)
+class _Job(torch.utils.data.IterableDataset[dict[str, Any]]):
+    """Yields each of a worker's batches with the position after it, and at last its counts."""
+
+    stage: Stage
+    progress: Progress
+    threads: int | None
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        stage, threads = own_turns(self.stage, self.threads)
+        with closing(self.progress.session(stage, threads)) as session:
+            run = Run(session, self.progress.epoch)
+            for chunk in settle(run.pull(stage, None), run):
+                for count, batch in enumerate(loaded(chunk).elements(), 1):
+                    yield {
+                        "batch": tensors.packed(batch),
+                        "position": chunk.marks.at(count),
+                        "used_entropy": session.used_entropy,
+                    }
+        yield {name: getattr(session, name) for name in ("dropped", "skipped", "padding")}
+
+
+def _only_mark(position: State) -> Marks:
+    return Marks.of(1, lambda _: position)
+
+
+def _unchanged(message: Any) -> Any:
+    return message
