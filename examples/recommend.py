@@ -1,6 +1,8 @@
 """Predict a customer's next purchase from a CSV log, and compare with the most popular items.
 
-    python examples/recommend.py online-retail.csv.gz
+    python examples/recommend.py online-retail.csv.gz --ranks 2 --checkpoints run/
+
+It trains under Lightning. Started again with the same --checkpoints, it goes on from the latest.
 
 The log needs the columns customer_id, unix_time, stock_code, quantity and unit_price. Purchases
 become one SequenceExample a customer. A fifth of the customers are held out: they give nothing to
@@ -18,12 +20,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import lightning
 import numpy as np
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import nn
 
 import seqfeed as sf
-from seqfeed.torch import DenseFeatures, Encoder, MaskedLSTM, SequenceFeatures, to_tensors
+from seqfeed.torch import DenseFeatures, Encoder, Loader, MaskedLSTM, SequenceFeatures, to_tensors
 from seqfeed.torch.columns import Bucketized, Embedding, Lookup, Numeric
 
 TOP = 20
@@ -73,10 +77,11 @@ def windows(customer: dict) -> sf.Dataset:
     offsets = np.append(starts, len(items) - 1)
     earlier = sf.Ragged(items, [0, len(items)]).take_ranges((starts - EARLIER).clip(0), starts)
     runs = {name: sf.Ragged(values, offsets) for name, values in steps.items()}
-    return sf.from_slices({"earlier": earlier, **runs})
+    owner = [customer["customer"]] * len(starts)
+    return sf.from_slices({"customer": owner, "start": starts, "earlier": earlier, **runs})
 
 
-class Recommender(nn.Module):
+class Recommender(lightning.LightningModule):
     def __init__(self, items: sf.Vocabulary) -> None:
         super().__init__()
         self.pooled = DenseFeatures([Embedding(Lookup("earlier", items), WIDTH, shared="items")])
@@ -101,19 +106,44 @@ class Recommender(nn.Module):
         wish = self.mix(torch.cat([recent, taste, values], 2)[batch["next"].mask])
         return nn.functional.linear(wish, self.steps.table("item_embedding").weight, self.bias)
 
+    def training_step(self, batch: dict) -> torch.Tensor:
+        loss = nn.functional.cross_entropy(self(batch), batch["next"].values[batch["next"].mask])
+        self.log("loss", loss, prog_bar=True)
+        return loss
 
-def train(model: Recommender, batches: sf.Dataset, epochs: int) -> None:
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
-    for epoch in range(epochs):
-        losses = []
-        for batch in map(to_tensors, batches):
-            wanted = batch["next"].values[batch["next"].mask]
-            loss = nn.functional.cross_entropy(model(batch), wanted)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            losses.append(loss.item())
-        print(f"epoch {epoch + 1}: loss {np.mean(losses):.3f}", flush=True)
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), lr=0.01)
+
+
+class Journal(lightning.Callback):
+    """Has each rank append a line for each step: epoch, step and each run's customer and start."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def on_train_batch_start(self, trainer, module, batch, index) -> None:
+        runs = zip(batch["customer"].tolist(), batch["start"].tolist(), strict=True)
+        names = (f"{customer.hex()}:{start}" for customer, start in runs)
+        with open(self.folder / f"rank{trainer.global_rank}.txt", "a") as file:
+            print(trainer.current_epoch, trainer.global_step, *names, file=file)
+
+
+def train(model: Recommender, batches: sf.Dataset, options: argparse.Namespace) -> None:
+    callbacks, latest = [], None
+    if folder := options.checkpoints:
+        folder.mkdir(parents=True, exist_ok=True)
+        every = {"every_n_train_steps": options.save_every, "enable_version_counter": False}
+        callbacks = [Journal(folder), ModelCheckpoint(folder, "latest", **every)]
+        latest = next(folder.glob("latest.ckpt"), None)
+    trainer = lightning.Trainer(
+        accelerator="cpu",
+        devices=options.ranks,
+        max_epochs=options.epochs,
+        callbacks=callbacks,
+        enable_checkpointing=bool(folder),
+        logger=False,
+    )
+    trainer.fit(model, Loader(batches), ckpt_path=latest)
 
 
 @torch.no_grad()
@@ -140,6 +170,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("log", help="a CSV file of purchases")
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--ranks", type=int, default=1, help="processes that train together")
+    parser.add_argument("--checkpoints", type=Path, help="a folder to save in and resume from")
+    parser.add_argument("--save-every", type=int, default=50, help="steps between checkpoints")
     options = parser.parse_args()
     torch.manual_seed(0)
     started = time.perf_counter()
@@ -155,7 +188,9 @@ def main() -> None:
         def batches(examples: sf.Dataset) -> sf.Dataset:
             return examples.padded_batch(32).transform(next=items).map(encode)
 
-        train(model, batches(seen.flat_map(windows).cache().shuffle(seed=0)), options.epochs)
+        train(model, batches(seen.flat_map(windows).cache().shuffle(seed=0)), options)
+        if model.global_rank:
+            return
         evaluate(model.eval(), batches(held_out.flat_map(windows)), items.first_id)
     print(f"{time.perf_counter() - started:.0f} s, {time.process_time():.0f} s of CPU time")
 

@@ -1,8 +1,17 @@
+import os
 import runpy
+import signal
+import subprocess
 import sys
+import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas
+import pytest
+
+pytestmark = pytest.mark.slow
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples" / "recommend.py")
 
@@ -36,3 +45,46 @@ def test_nothing_of_the_answer_leaks_into_the_inputs(monkeypatch, capsys, tmp_pa
     random = np.random.default_rng(0)
     _, model, _ = hit_rates(monkeypatch, capsys, tmp_path, lambda _: random.integers(200, size=45))
     assert model < 0.16  # Chance is 0.1.
+
+
+def test_two_ranks_that_are_killed_resume_and_see_each_customer_once(shared_data, tmp_path):
+    log, folder = shared_data / "online-retail.csv.gz", tmp_path / "run"
+    command = [sys.executable, EXAMPLE, log, "--ranks=2", f"--checkpoints={folder}"]
+    settings = {
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "MASTER_ADDR": "127.0.0.1",
+        "OMP_NUM_THREADS": "1",
+        "TMPDIR": str(tmp_path),
+    }
+
+    def journal(rank):
+        path = folder / f"rank{rank}.txt"
+        return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
+
+    def run(until):
+        job = subprocess.Popen(command, env=os.environ | settings, start_new_session=True)
+        deadline = time.monotonic() + 400
+        while job.poll() is None and not until() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if job.poll() is None:
+            os.killpg(job.pid, signal.SIGKILL)
+        return job.wait()
+
+    assert run(until=lambda: len(journal(1)) > 55) == -signal.SIGKILL
+    before = [journal(rank) for rank in range(2)]
+    for path in folder.glob("rank*.txt"):
+        path.unlink()
+    assert run(until=lambda: False) == 0
+
+    seen = Counter()
+    for rank, lost in enumerate(before):
+        rest = journal(rank)
+        kept = int(rest[0][1])  # The steps after the checkpoint went with the killed weights.
+        assert 0 < kept <= len(lost) and lost[kept:-1] == rest[: len(lost[kept:-1])]
+        seen.update(name for step in lost[:kept] + rest for name in step[2:])
+    table = pandas.read_csv(log, dtype={"customer_id": str})
+    purchases = table[table.quantity > 0].customer_id.value_counts()
+    customers = {bytes.fromhex(name.split(":")[0]).decode() for name in seen}
+    runs = [f"{c.encode().hex()}:{n}" for c in customers for n in range(0, purchases[c] - 1, 20)]
+    assert seen == Counter(runs)
+    assert 0.77 < len(customers) / (purchases > 1).sum() < 0.83  # The others are held out.
