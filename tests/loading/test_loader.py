@@ -7,7 +7,7 @@ import torch
 from support import held_resources, through_json
 
 import seqfeed as sf
-from seqfeed.torch import Loader, PaddedTensor, to_tensors
+from seqfeed.torch import IterableDataset, Loader, PaddedTensor, to_tensors
 
 
 def numbers(count=20, size=3):
@@ -106,8 +106,16 @@ def test_the_sampler_names_the_epoch_even_after_iter():
     assert lists(batches) == epochs(3)[2]
 
 
-def test_an_epoch_that_is_chosen_before_the_group_is_made_holds(join_group):
-    loader = Loader(numbers())
+def test_a_share_of_unshuffled_data_counts_its_epochs(join_group):
+    join_group(1, 2)
+    loader = Loader(sf.from_slices(np.arange(8)).batch(2))
+    assert lists(loader) == lists(loader) == [[2, 3], [6, 7]]
+    assert (loader.state_dict()["epoch"], loader.epoch) == (1, 2)
+
+
+@pytest.mark.parametrize("kind", [Loader, IterableDataset])
+def test_an_epoch_that_is_chosen_before_the_group_is_made_holds(join_group, kind):
+    loader = kind(numbers())
     loader.set_epoch(4)
     join_group(1, 3)
     assert lists(loader) == lists(numbers().distribute(1, 3).iterate(epoch=4))

@@ -53,12 +53,16 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     ) -> None:
         self._share = Share(dataset, rank, world_size, remainder)
         self._threads = None if threads is None else whole("threads", threads, 1)
+        self._chosen: tuple[int, Progress] | None = None  # By `set_epoch`, and where it was set.
         # What workers go by: the epoch and the batches to skip, and its seeds and entropy.
         self._start, self._progress = _shared_start(self.epoch), self._own_progress()
         self._watched = False
 
     def _own_progress(self) -> Progress:
-        return progress_of(self._share.stage())
+        progress = progress_of(self._share.stage())
+        if self._chosen and self._chosen[1] is not progress:  # The group was made after that.
+            progress.epoch, self._chosen = self._chosen[0], None
+        return progress
 
     @property
     def epoch(self) -> int:
@@ -68,7 +72,9 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass's epoch."""
         self._refuse_second_division(None)
-        self._own_progress().epoch = whole("epoch", epoch)
+        progress = self._own_progress()
+        progress.epoch = whole("epoch", epoch)
+        self._chosen = progress.epoch, progress
         if not self._watched:
             self._start[0] = int(epoch)
 
@@ -83,7 +89,9 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
             return _failing(error)
         stage, threads = own_turns(self._share.stage(), self._threads)
         batches = Skip(stage, skipped) if skipped else stage
-        return map(tensors.to_tensors, DatasetIterator(batches, progress_of(stage), None, threads))
+        return map(
+            tensors.to_tensors, DatasetIterator(batches, self._own_progress(), None, threads)
+        )
 
     def _in_worker(self) -> Iterator[Any]:
         # A generator, since the main process may not have chosen the start until the first `next`.
@@ -109,7 +117,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
             )
         if not (start := fit_loop.start(loader)):
             return 0
-        self._own_progress().epoch = start.epoch
+        self._own_progress().epoch, self._chosen = start.epoch, None
         if start.steps and not (direct and loader.batch_size is None and _has_length(self)):
             raise ValueError(
                 "Lightning is resuming within an epoch, but a DataLoader keeps no position, and "

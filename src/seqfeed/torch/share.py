@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch.distributed
@@ -20,6 +20,8 @@ class Share:
     rank: int | None
     world_size: int | None
     remainder: Literal["split", "drop"]
+    #: By rank and world size. Where nothing draws, the count of epochs lives with these.
+    _stages: dict[tuple[int, int], Stage] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if hasattr(self.dataset, "to_native"):
@@ -58,7 +60,10 @@ class Share:
         rank, world_size = share.rank, share.world_size
         if rank is None or world_size is None or (rank, world_size) == (0, 1):
             return self.dataset._stage
-        return self.dataset.distribute(rank, world_size, remainder=self.remainder)._stage
+        if (rank, world_size) not in self._stages:
+            divided = self.dataset.distribute(rank, world_size, remainder=self.remainder)
+            self._stages[rank, world_size] = divided._stage
+        return self._stages[rank, world_size]
 
     def size(self) -> int:
         return len(Dataset(self.stage()))
