@@ -48,8 +48,12 @@ def test_nothing_of_the_answer_leaks_into_the_inputs(monkeypatch, capsys, tmp_pa
 
 
 def test_two_ranks_that_are_killed_resume_and_see_each_customer_once(shared_data, tmp_path):
-    log, folder = shared_data / "online-retail.csv.gz", tmp_path / "run"
-    command = [sys.executable, EXAMPLE, log, "--ranks=2", f"--checkpoints={folder}"]
+    table = pandas.read_csv(shared_data / "online-retail.csv.gz", dtype={"customer_id": str})
+    table = table[table.customer_id.str.endswith("1")]  # A tenth of them, to save a minute.
+    log, folder = tmp_path / "log.csv", tmp_path / "run"
+    table.to_csv(log, index=False)
+    options = ["--ranks=2", "--epochs=2", "--save-every=5", f"--checkpoints={folder}"]
+    command = [sys.executable, EXAMPLE, log, *options]
     settings = {
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "MASTER_ADDR": "127.0.0.1",
@@ -70,7 +74,7 @@ def test_two_ranks_that_are_killed_resume_and_see_each_customer_once(shared_data
             os.killpg(job.pid, signal.SIGKILL)
         return job.wait()
 
-    assert run(until=lambda: len(journal(1)) > 55) == -signal.SIGKILL
+    assert run(until=lambda: len(journal(1)) > 7) == -signal.SIGKILL
     before = [journal(rank) for rank in range(2)]
     for path in folder.glob("rank*.txt"):
         path.unlink()
@@ -81,10 +85,9 @@ def test_two_ranks_that_are_killed_resume_and_see_each_customer_once(shared_data
         rest = journal(rank)
         kept = int(rest[0][1])  # The steps after the checkpoint went with the killed weights.
         assert 0 < kept <= len(lost) and lost[kept:-1] == rest[: len(lost[kept:-1])]
-        seen.update(name for step in lost[:kept] + rest for name in step[2:])
-    table = pandas.read_csv(log, dtype={"customer_id": str})
+        seen.update((step[0], name) for step in lost[:kept] + rest for name in step[2:])
     purchases = table[table.quantity > 0].customer_id.value_counts()
-    customers = {bytes.fromhex(name.split(":")[0]).decode() for name in seen}
+    customers = {bytes.fromhex(name.split(":")[0]).decode() for _, name in seen}
     runs = [f"{c.encode().hex()}:{n}" for c in customers for n in range(0, purchases[c] - 1, 20)]
-    assert seen == Counter(runs)
-    assert 0.77 < len(customers) / (purchases > 1).sum() < 0.83  # The others are held out.
+    assert seen == Counter((epoch, run) for epoch in "01" for run in runs)
+    assert 0.7 < len(customers) / (purchases > 1).sum() < 0.9  # The others are held out.
