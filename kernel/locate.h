@@ -25,7 +25,7 @@ class Locator {
   std::vector<size_t> firsts_{0};
 };
 
-// A file as it was found. LocalVersion in records/local.py has the same fields and the same rule.
+// A file as it was found. LocalVersion in storage/local_reader.py has the same fields and the same rule.
 struct LocalFile {
   std::string path;  // Empty if the caller reads this file by other means.
   int64_t size = -1;  // Negative if any version will do.

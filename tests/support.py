@@ -104,9 +104,9 @@ def held_resources(folder):
 
 def tiny_blocks(monkeypatch, size):
     """Make every block hold about `size` small records, so that small data has many boundaries."""
-    monkeypatch.setattr("seqfeed.records.compression.PIECE_BYTES", 40 * size)
-    monkeypatch.setattr("seqfeed.pipeline.settle.JOB_BYTES", 40 * size)
-    monkeypatch.setattr("seqfeed.pipeline.reading.JOB_BYTES", 40 * size)
-    monkeypatch.setattr("seqfeed.pipeline.stage._MOST_REFERENCES", size)
-    monkeypatch.setattr("seqfeed.pipeline.settle.Pace.MOST", size)
+    monkeypatch.setattr("seqfeed.storage.compression.PIECE_BYTES", 40 * size)
+    monkeypatch.setattr("seqfeed.pipeline.engine.scheduler.JOB_BYTES", 40 * size)
+    monkeypatch.setattr("seqfeed.pipeline.stages.file_sources.JOB_BYTES", 40 * size)
+    monkeypatch.setattr("seqfeed.pipeline.engine.stage._MOST_REFERENCES", size)
+    monkeypatch.setattr("seqfeed.pipeline.engine.scheduler.Pace.MOST", size)
     monkeypatch.setattr("seqfeed.workers.SMALLEST_JOB", 1)

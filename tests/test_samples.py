@@ -10,7 +10,7 @@ from support import resumed, values
 
 import seqfeed as sf
 from seqfeed.records import index
-from seqfeed.records.files import File
+from seqfeed.storage.files import File
 
 SAMPLES = Path(__file__).parent / "samples"
 RECORDS = SAMPLES / "members-v1.tfrecord.gz"

@@ -16,7 +16,7 @@ from support import crc32c, flip, masked, resumed
 
 import seqfeed as sf
 from seqfeed import _kernel
-from seqfeed.records import members, store
+from seqfeed.storage import cache_folder, gzip_members
 
 PLAIN, ZLIB, GZIP, OWN_GZIP, ANY = range(5)
 _MEMBER = re.compile(rb"SF\x1e\0(.{26})....", re.DOTALL)
@@ -41,7 +41,7 @@ def stored(kind, parts):
     if kind == OWN_GZIP:
         starts = np.cumsum([0, *map(len, parts)]).tolist()
         return b"".join(
-            members.pack(np.frombuffer(part, np.uint8), starts[i], i == len(parts) - 1, 1)
+            gzip_members.pack(np.frombuffer(part, np.uint8), starts[i], i == len(parts) - 1, 1)
             for i, part in enumerate(parts)
         )
     data = b"".join(parts)
@@ -91,7 +91,7 @@ class Target:
             file = flip(file, place % len(file)) if harm == 1 else file[: place % len(file)]
         self._path.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten.
         self._path.write_bytes(file)
-        with mock.patch("seqfeed.records.compression.PIECE_BYTES", piece if kind != ANY else 4096):
+        with mock.patch("seqfeed.storage.compression.PIECE_BYTES", piece if kind != ANY else 4096):
             good, error, kept, skipped = self._read_every_way()
         assert kept[: len(good)] == good and bool(skipped) == bool(error), (good, kept, error)
         assert error or kept == good
@@ -124,6 +124,6 @@ class Target:
             assert list(indexed) == kept
             with mock.patch("os.fsync"):
                 assert indexed[-1] == kept[-1]
-            for path in store.cache_folder().iterdir():
+            for path in cache_folder.cache_folder().iterdir():
                 path.unlink()
         return good, error, kept, iterator.report()["skipped"]

@@ -13,8 +13,8 @@ from unittest import mock
 from support import flip, framed
 
 import seqfeed as sf
-from seqfeed.records.files import File
 from seqfeed.records.index import cache_path
+from seqfeed.storage.files import File
 
 from .editing import edited, opened, sealed
 

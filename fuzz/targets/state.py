@@ -12,7 +12,7 @@ import numpy as np
 from support import plain
 
 import seqfeed as sf
-from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.engine import state as saved
 
 from .editing import edited
 

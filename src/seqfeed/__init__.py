@@ -6,31 +6,31 @@ from typing import TYPE_CHECKING, Any
 from seqfeed import limits
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.errors import DamageError, DataError, DataWarning, LimitError, SchemaError, StateError
-from seqfeed.io.reading import read, read_lines, read_records
-from seqfeed.io.writing import Writer, write
+from seqfeed.io.read import read, read_lines, read_records
+from seqfeed.io.write import Writer, write
 from seqfeed.messages.schema import Fixed, Seq
 from seqfeed.pipeline.dataset import Dataset, from_generator, from_slices, mix
 from seqfeed.pipeline.iterator import DatasetIterator
 
 if TYPE_CHECKING:
     from seqfeed.features import HashBuckets, Tokenizer, Vocabulary
-    from seqfeed.io.checking import count, count_each, repair, verify
-    from seqfeed.io.converting.convert import convert, json_lines
-    from seqfeed.io.describing.describe import describe
-    from seqfeed.io.describing.description import Description
-    from seqfeed.io.kept import build_index, clear_cache, list_cache
-    from seqfeed.io.parallel import read_parallel
-    from seqfeed.io.tables.reading import from_arrow, read_table
+    from seqfeed.io.parallel_text import read_parallel
+    from seqfeed.tables.read_table import from_arrow, read_table
+    from seqfeed.tools.cache_listing import build_index, clear_cache, list_cache
+    from seqfeed.tools.convert.conversion import convert, json_lines
+    from seqfeed.tools.describe.description import Description
+    from seqfeed.tools.describe.inputs import describe
+    from seqfeed.tools.verify import count, count_each, repair, verify
 
 # Imported on first use, since reading records needs none of them.
 _TOOLS = {
-    **dict.fromkeys(["count", "count_each", "repair", "verify"], "io.checking"),
-    **dict.fromkeys(["convert", "json_lines"], "io.converting.convert"),
-    **dict.fromkeys(["describe", "Description"], "io.describing.describe"),
-    **dict.fromkeys(["build_index", "clear_cache", "list_cache"], "io.kept"),
+    **dict.fromkeys(["count", "count_each", "repair", "verify"], "tools.verify"),
+    **dict.fromkeys(["convert", "json_lines"], "tools.convert.conversion"),
+    **dict.fromkeys(["describe", "Description"], "tools.describe.inputs"),
+    **dict.fromkeys(["build_index", "clear_cache", "list_cache"], "tools.cache_listing"),
     **dict.fromkeys(["HashBuckets", "Tokenizer", "Vocabulary"], "features"),
-    **dict.fromkeys(["from_arrow", "read_table"], "io.tables.reading"),
-    "read_parallel": "io.parallel",
+    **dict.fromkeys(["from_arrow", "read_table"], "tables.read_table"),
+    "read_parallel": "io.parallel_text",
 }
 
 __version__ = "0.1.0"

@@ -363,7 +363,7 @@ def test_grouping_keeps_steps_aligned_and_ties_in_file_order(run):
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_groups_may_span_batches(monkeypatch, shuffle):
-    monkeypatch.setattr("seqfeed.io.converting.ordering._BATCH_BYTES", 500)
+    monkeypatch.setattr("seqfeed.tools.convert.sorting._BATCH_BYTES", 500)
     rng = np.random.default_rng(0)
     log = {
         "a": rng.zipf(1.5, 3000) % 20,

@@ -32,7 +32,7 @@ def test_a_closed_pipe_ends_quietly(command, status):
 
 
 SLOWLY = """
-import time, seqfeed.io.watching as w, seqfeed.records.files as f
+import time, seqfeed.tools.file_progress as w, seqfeed.storage.files as f
 w.QUIET_SECONDS, read = 0, f.LocalReader.read
 f.LocalReader.read = lambda *a: (time.sleep(0.02), read(*a))[1]
 """
@@ -56,7 +56,7 @@ def test_progress_shows_on_a_terminal_and_only_there():
 def test_a_signal_leaves_no_output_and_no_traceback(number, status):
     sf.write("a.tfrecord", [b"x"])
     setup = (
-        "import signal, seqfeed.records.writing as w\n"
+        "import signal, seqfeed.records.frame_writer as w\n"
         "signal.signal(2, signal.default_int_handler)\n"
         f"w.FrameWriter.write = lambda *_: signal.raise_signal({number})"
     )

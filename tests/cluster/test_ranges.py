@@ -8,8 +8,8 @@ import pytest
 import seqfeed as sf
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Items, Records
-from seqfeed.records import ranges
-from seqfeed.records.files import File
+from seqfeed.records import byte_ranges
+from seqfeed.storage.files import File
 
 
 def framed(payloads):
@@ -18,7 +18,7 @@ def framed(payloads):
 
 
 def divided(path, count):
-    parts = [ranges.Range(File.at(path), number, count).read() for number in range(count)]
+    parts = [byte_ranges.Range(File.at(path), number, count).read() for number in range(count)]
     return [part.elements() for part in parts]
 
 
@@ -69,7 +69,7 @@ def test_any_payloads_come_exactly_once_or_the_division_is_refused(tmp_path, mon
     draw, refused = random.Random(0), 0
     for number in range(400):
         payloads = [tricky_payload(draw, 2) for _ in range(draw.randrange(1, 16))]
-        monkeypatch.setattr(ranges, "EVIDENCE_BYTES", draw.randrange(16, 200))
+        monkeypatch.setattr(byte_ranges, "EVIDENCE_BYTES", draw.randrange(16, 200))
         (tmp_path / str(number)).write_bytes(framed(payloads))
         try:
             parts = divided(tmp_path / str(number), draw.randrange(1, 9))

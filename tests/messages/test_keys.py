@@ -31,7 +31,7 @@ def shown_schema(error):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_late_feature_is_an_error_whose_schema_reads_it(records, monkeypatch, threads):
     monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 1000)
-    monkeypatch.setattr("seqfeed.records.compression.PIECE_BYTES", 64 << 10)
+    monkeypatch.setattr("seqfeed.storage.compression.PIECE_BYTES", 64 << 10)
     source = records([{"x": 1}] * 20_000 + [{"x": 1, "late": 7}] * 2)
     seen, error = until_error(source.parse().iterate(threads=threads), sf.SchemaError)
     assert (len(seen), error.record, "'late' was in none" in str(error)) == (20_000, 20_000, True)

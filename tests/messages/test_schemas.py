@@ -127,7 +127,7 @@ def test_a_key_in_both_parts_is_two_columns(written):
 
 def test_a_record_beyond_the_sample_that_contradicts_the_schema_shows_another(written, monkeypatch):
     monkeypatch.setattr("seqfeed.messages.inference.SAMPLE_BYTES", 1000)
-    monkeypatch.setattr("seqfeed.records.compression.PIECE_BYTES", 64 << 10)
+    monkeypatch.setattr("seqfeed.storage.compression.PIECE_BYTES", 64 << 10)
     seen, error = until_error(
         sf.read(written([{"x": 1}] * 40_000 + [{"x": [1, 2]}])), sf.SchemaError
     )
@@ -194,9 +194,9 @@ def test_columns_of_every_layout_are_written(written):
 
 
 def test_unchanged_files_are_sampled_once_and_changed_ones_again(written, monkeypatch):
-    from seqfeed.pipeline.reading import RecordFiles
+    from seqfeed.pipeline.stages.file_sources import RecordFiles
 
-    monkeypatch.setattr("seqfeed.records.files._CLOCK_TICK_SECONDS", -1)
+    monkeypatch.setattr("seqfeed.storage.files._CLOCK_TICK_SECONDS", -1)
     calls, sample = [], RecordFiles.sample
     monkeypatch.setattr(RecordFiles, "sample", lambda *args: calls.append(1) or sample(*args))
     path = written([{"a": 1}])

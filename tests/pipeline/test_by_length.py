@@ -65,7 +65,7 @@ def test_it_resumes_at_every_step_whatever_the_blocks(lengths, limits, window, b
         return rows.batch_by_length(limits[0], max_tokens=limits[1], window=window)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("seqfeed.pipeline.windows.MOST_VALUES", most_values)
+        patch.setattr("seqfeed.pipeline.stages.regroup.MOST_VALUES", most_values)
         expected = values(made("columns").iterate(epoch=1, threads=1))
         if limits[1] is None:
             assert len(expected) == -(-len(lengths) // limits[0])
@@ -163,7 +163,7 @@ def test_the_remainder_that_is_dropped_is_not_the_longest_rows():
 
 
 def test_large_rows_end_a_window_early(monkeypatch):
-    monkeypatch.setattr("seqfeed.pipeline.windows.MOST_VALUES", 1000)
+    monkeypatch.setattr("seqfeed.pipeline.stages.regroup.MOST_VALUES", 1000)
     rows = [{"id": i, "x": [1], "image": bytes(90)} for i in range(100)]
     batches = ids(sf.from_slices(rows).repeat().batch_by_length(4).take(3))
     assert sorted(i for batch in batches for i in batch) == list(range(12))

@@ -12,8 +12,8 @@ from support import resumed, values
 import seqfeed as sf
 import seqfeed.pipeline
 from seqfeed.messages.protos import Example
-from seqfeed.pipeline.settle import settle
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.scheduler import settle
+from seqfeed.pipeline.engine.stage import Stage
 
 COUNT = 48
 

@@ -17,8 +17,8 @@ from support import flip, resumed, tiny_blocks, values
 
 import seqfeed as sf
 from seqfeed.arrays import nest
-from seqfeed.pipeline.cache_file import MAGIC, CacheFile
-from seqfeed.records import store
+from seqfeed.pipeline.stages.cache_file import MAGIC, CacheFile
+from seqfeed.storage import cache_folder
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "cache-v1.bin"
 
@@ -87,7 +87,7 @@ RECIPES = {
 @pytest.mark.parametrize("name", RECIPES)
 def test_elements_come_back_exactly(tmp_path, monkeypatch, name):
     tiny_blocks(monkeypatch, 2)
-    monkeypatch.setattr("seqfeed.pipeline.cache_file._HELD_BYTES", 100)
+    monkeypatch.setattr("seqfeed.pipeline.stages.cache_file._HELD_BYTES", 100)
     expected = list(map(exact, RECIPES[name]()))
     for _ in ("built", "opened"):
         cached = RECIPES[name]().cache(tmp_path / "cache")
@@ -133,7 +133,7 @@ def test_later_batches_are_as_without_the_cache(tmp_path, extra):
 
 @pytest.mark.parametrize("name", ["columns", "mapped", "padded batches"])
 def test_what_is_delivered_is_the_receivers_to_change(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("seqfeed.records.store._SMALLEST_MAPPED", 1)
+    monkeypatch.setattr("seqfeed.storage.cache_folder._SMALLEST_MAPPED", 1)
     cached = RECIPES[name]().cache(tmp_path / "cache")
     before = list(map(exact, cached))
     for leaf in (leaf for element in cached for leaf in nest.leaves(element)):
@@ -243,7 +243,9 @@ def test_what_cannot_be_cached_is_explained_and_leaves_nothing(tmp_path):
 
 
 def test_building_holds_little_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("seqfeed.pipeline.settle.Pace.MOST", 8)  # Otherwise it goes by the clock.
+    monkeypatch.setattr(
+        "seqfeed.pipeline.engine.scheduler.Pace.MOST", 8
+    )  # Otherwise it goes by the clock.
     rows = sf.from_generator(lambda: (np.full(2**15, i) for i in range(256)))  # 64 MB
     cached = rows.cache(tmp_path / "cache")
     tracemalloc.start()
@@ -298,7 +300,7 @@ def sample_elements():
 
 
 def test_a_cache_of_version_1_is_read_and_replaced(tmp_path):
-    body, footer = store.read_container(store.map_file(SAMPLE), MAGIC)
+    body, footer = cache_folder.read_container(cache_folder.map_file(SAMPLE), MAGIC)
     stored = values(CacheFile.open(SAMPLE, footer["key"]).load(np.arange(3)).block.elements())
     assert stored == [
         {"id": 1, "name": b"a", "items": [[4], []]},

@@ -445,7 +445,7 @@ def test_every_epoch_infers_the_same_schema(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("block", [1, 8, 48])
 def test_a_shape_that_is_named_fixed_is_that_of_the_first_result(monkeypatch, block):
-    monkeypatch.setattr("seqfeed.pipeline.settle.Pace.MOST", block)
+    monkeypatch.setattr("seqfeed.pipeline.engine.scheduler.Pace.MOST", block)
     rows = sf.from_slices(np.arange(48)).map(lambda n: {"x": np.zeros(2 + n // 8 % 2)}, fixed=True)
     seen, error = until_error(rows.batch(8), sf.SchemaError)
     assert (len(seen), error.record) == (1, 8)

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import seqfeed as sf
-from seqfeed.pipeline.fingerprints import Unfingerprintable, fingerprint
+from seqfeed.pipeline.fingerprint.digest import Unfingerprintable, fingerprint
 
 IMPORTS = """
 import abc, collections, dataclasses, datetime, decimal, enum, functools, logging, operator, os

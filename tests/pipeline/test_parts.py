@@ -88,7 +88,7 @@ def test_a_record_goes_by_its_content(paths, read, monkeypatch):
 def test_a_split_of_indexed_files_has_a_length_and_keeps_its_hashes(paths, monkeypatch):
     part = second(sf.read(paths)).indexed()
     assert values(part[i] for i in range(len(part))) == values(part)
-    monkeypatch.setattr("seqfeed.pipeline.content_hashes.of_elements", None)
+    monkeypatch.setattr("seqfeed.pipeline.stages.content_hashes.of_elements", None)
     assert len(second(sf.read(paths)).shuffle(seed=0)) == len(part)
     assert len(sf.clear_cache(paths)) == 6
 

@@ -69,7 +69,7 @@ def test_an_unseeded_shuffle_is_an_error():
 
 
 def test_a_rank_reads_decodes_and_maps_only_its_own_share(tmp_path, monkeypatch):
-    from seqfeed.records.access import View
+    from seqfeed.records.random_access import View
 
     read, mapped, load = [], [], View.load
     monkeypatch.setattr(

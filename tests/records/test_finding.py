@@ -12,8 +12,8 @@ from flaky_store import FlakyFileSystem
 from support import framed
 
 import seqfeed as sf
-from seqfeed.records import remote
-from seqfeed.records.finding import find
+from seqfeed.storage import object_store
+from seqfeed.storage.patterns import find
 
 pytestmark = pytest.mark.filterwarnings("error::seqfeed.DataWarning")
 
@@ -151,7 +151,7 @@ def test_leftovers_of_copying_are_errors(place, name, cause):
 
 @pytest.mark.parametrize("pattern", ["*/a", "**/*", "day=*", ""])
 def test_a_failed_listing_is_retried_and_a_forbidden_one_is_an_error(monkeypatch, pattern):
-    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 0.0001)
+    monkeypatch.setattr(object_store, "FIRST_PAUSE_SECONDS", 0.0001)
     FlakyFileSystem.reset()
     FlakyFileSystem.objects = {f"b/day={n}/a": b"x" for n in range(3)}
     failures = [ConnectionError()]

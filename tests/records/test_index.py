@@ -137,8 +137,8 @@ def test_our_gzip_resumes_and_is_shared_among_ranks_without_a_copy(tmp_path, cac
 
 @pytest.mark.parametrize("kind", ["plain", "own", "foreign"])
 def test_shuffling_by_chunks_needs_no_copy_and_resumes(tmp_path, cache_folder, monkeypatch, kind):
-    monkeypatch.setattr("seqfeed.records.access.RUN_BYTES", 100_000)
-    monkeypatch.setattr("seqfeed.records.members.MEMBER_BYTES", 50_000)
+    monkeypatch.setattr("seqfeed.records.random_access.RUN_BYTES", 100_000)
+    monkeypatch.setattr("seqfeed.storage.gzip_members.MEMBER_BYTES", 50_000)
     paths = [tmp_path / f"{n:02d}" for n in range(12)]
     for n, path in enumerate(paths):
         sf.write(path, LARGE[250 * n :][:250], compression="gzip" if kind == "own" else "none")
@@ -192,7 +192,7 @@ def test_a_file_that_changes_size_under_a_dataset_is_an_error(tmp_path):
     "stage", [lambda ds: ds.batch(7), lambda ds: ds.repeat(2), lambda ds: ds.zip(ds.skip(3))]
 )
 def test_chunks_after_other_stages_unpack_no_file_again_and_again(tmp_path, monkeypatch, stage):
-    monkeypatch.setattr("seqfeed.records.access.RUN_BYTES", 100_000)
+    monkeypatch.setattr("seqfeed.records.random_access.RUN_BYTES", 100_000)
     [path] = sf.write(tmp_path / "a", LARGE)
     Path(path).write_bytes(gzip.compress(Path(path).read_bytes(), 1))
     dataset = stage(sf.read_records(path).indexed())

@@ -8,7 +8,7 @@ import pytest
 from support import flip, framed, until_error
 
 import seqfeed as sf
-from seqfeed.records import compression, local
+from seqfeed.storage import compression, local_reader
 
 OLD, NEW = ([b"%s%d" % (age, n) for n in range(6)] for age in (b"old", b"new"))
 
@@ -84,7 +84,7 @@ def test_another_machine_may_read_its_own_copy(tmp_path, monkeypatch):
     (path := tmp_path / "a").write_bytes(framed(OLD))
     sent = pickle.dumps(sf.read_records([path, path]))
     os.replace(shutil.copy(path, tmp_path / "copy"), path)
-    monkeypatch.setattr(local, "_HOST", "another")
+    monkeypatch.setattr(local_reader, "_HOST", "another")
     assert list(pickle.loads(sent)) == list(pickle.loads(sent).indexed()) == OLD * 2
     path.write_bytes(framed(OLD[1:]))
     with pytest.raises(sf.DamageError, match="replaced after"):
@@ -102,8 +102,8 @@ def test_bytes_that_are_spoilt_on_one_reading_are_read_again(
             data[:] = list(flip(data.tobytes(), position - start))
         return data
 
-    [path], read = sf.write(tmp_path / f"a{suffix}", OLD), local.LocalReader.read
-    monkeypatch.setattr(local.LocalReader, "read", spoiling)
+    [path], read = sf.write(tmp_path / f"a{suffix}", OLD), local_reader.LocalReader.read
+    monkeypatch.setattr(local_reader.LocalReader, "read", spoiling)
     for position in range(0, os.path.getsize(path), 3):  # noqa: B007
         spoilt = [True]
         assert list(sf.read_records(path, on_damage=on_damage).iterate(threads=1)) == OLD

@@ -12,7 +12,7 @@ from support import framed, until_error
 
 import seqfeed as sf
 import seqfeed.tf as tf
-from seqfeed.records import text
+from seqfeed.storage import text_decoding
 
 WORDS = ["上海", "abc", "def"]
 PACKERS = {
@@ -87,7 +87,7 @@ def test_lines_keep_their_bytes(path, content, lines):
 
 @pytest.mark.parametrize("end", [b"\r", b"\r\n"])
 def test_the_first_line_end_may_lie_between_two_chunks(path, end):
-    lines = [b"x" * (text.CHUNK_BYTES - 1), b"y"]
+    lines = [b"x" * (text_decoding.CHUNK_BYTES - 1), b"y"]
     path.write_bytes(end.join(lines))
     assert list(sf.read_lines(path)) == lines
 

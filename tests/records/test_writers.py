@@ -14,7 +14,7 @@ import fsspec
 import pytest
 
 import seqfeed as sf
-from seqfeed.records import claims, outputs
+from seqfeed.storage import claims, outputs
 
 
 @pytest.fixture(params=["disk", "memory"])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import seqfeed as sf
-from seqfeed.records import members, remote, urls
+from seqfeed.storage import gzip_members, object_store, urls
 
 
 def payloads(count, first=0):
@@ -51,8 +51,8 @@ def test_text_tables_and_vocabularies_are_read_from_urls(folder, tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet")
     from pyarrow import table
 
-    from seqfeed.records.files import File
-    from seqfeed.records.publish import publishing
+    from seqfeed.storage.files import File
+    from seqfeed.storage.publish import publishing
 
     with publishing(File.at(f"{folder}/t.csv.gz")) as stream:
         stream.write(gzip.compress(b"x,y\n1,a\n2,b\n"))
@@ -151,7 +151,7 @@ def test_retries_end_with_an_error_that_is_never_taken_for_damage(store, small_r
     ):
         seen.extend(sf.read_records("flaky://b/a", on_damage=on_damage))
     assert seen == data[: len(seen)]
-    assert sum(request[1] == 10 << 16 for request in store.requests("get")) == remote.ATTEMPTS
+    assert sum(request[1] == 10 << 16 for request in store.requests("get")) == object_store.ATTEMPTS
 
 
 def test_a_listing_is_retried_but_a_refusal_is_not(store):
@@ -234,7 +234,7 @@ def test_an_index_costs_one_pass_and_then_no_request(store):
 def test_a_shuffle_by_chunks_makes_one_read_a_chunk(
     store, small_ranges, monkeypatch, cache_folder, tmp_path, suffix
 ):
-    monkeypatch.setattr(members, "MEMBER_BYTES", 1 << 14)
+    monkeypatch.setattr(gzip_members, "MEMBER_BYTES", 1 << 14)
     data = put(store, f"flaky://b/a{suffix}", payloads(1280), shards=2)
     dataset = sf.read_records("flaky://b").indexed().shuffle(100, seed=3, chunks=True)
     store.log.clear()

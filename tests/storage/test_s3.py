@@ -12,7 +12,8 @@ import pytest
 import s3_server
 
 import seqfeed as sf
-from seqfeed.records import remote, uploading
+from seqfeed.storage import object_store
+from seqfeed.storage import uploads as uploading
 
 pytestmark = pytest.mark.slow
 
@@ -155,7 +156,7 @@ def test_retries_are_bounded(bucket, fault):
     bucket.proxy.fault = lambda request: request.range and fault
     with pytest.raises(OSError, match=f"failed 12 times.*{bucket.url}/a"):
         list(bucket.read("a", on_damage="skip"))
-    assert len(bucket.proxy.reads()) == remote.ATTEMPTS
+    assert len(bucket.proxy.reads()) == object_store.ATTEMPTS
 
 
 def test_a_refusal_is_reported_at_once_as_what_it_is_and_without_the_secret(bucket):

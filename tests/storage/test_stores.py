@@ -14,9 +14,9 @@ from flaky_store import FlakyFileSystem
 from support import flip, framed, until_error
 
 import seqfeed as sf
-from seqfeed.records import remote
+from seqfeed.storage import object_store
 
-FIRST_PAUSE = remote.FIRST_PAUSE_SECONDS
+FIRST_PAUSE = object_store.FIRST_PAUSE_SECONDS
 OLD, NEW = ([age * 1008] * 400 for age in (b"o", b"n"))
 OLD_FILE, NEW_FILE = (framed(records[:1]) * 400 for records in (OLD, NEW))
 
@@ -25,8 +25,8 @@ OLD_FILE, NEW_FILE = (framed(records[:1]) * 400 for records in (OLD, NEW))
 def pauses(monkeypatch):
     """The pauses between attempts, at their real lengths but without waiting."""
     taken = []
-    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", FIRST_PAUSE)
-    monkeypatch.setattr(remote, "_wait", lambda seconds, _: taken.append(seconds))
+    monkeypatch.setattr(object_store, "FIRST_PAUSE_SECONDS", FIRST_PAUSE)
+    monkeypatch.setattr(object_store, "_wait", lambda seconds, _: taken.append(seconds))
     return taken
 
 
@@ -204,9 +204,9 @@ def with_attributes(**attributes):
         (OSError("Forbidden: b/a\nno storage.objects.get access"), PermissionError, 1),  # gcsfs
         (ValueError("Bucket is requester pays."), OSError, 1),
         (with_attributes(code=401), PermissionError, 1),
-        (with_attributes(code=503), OSError, remote.ATTEMPTS),
+        (with_attributes(code=503), OSError, object_store.ATTEMPTS),
         (with_attributes(status_code=403), PermissionError, 1),  # Azure
-        (with_attributes(status_code=429), OSError, remote.ATTEMPTS),
+        (with_attributes(status_code=429), OSError, object_store.ATTEMPTS),
     ],
 )
 def test_refusals_of_gcs_and_azure_are_not_retried(store, error, kind, attempts):

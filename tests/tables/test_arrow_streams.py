@@ -70,7 +70,7 @@ def test_missing_values_follow_the_rules_of_files():
 
 
 def test_a_large_table_stays_in_its_pieces_and_still_shuffles(monkeypatch):
-    monkeypatch.setattr("seqfeed.io.tables.memory._JOINED_BYTES", 0)
+    monkeypatch.setattr("seqfeed.tables.arrow_sources._JOINED_BYTES", 0)
     table = pa.table({"n": range(1000), "ids": [[n] * (n % 3) for n in range(1000)]})
     rows = sf.from_arrow(pa.Table.from_batches(table.to_batches(64)))
     assert columns(rows) == table.to_pydict()
@@ -78,7 +78,7 @@ def test_a_large_table_stays_in_its_pieces_and_still_shuffles(monkeypatch):
     edited = table.set_column(0, "n", pa.array([-1, *range(1, 1000)]))
     other = sf.from_arrow(pa.Table.from_batches(edited.to_batches(64)))
     for compared in (2**32, 0):
-        monkeypatch.setattr("seqfeed.io.tables.memory._COMPARED_BYTES", compared)
+        monkeypatch.setattr("seqfeed.tables.arrow_sources._COMPARED_BYTES", compared)
         rows, other = pickle.loads(pickle.dumps((rows, other)))
         with pytest.raises(sf.StateError, match="content"):
             iter(other).load_state_dict(iter(rows).state_dict())
@@ -92,7 +92,7 @@ def test_a_large_table_stays_in_its_pieces_and_still_shuffles(monkeypatch):
     ],
 )
 def test_what_a_state_knows_a_table_by_stays_the_same(monkeypatch, rows, recipe, content):
-    monkeypatch.setattr("seqfeed.io.tables.memory._JOINED_BYTES", 0)
+    monkeypatch.setattr("seqfeed.tables.arrow_sources._JOINED_BYTES", 0)
     table = pa.Table.from_batches(pa.table({"x": range(10)}).to_batches(rows))
     state = iter(sf.from_arrow(table)).state_dict()
     assert (state["recipe"], state["data"]["content"]) == ([recipe], content)

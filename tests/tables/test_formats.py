@@ -12,8 +12,8 @@ from support import framed
 from table_helpers import read
 
 import seqfeed as sf
-from seqfeed.io import formats
-from seqfeed.records import shards
+from seqfeed.storage import shard_names
+from seqfeed.tables import formats
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_only_the_base_name_counts(name, expected):
 
 @pytest.mark.parametrize("suffix", ["", ".gz", ".tfrecord", ".csv.lz4", ".CSV.GZ"])
 def test_shard_numbers_stand_before_all_suffixes(suffix):
-    assert shards.names(f"v1.x/a{suffix}", 1) == [f"v1.x/a-00000-of-00001{suffix}"]
+    assert shard_names.names(f"v1.x/a{suffix}", 1) == [f"v1.x/a-00000-of-00001{suffix}"]
 
 
 def test_a_folder_s_name_does_not_compress(tmp_path):

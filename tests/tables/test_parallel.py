@@ -21,7 +21,7 @@ def test_unequal_line_counts_are_an_error(tmp_path, monkeypatch, left, right):
     files, cause = [tmp_path / "pt", tmp_path / "en"], f"pt has {left}, but .*en has {right}"
     with pytest.raises(sf.DataError, match=cause):
         sf.read_parallel(files)
-    monkeypatch.setattr("seqfeed.io.parallel._COUNTED_BYTES", 0)
+    monkeypatch.setattr("seqfeed.io.parallel_text._COUNTED_BYTES", 0)
     rows, seen = sf.read_parallel(files), []
     with pytest.raises(sf.DataError, match=cause):
         seen.extend(rows)

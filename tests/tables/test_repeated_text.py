@@ -7,10 +7,10 @@ import pytest
 from table_helpers import columns
 
 import seqfeed as sf
-from seqfeed.io.tables.base import Budget
-from seqfeed.io.tables.options import Options
-from seqfeed.io.tables.parquet import ParquetReader
-from seqfeed.records.files import File
+from seqfeed.storage.files import File
+from seqfeed.tables.options import Options
+from seqfeed.tables.parquet import ParquetReader
+from seqfeed.tables.table_reader import Budget
 
 LONG = "a" * 50_000
 
@@ -40,8 +40,8 @@ def test_text_in_a_dictionary_reads_and_resumes_as_plain_text_does(monkeypatch, 
     text = coded([1, None, 0, 1], ["a", "bc"])
     inner = pa.ListArray.from_arrays([0, 1, 1, 3, 4], pa.StructArray.from_arrays([text], ["k"]))
     table = pa.table({"x": text, "in": inner, "n": coded([0, 0, 1, 1], ["7", "8"])})
-    monkeypatch.setattr("seqfeed.io.tables.memory._JOINED_BYTES", 0)
-    monkeypatch.setattr("seqfeed.io.tables.coded._PART_BYTES", 1)
+    monkeypatch.setattr("seqfeed.tables.arrow_sources._JOINED_BYTES", 0)
+    monkeypatch.setattr("seqfeed.tables.dictionaries._PART_BYTES", 1)
     lazy, plain = (
         sf.from_arrow(pa.Table.from_batches(each.to_batches(chunk)), **options).shuffle(seed=0)
         for each in (table, pa.Table.from_pylist(table.to_pylist()))

@@ -5,7 +5,7 @@ import pytest
 
 import seqfeed.tf as tf
 from seqfeed.arrays import Ragged, Strings
-from seqfeed.tf._core.columns import ahead, batched, column_of, conformed, elements, unbatched
+from seqfeed.tf._tensors.columns import ahead, batched, column_of, conformed, elements, unbatched
 
 ragged, sparse = tf.ragged.constant, tf.sparse.from_dense
 SAMPLES = [

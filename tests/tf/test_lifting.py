@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seqfeed.tf as tf
-from seqfeed.tf._core.tracing import Traced, as_element, join_elements, split_elements
+from seqfeed.tf._tracing.traced_function import Traced, as_element, join_elements, split_elements
 
 CASES = runpy.run_path(str(Path(__file__).parents[2] / "conformance" / "more_ops" / "in_map.py"))
 SPECS = {key: tf.TensorSpec(*parts) for key, parts in CASES["SIGNATURE"].items()}

@@ -7,7 +7,7 @@ import pytest
 
 import seqfeed.tf as tf
 from seqfeed.arrays import Ragged, Strings
-from seqfeed.tf._core.tracing import Traced
+from seqfeed.tf._tracing.traced_function import Traced
 
 NUMBER = (tf.TensorSpec([], tf.int64),)
 SEQUENCE = (tf.TensorSpec([None], tf.int64),)

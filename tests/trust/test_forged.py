@@ -8,7 +8,7 @@ import pytest
 from support import crc32c, flip, framed
 
 import seqfeed as sf
-from seqfeed.pipeline import state as saved
+from seqfeed.pipeline.engine import state as saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
 

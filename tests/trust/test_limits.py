@@ -9,7 +9,7 @@ import pytest
 from support import crc32c, field, framed, header
 
 import seqfeed as sf
-from seqfeed.records import compression, members
+from seqfeed.storage import compression, gzip_members
 
 EVERY_WAY = """
     cap_memory(150)
@@ -60,8 +60,8 @@ def test_a_small_gzip_of_many_records_streams_in_flat_memory(python, tmp_path):
 
 def test_a_gzip_member_that_understates_its_size_is_not_inflated_whole(python, tmp_path):
     body = bomb(framed([b"a"]))[10:]
-    fields = struct.pack("<BBQQQ", 1, 1, members.HEADER_BYTES + len(body), 0, 17)
-    prefix = members.pack(np.zeros(0, np.uint8), 0, True, 1)[:16]
+    fields = struct.pack("<BBQQQ", 1, 1, gzip_members.HEADER_BYTES + len(body), 0, 17)
+    prefix = gzip_members.pack(np.zeros(0, np.uint8), 0, True, 1)[:16]
     (tmp_path / "file").write_bytes(prefix + fields + struct.pack("<I", crc32c(fields)) + body)
     error = "DamageError: file, record 1 (byte 17): the checksum of the record's length is wrong"
     assert python(EVERY_WAY) == [error, error, "[b'a']"]

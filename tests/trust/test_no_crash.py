@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import seqfeed as sf
-from seqfeed.pipeline.run import Cancelled, Session
+from seqfeed.pipeline.engine.run import Cancelled, Session
 from seqfeed.workers import Workers
 
 COUNT = 40_000
@@ -115,7 +115,7 @@ def test_offsets_may_change_while_the_kernel_reads_them(python):
 def test_a_file_cut_while_it_is_read_gives_right_rows_and_then_an_error(
     files, tmp_path, monkeypatch, name, indexed
 ):
-    monkeypatch.setattr("seqfeed.records.access.RUN_BYTES", 1 << 18)
+    monkeypatch.setattr("seqfeed.records.random_access.RUN_BYTES", 1 << 18)
     path = tmp_path / name
     with open(files[name], "rb") as original:
         path.write_bytes(original.read())

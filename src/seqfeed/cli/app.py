@@ -27,9 +27,9 @@ from seqfeed.cli.options import (
     Storage,
 )
 from seqfeed.io import targets
-from seqfeed.records.files import File
-from seqfeed.records.finding import find
-from seqfeed.records.publish import publishing
+from seqfeed.storage.files import File
+from seqfeed.storage.patterns import find
+from seqfeed.storage.publish import publishing
 
 _STYLE: dict[str, Any] = {
     "add_completion": False,

@@ -11,15 +11,15 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from seqfeed.cli.console import draw, say, say_json, with_flags
-from seqfeed.io.describing import page
-from seqfeed.io.describing.wording import counted, size
-from seqfeed.records import store, urls
+from seqfeed.storage import cache_folder, urls
+from seqfeed.tools.describe import html_page
+from seqfeed.tools.describe.phrases import counted, size
 
 if TYPE_CHECKING:
-    from seqfeed.io.checking import Report
-    from seqfeed.io.converting.convert import Conversion
-    from seqfeed.io.describing.description import Description
-    from seqfeed.io.kept import CacheEntry, Indexed
+    from seqfeed.tools.cache_listing import CacheEntry, Indexed
+    from seqfeed.tools.convert.conversion import Conversion
+    from seqfeed.tools.describe.description import Description
+    from seqfeed.tools.verify import Report
 
 
 def goes_to_file() -> bool:
@@ -32,12 +32,12 @@ def is_our_page(path: str) -> bool:
     """Whether a file is an earlier page of ours, which may be replaced without asking."""
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as stream:
-            return stream.read(len(page.OPENING)) == page.OPENING.encode()
+            return stream.read(len(html_page.OPENING)) == html_page.OPENING.encode()
     return False
 
 
 def description(found: Description, style: Any) -> None:
-    from seqfeed.io.describing import terminal
+    from seqfeed.tools.describe import terminal
 
     draw(lambda console: terminal.show(found, console, style))
 
@@ -82,11 +82,13 @@ def conversion(done: Conversion) -> None:
 
 def indexes(built: Sequence[Indexed]) -> None:
     records = counted(sum(each.records for each in built), "record")
-    say(f"Indexed {records} in {counted(len(built), 'file')}; kept in {store.cache_folder()}")
+    say(
+        f"Indexed {records} in {counted(len(built), 'file')}; kept in {cache_folder.cache_folder()}"
+    )
 
 
 def cache(entries: Sequence[CacheEntry], *, removed: bool, as_json: bool) -> None:
-    folder, total = store.cache_folder(), sum(entry.size for entry in entries)
+    folder, total = cache_folder.cache_folder(), sum(entry.size for entry in entries)
     if as_json:
         return say_json(
             {"folder": str(folder), "size": total, "entries": list(map(asdict, entries))}

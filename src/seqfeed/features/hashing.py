@@ -11,7 +11,7 @@ import numpy as np
 from seqfeed.arrays.offsets import Ints
 from seqfeed.features.keys import fingerprint64
 from seqfeed.features.values import map_values
-from seqfeed.pipeline.contents import attributes
+from seqfeed.pipeline.fingerprint.value_parts import attributes
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from seqfeed.extras import require
 from seqfeed.features import storage, wordpiece
-from seqfeed.records.files import StorageOptions
+from seqfeed.storage.files import StorageOptions
 
 FILES = ("tokenizer.json", "vocab.txt")
 _HUB_NAME = re.compile(r"(?!.*\.(?:json|txt)$)\w[\w.-]*(?:/\w[\w.-]*)?", re.ASCII)

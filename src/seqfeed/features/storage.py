@@ -6,8 +6,8 @@ import os
 from typing import TypeAlias
 
 from seqfeed import _kernel
-from seqfeed.records import lines, publish
-from seqfeed.records.files import File, StorageOptions
+from seqfeed.storage import lines, publish
+from seqfeed.storage.files import File, StorageOptions
 
 Path: TypeAlias = str | os.PathLike[str]
 

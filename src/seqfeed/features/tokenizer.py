@@ -23,10 +23,10 @@ from seqfeed.features.backend import Backend, shared_backend
 from seqfeed.features.sources import Definition, find_definition
 from seqfeed.features.values import RowError, map_values, read_values
 from seqfeed.features.vocabulary import checked_ids
-from seqfeed.pipeline.contents import attributes
-from seqfeed.pipeline.cuts import note_truncated
-from seqfeed.records import urls
-from seqfeed.records.files import StorageOptions
+from seqfeed.pipeline.engine.truncation import note_truncated
+from seqfeed.pipeline.fingerprint.value_parts import attributes
+from seqfeed.storage import urls
+from seqfeed.storage.files import StorageOptions
 
 Keep = Literal["first", "last"]
 

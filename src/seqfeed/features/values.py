@@ -12,8 +12,8 @@ from seqfeed.arrays import Padded, Ragged, Strings, foreign, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import DataError, SchemaError
+from seqfeed.pipeline.arrow_export import column_blocks
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.exporting import column_blocks
 
 _SCALARS = (str, bytes, int, float, np.generic)
 

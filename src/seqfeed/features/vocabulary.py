@@ -19,9 +19,9 @@ from seqfeed.features import storage
 from seqfeed.features.hashing import HashBuckets
 from seqfeed.features.keys import Index, Keys, as_keys, distinct, kind
 from seqfeed.features.values import RowError, map_values, read_values
-from seqfeed.pipeline.contents import attributes
-from seqfeed.records import urls
-from seqfeed.records.files import StorageOptions
+from seqfeed.pipeline.fingerprint.value_parts import attributes
+from seqfeed.storage import urls
+from seqfeed.storage.files import StorageOptions
 
 _FORMAT, _VERSION = "seqfeed.vocabulary", 1
 

@@ -8,16 +8,16 @@ from collections.abc import Hashable, Sequence
 
 from seqfeed import limits
 from seqfeed.errors import LimitError
-from seqfeed.io import formats
-from seqfeed.records import claims, shards, urls
-from seqfeed.records.files import File, StorageOptions
+from seqfeed.storage import claims, shard_names, urls
+from seqfeed.storage.files import File, StorageOptions
+from seqfeed.tables import formats
 
 
 def paths_for(name: str, count: int) -> list[str]:
     """Return the paths of an output with so many shards, or as many as `name@8` says."""
     if name.endswith("/"):
         raise ValueError(f"{urls.shown(name)!r} is a folder: add a name such as data.tfrecord")
-    spellings = shards.expand(name)
+    spellings = shard_names.expand(name)
     if (most := max([count, *map(len, spellings)])) > limits.shards:
         raise LimitError(
             f"{most} shards are more than seqfeed.limits.shards = {limits.shards}. The number is "
@@ -30,7 +30,7 @@ def paths_for(name: str, count: int) -> list[str]:
                 f"{urls.shown(name)} names {len(spellings[0])} shards, but shards={count}"
             )
         return spellings[0]
-    return [name] if count == 1 else shards.names(name, count)
+    return [name] if count == 1 else shard_names.names(name, count)
 
 
 def require_record_name(name: str) -> None:
@@ -57,7 +57,7 @@ def check_targets(
     remove them, and nobody has named them.
     """
     targets = [File.at(path, storage_options) for path in paths]
-    alone = len(targets) == 1 and shards.is_part(targets[0].location)
+    alone = len(targets) == 1 and shard_names.is_part(targets[0].location)
     earlier = [] if alone else claims.set_of(targets[0])
     existing = {_identity(file): file for file in [*earlier, *targets] if _exists(file)}
     for file in inputs if existing else ():
@@ -72,7 +72,7 @@ def check_targets(
             raise IsADirectoryError(errno.EISDIR, "the output must name a file", file.path)
     new = {file.location for file in targets}
     if stale := next((file for file in earlier if file.location not in new), None):
-        number = shards.whole_and_count(stale.location)[1]
+        number = shard_names.whole_and_count(stale.location)[1]
         cause = (
             f"it is {f'one of {number} shards' if number else 'the whole'} of an earlier write of "
             "this name, which cannot stay beside the new output. Delete it, or choose another name"

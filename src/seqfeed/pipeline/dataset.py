@@ -18,35 +18,31 @@ import numpy as np
 from seqfeed.arrays.offsets import row_index
 from seqfeed.arrays.padding import count as whole
 from seqfeed.messages import schema as schemas
-from seqfeed.pipeline import (
-    batching,
-    exporting,
-    mapping,
-    selecting,
-    shuffling,
-)
-from seqfeed.pipeline import state as saved
-from seqfeed.pipeline.chance import UNSEEDED, Seed
-from seqfeed.pipeline.chunks import Chunk
-from seqfeed.pipeline.collating import ColumnOptions
-from seqfeed.pipeline.distributing import Distribute
-from seqfeed.pipeline.epochs import Progress, drawn_seeds, progress_of
+from seqfeed.pipeline import arrow_export
+from seqfeed.pipeline.engine import state as saved
+from seqfeed.pipeline.engine.chunks import Chunk
+from seqfeed.pipeline.engine.epochs import Progress, drawn_seeds, progress_of
+from seqfeed.pipeline.engine.leaks import mover, refuse_leak
+from seqfeed.pipeline.engine.repeatability import repeatable
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.seeds import UNSEEDED, Seed
+from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.iterator import DatasetIterator
-from seqfeed.pipeline.mapping import Caller
-from seqfeed.pipeline.parsing import Parse
-from seqfeed.pipeline.parts import mover, refuse_leak
-from seqfeed.pipeline.prefetching import Prefetch
-from seqfeed.pipeline.reading import IndexedRecordFiles
-from seqfeed.pipeline.repeatability import repeatable
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.sources import Generated, Slices
-from seqfeed.pipeline.stage import Stage
-from seqfeed.records.files import PathLike
+from seqfeed.pipeline.stages import batch, shuffle, take_skip_repeat
+from seqfeed.pipeline.stages import map as mapping
+from seqfeed.pipeline.stages.collate import ColumnOptions
+from seqfeed.pipeline.stages.distribute import Distribute
+from seqfeed.pipeline.stages.file_sources import IndexedRecordFiles
+from seqfeed.pipeline.stages.map import Caller
+from seqfeed.pipeline.stages.memory_sources import Generated, Slices
+from seqfeed.pipeline.stages.parse import Parse
+from seqfeed.pipeline.stages.prefetch import Prefetch
+from seqfeed.storage.files import PathLike
 from seqfeed.workers import default_threads
 
 if TYPE_CHECKING:
-    from seqfeed.pipeline.splitting import By, Key
+    from seqfeed.pipeline.stages.split import By, Key
 
 T = TypeVar("T")
 PerColumn: TypeAlias = T | Mapping[Any, T]
@@ -116,7 +112,7 @@ class Dataset:
         Its numbers differ between elements, and between epochs unless `reshuffle` is false. They
         are the same on any number of threads, workers and ranks, and after resuming.
         """
-        from seqfeed.pipeline.drawing import RandomMap
+        from seqfeed.pipeline.stages.random_map import RandomMap
 
         if not reshuffle and (moving := mover(self._stage)):
             raise ValueError(
@@ -146,7 +142,7 @@ class Dataset:
         self, function: Callable[..., Iterable[Any]], cycle_length: int = 8, block_length: int = 1
     ) -> Dataset:
         """Like `flat_map`, but `cycle_length` datasets take turns of `block_length` elements."""
-        from seqfeed.pipeline.interleaving import Interleave
+        from seqfeed.pipeline.stages.interleave import Interleave
 
         lengths = whole("cycle_length", cycle_length, 1), whole("block_length", block_length, 1)
         return Dataset(Interleave(self._stage, _Opener(Caller(function)), *lengths))
@@ -167,27 +163,29 @@ class Dataset:
         has a new order unless `reshuffle` is false.
         """
         slots = None if buffer_size is None else whole("buffer_size", buffer_size, 1)
-        return Dataset(shuffling.shuffled(self._stage, slots, Seed.of(seed), chunks, reshuffle))
+        return Dataset(shuffle.shuffled(self._stage, slots, Seed.of(seed), chunks, reshuffle))
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Run `count` epochs one after another, or without end."""
         return Dataset(
-            selecting.Repeat(self._stage, None if count in (None, -1) else whole("count", count))
+            take_skip_repeat.Repeat(
+                self._stage, None if count in (None, -1) else whole("count", count)
+            )
         )
 
     def take(self, count: int) -> Dataset:
         """Keep the first `count` elements, or all for -1. After a shuffle they are a new sample."""
         if count == -1:
             return Dataset(self._stage)
-        return Dataset(selecting.Take(self._stage, whole("count", count)))
+        return Dataset(take_skip_repeat.Take(self._stage, whole("count", count)))
 
     def skip(self, count: int) -> Dataset:
         """Leave out the first `count` elements, or all for -1. Call it before any shuffle."""
         if count == -1:
-            return Dataset(selecting.Take(self._stage, 0))
+            return Dataset(take_skip_repeat.Take(self._stage, 0))
         if is_part := whole("count", count) > 0:
             refuse_leak(self._stage, "skip")
-        return Dataset(selecting.Skip(self._stage, int(count), is_part))
+        return Dataset(take_skip_repeat.Skip(self._stage, int(count), is_part))
 
     def shard(self, count: int, index: int) -> Dataset:
         """Keep every `count`th element, starting at `index`. Call it before any shuffle.
@@ -203,7 +201,7 @@ class Dataset:
                     "shards that are made in several processes would overlap, so a shuffle or mix "
                     "before shard() needs a seed. Or use split(), or shuffle after shard()."
                 )
-        return Dataset(selecting.Shard(self._stage, int(count), int(index), is_part))
+        return Dataset(take_skip_repeat.Shard(self._stage, int(count), int(index), is_part))
 
     def split(
         self,
@@ -219,27 +217,27 @@ class Dataset:
         which 7, 7.0 and "7" are one key unless `by="typed"`. Without a key it follows from the
         record's content, or for data in memory from its position; `by` asks for either anywhere.
         """
-        from seqfeed.pipeline import splitting
+        from seqfeed.pipeline.stages import split
 
-        return tuple(map(Dataset, splitting.split(self._stage, fractions, key, seed, by)))
+        return tuple(map(Dataset, split.split(self._stage, fractions, key, seed, by)))
 
     def zip(self, *others: Dataset) -> Dataset:
         """Return tuples of this dataset's and the others' elements, until one of them ends."""
-        from seqfeed.pipeline import combining
+        from seqfeed.pipeline.stages import combine
 
-        return Dataset(combining.Zip(_stages([self, *others])))
+        return Dataset(combine.Zip(_stages([self, *others])))
 
     def concatenate(self, *others: Dataset) -> Dataset:
         """Return this dataset's elements, then each other's."""
-        from seqfeed.pipeline import combining
+        from seqfeed.pipeline.stages import combine
 
-        return Dataset(combining.Concatenate.of(list(_stages([self, *others]))))
+        return Dataset(combine.Concatenate.of(list(_stages([self, *others]))))
 
     # Batching.
 
     def batch(self, size: int, drop_remainder: bool = False) -> Dataset:
         """Group elements into columns: `Ragged` for sequences, arrays for the rest."""
-        return Dataset(batching.Batch(self._stage, whole("size", size, 1), bool(drop_remainder)))
+        return Dataset(batch.Batch(self._stage, whole("size", size, 1), bool(drop_remainder)))
 
     def padded_batch(
         self,
@@ -263,7 +261,7 @@ class Dataset:
         widths = {"max_length": max_length, "length": length, "multiple": multiple}
         options = self._padding(**widths, boundaries=boundaries, keep=keep, side=side, fill=fill)
         return Dataset(
-            batching.PaddedBatch(self._stage, whole("size", size, 1), bool(drop_remainder), options)
+            batch.PaddedBatch(self._stage, whole("size", size, 1), bool(drop_remainder), options)
         )
 
     def batch_by_length(
@@ -281,7 +279,7 @@ class Dataset:
         Rows are sorted `window` at a time. A batch has at most `size` rows, and in no column do its
         rows times its width exceed `max_tokens`. `padding` is the options of `padded_batch`.
         """
-        from seqfeed.pipeline.by_length import ByLength
+        from seqfeed.pipeline.stages.batch_by_length import ByLength
 
         size = None if size is None else whole("size", size, 1)
         max_tokens = None if max_tokens is None else whole("max_tokens", max_tokens, 1)
@@ -306,7 +304,7 @@ class Dataset:
          'x_segment_ids': array([1, 1, 2, 0], dtype=int32),
          'x_positions':   array([0, 1, 0, 0], dtype=int32)}
         """
-        from seqfeed.pipeline.packing import Pack
+        from seqfeed.pipeline.stages.pack import Pack
 
         options = self._padding(length=length, max_length=max_length, keep=keep, fill=fill)
         return Dataset(Pack(self._stage, whole("window", window, 1), options))
@@ -316,7 +314,7 @@ class Dataset:
 
     def unbatch(self) -> Dataset:
         """Replace each batch by its rows, without their padding."""
-        return Dataset(batching.Unbatch(self._stage))
+        return Dataset(batch.Unbatch(self._stage))
 
     def distribute(
         self, rank: int, world_size: int, *, remainder: Literal["split", "drop"] = "split"
@@ -344,8 +342,8 @@ class Dataset:
         If a function uses something that cannot be compared, such as a connection, give a
         `version`, and change that when the results would.
         """
-        from seqfeed.pipeline.caching import Cache
-        from seqfeed.pipeline.disk_cache import DiskCache
+        from seqfeed.pipeline.stages.cache import Cache
+        from seqfeed.pipeline.stages.disk_cache import DiskCache
 
         stage = self._stage
         return Dataset(Cache(stage) if path is None else DiskCache.at(stage, path, version))
@@ -375,8 +373,8 @@ class Dataset:
         Strings are binary, except in the columns named in `text`. The types are those of the first
         rows, unless a `schema` is given. The epoch counter is left alone.
         """
-        blocks = exporting.column_blocks(self._stage, self._run())
-        return exporting.arrow_reader(blocks, [text] if isinstance(text, str) else text, schema)
+        blocks = arrow_export.column_blocks(self._stage, self._run())
+        return arrow_export.arrow_reader(blocks, [text] if isinstance(text, str) else text, schema)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
@@ -493,7 +491,7 @@ def mix(
 
     A dataset that ends drops out, so every element comes once; `until="first"` stops there instead.
     """
-    from seqfeed.pipeline import combining
+    from seqfeed.pipeline.stages import combine
 
     stages = _stages(datasets)
     shares = (1.0,) * len(stages) if weights is None else tuple(map(float, weights))
@@ -501,4 +499,4 @@ def mix(
         raise ValueError("each dataset needs a weight of at least 0, and not all may be 0")
     if until not in ("all", "first"):
         raise ValueError(f"until must be 'all' or 'first', not {until!r}")
-    return Dataset(combining.Mix(stages, shares, Seed.of(seed), until))
+    return Dataset(combine.Mix(stages, shares, Seed.of(seed), until))

@@ -12,13 +12,14 @@ from functools import partial
 from typing import Any, Self
 
 from seqfeed.errors import StateError
-from seqfeed.pipeline import agreement, distributing
-from seqfeed.pipeline import state as saved
-from seqfeed.pipeline.chunks import Chunk, Marks, Position, State, Stream
-from seqfeed.pipeline.epochs import Progress, drawn_seeds
-from seqfeed.pipeline.run import Run, Session
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline import agreement
+from seqfeed.pipeline.engine import state as saved
+from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
+from seqfeed.pipeline.engine.epochs import Progress, drawn_seeds
+from seqfeed.pipeline.engine.run import Run, Session
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages import distribute
 
 _MOST_ELEMENTS = 2048  # That become Python objects at a time.
 
@@ -195,14 +196,8 @@ class DatasetIterator:
             raise StateError("the recipe differs: the state has another number of drawn seeds")
         self._stop()
         progress, position = self._progress, state["position"]
-        if (
-            isinstance(position, dict)
-            and "rows" in position
-            and not distributing.final(self._stage)
-        ):
-            self._stage = distributing.Distribute(
-                self._stage, 0, 1, "split"
-            )  # Ranks split a batch.
+        if isinstance(position, dict) and "rows" in position and not distribute.final(self._stage):
+            self._stage = distribute.Distribute(self._stage, 0, 1, "split")  # Ranks split a batch.
         progress.epoch, progress.seeds = state["epoch"] + state["finished"], seeds
         if state["entropy"] is not None:
             progress.entropy = state["entropy"]

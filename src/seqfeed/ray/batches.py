@@ -13,8 +13,8 @@ from seqfeed.arrays.blocks import Columns
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import SchemaError
 from seqfeed.extras import require
-from seqfeed.pipeline.collating import Collator, ColumnOptions
-from seqfeed.pipeline.run import Session
+from seqfeed.pipeline.engine.run import Session
+from seqfeed.pipeline.stages.collate import Collator, ColumnOptions
 from seqfeed.ray import _ray
 
 pa = arrow.pa

@@ -15,11 +15,12 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError, LimitError
-from seqfeed.records import compression, signatures
-from seqfeed.records.compression import Anchor, Break, Codec, Piece
-from seqfeed.records.files import File, Reader
-from seqfeed.records.local import Replaced
+from seqfeed.records import signatures
 from seqfeed.records.signatures import OtherFormat
+from seqfeed.storage import compression
+from seqfeed.storage.compression import Anchor, Break, Codec, Piece
+from seqfeed.storage.files import File, Reader
+from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import INLINE, Workers, check_wanted
 
 HEADER_BYTES, FRAME_BYTES = 12, 16

@@ -14,10 +14,11 @@ import numpy as np
 from seqfeed import _kernel, limits
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import warn
-from seqfeed.records import compression, digests, framing, hub, signatures, store, urls
-from seqfeed.records.compression import Anchor, Codec
-from seqfeed.records.files import File
+from seqfeed.records import framing, signatures
 from seqfeed.records.framing import Damage
+from seqfeed.storage import cache_folder, compression, digests, hub, urls
+from seqfeed.storage.compression import Anchor, Codec
+from seqfeed.storage.files import File
 
 MAGIC, VERSION = b"SFINDEX\n", 1
 _MOST_INFLATION = 4096  # Deflate reaches 1,032, and recovery may inflate some bytes again.
@@ -55,7 +56,7 @@ def cache_path(file: File, suffix: str = ".index") -> Path:
         location = hub.without_revision(file.location) if file.store.is_hub else file.location
         source += f" {urls.without_logins(location)} {file.store.place}"
     name = digests.of(os.fsencode(source), 32)
-    return store.cache_folder() / f"{name}{suffix}"
+    return cache_folder.cache_folder() / f"{name}{suffix}"
 
 
 def _source(file: File) -> str:
@@ -80,8 +81,8 @@ def open_index(file: File, *, skip: bool) -> FileIndex:
         _build(file, fingerprint, skip, stream)
 
     try:
-        index = store.open_or_build(
-            path, lambda: parse(store.map_file(path), file, fingerprint), build
+        index = cache_folder.open_or_build(
+            path, lambda: parse(cache_folder.map_file(path), file, fingerprint), build
         )
     except OSError as error:
         unusable = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EPERM)
@@ -99,7 +100,7 @@ def open_index(file: File, *, skip: bool) -> FileIndex:
 
 
 def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> None:
-    writer = store.ContainerWriter(stream, MAGIC)
+    writer = cache_folder.ContainerWriter(stream, MAGIC)
     count = end = content = 0
     anchors, gaps = {Anchor()}, []
     codec: Codec = "none"
@@ -131,7 +132,7 @@ def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> 
 
 def parse(data: Bytes | None, file: File, fingerprint: list[Any]) -> FileIndex | None:
     """Return the index in `data`, or None unless it is whole and describes this file as it is."""
-    if not (container := store.read_container(data, MAGIC)):
+    if not (container := cache_folder.read_container(data, MAGIC)):
         return None
     body, footer = container
     try:

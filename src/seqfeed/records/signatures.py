@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from seqfeed import _kernel
 from seqfeed.errors import DamageError
-from seqfeed.records import compression, suffixes
+from seqfeed.storage import compression, suffixes
 
 HEAD_BYTES = 512
 PREFACE = "this is not a TFRecord file: it is "

@@ -30,20 +30,8 @@ from seqfeed.tf import (
     train,
 )
 from seqfeed.tf._config import config
-from seqfeed.tf._core.names import lacking as _lacking
-from seqfeed.tf._core.names import namespace as _namespace
-from seqfeed.tf._core.ragged_tensor import RaggedTensor
-from seqfeed.tf._core.shapes import TensorShape
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import (
-    NoneTensorSpec,
-    RaggedTensorSpec,
-    SparseTensorSpec,
-    TensorSpec,
-    TypeSpec,
-)
-from seqfeed.tf._core.specs import spec_of as type_spec_from_value
-from seqfeed.tf._core.tensor import Tensor
+from seqfeed.tf._missing_names import lacking as _lacking
+from seqfeed.tf._missing_names import namespace as _namespace
 from seqfeed.tf._old_names import *
 from seqfeed.tf._ops import calls as _calls
 from seqfeed.tf._ops import operators as _operators
@@ -191,6 +179,18 @@ from seqfeed.tf._ops.selection import (
 )
 from seqfeed.tf._ops.strings import as_string
 from seqfeed.tf._ops.tensor_array import TensorArray
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
+from seqfeed.tf._tensors.shapes import TensorShape
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import (
+    NoneTensorSpec,
+    RaggedTensorSpec,
+    SparseTensorSpec,
+    TensorSpec,
+    TypeSpec,
+)
+from seqfeed.tf._tensors.specs import spec_of as type_spec_from_value
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf._tokenizer import Tokenizer
 from seqfeed.tf.dtypes import (
     DType,

@@ -12,10 +12,10 @@ import numpy as np
 from seqfeed.features import HashBuckets
 from seqfeed.features.keys import Index
 from seqfeed.tf import io
-from seqfeed.tf._core.dtypes import DType, string
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
-from seqfeed.tf._core.sparse_tensor import SparseTensor, bounding_shape, coordinates
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._tensors.dtypes import DType, string
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor, bounding_shape, coordinates
+from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf.errors import DTypeError, ShapeError
 
 Features = Mapping[str, Any]

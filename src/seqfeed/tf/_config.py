@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from seqfeed.tf._core.names import namespace
+from seqfeed.tf._missing_names import namespace
 from seqfeed.tf._ops.calls import run_functions_eagerly
 
 

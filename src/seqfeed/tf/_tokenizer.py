@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from seqfeed import features
-from seqfeed.tf._core.columns import column_of, elements
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import DType, int64, require_kind, string
-from seqfeed.tf._core.layout import as_rows, depth
-from seqfeed.tf._core.operation import emit
-from seqfeed.tf._core.ragged_tensor import operand, ragged_rank_of, ragged_spec
-from seqfeed.tf._core.rows import deepened
-from seqfeed.tf._core.specs import spec_of
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._io.failures import leave_trace, translating
 from seqfeed.tf._ops.selection import gather
+from seqfeed.tf._tensors.columns import column_of, elements
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import DType, int64, require_kind, string
+from seqfeed.tf._tensors.layout import as_rows, depth
+from seqfeed.tf._tensors.ragged_tensor import operand, ragged_rank_of, ragged_spec
+from seqfeed.tf._tensors.rows import deepened
+from seqfeed.tf._tensors.specs import spec_of
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.operation import emit
 
 
 class Tokenizer:

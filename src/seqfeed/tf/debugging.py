@@ -1,7 +1,7 @@
 """`tf.debugging`: assertions, which a traced function checks for each element."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.checks import (
     Assert,
     assert_all_finite,

@@ -1,8 +1,10 @@
 """`tf.dtypes`: the element types."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core import dtypes as _dtypes
-from seqfeed.tf._core.dtypes import (
+from seqfeed.tf._missing_names import lacking as _lacking
+from seqfeed.tf._ops.elementwise import cast, saturate_cast
+from seqfeed.tf._tensors import dtypes as _dtypes
+from seqfeed.tf._tensors.dtypes import (
     DType,
     as_dtype,
     complex64,
@@ -20,8 +22,6 @@ from seqfeed.tf._core.dtypes import (
     uint32,
     uint64,
 )
-from seqfeed.tf._core.names import lacking as _lacking
-from seqfeed.tf._ops.elementwise import cast, saturate_cast
 
 bool, double, half = _dtypes.bool_, float64, float16
 

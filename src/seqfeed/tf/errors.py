@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from seqfeed.tf._core.names import lacking
+from seqfeed.tf._missing_names import lacking
 
 __all__ = [
     "AbortedError", "AlreadyExistsError", "CancelledError", "DataLossError",

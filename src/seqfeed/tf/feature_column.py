@@ -20,8 +20,8 @@ from seqfeed.features import storage
 from seqfeed.features.keys import as_keys
 from seqfeed.tf import _columns
 from seqfeed.tf._columns import CategoricalColumn, EmbeddingColumn, KeyedColumn, NumericColumn
-from seqfeed.tf._core.dtypes import DType, as_dtype, float32, int64, string
-from seqfeed.tf._core.names import lacking, refuse
+from seqfeed.tf._missing_names import lacking, refuse
+from seqfeed.tf._tensors.dtypes import DType, as_dtype, float32, int64, string
 
 __all__ = [
     "bucketized_column", "categorical_column_with_hash_bucket", "categorical_column_with_identity",

@@ -1,7 +1,7 @@
 """`tf.gfile`, which TensorFlow 2 renamed to `tf.io.gfile`."""
 
-from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._io import files as _files
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.removed import respelled as _respelled
 
 GFile = FastGFile = Open = _files.GFile

@@ -1,7 +1,7 @@
 """`tf.linalg`: products, norms and masks."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.creation import eye
 from seqfeed.tf._ops.linalg import band_part, l2_normalize, matmul, matrix_transpose, matvec, norm
 

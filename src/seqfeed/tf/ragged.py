@@ -1,7 +1,7 @@
 """`tf.ragged`: ragged tensors."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.joining import stack_ragged as stack
 from seqfeed.tf._ops.ragged import (
     constant,

@@ -1,7 +1,7 @@
 """`tf.random`: TensorFlow's distributions, though not its sequences of numbers."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.sampling import (
     categorical,
     normal,

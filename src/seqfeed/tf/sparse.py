@@ -1,8 +1,7 @@
 """`tf.sparse`: sparse tensors."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
-from seqfeed.tf._core.sparse_tensor import SparseTensor
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.sparse import (
     add,
     concat,
@@ -21,5 +20,6 @@ from seqfeed.tf._ops.sparse import (
     to_indicator,
     transpose,
 )
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 
 __getattr__ = _lacking("tf.sparse")

@@ -1,7 +1,7 @@
 """`tf.strings`: operations on byte strings."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.checks import format
 from seqfeed.tf._ops.splitting import (
     bytes_split,

@@ -10,7 +10,7 @@ from typing import Any
 
 from seqfeed.errors import DataError
 from seqfeed.features import Vocabulary, storage
-from seqfeed.records.files import StorageOptions
+from seqfeed.storage.files import StorageOptions
 from seqfeed.torch import columns as kinds
 from seqfeed.torch.columns import Column, checked
 

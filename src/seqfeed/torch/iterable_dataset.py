@@ -15,9 +15,9 @@ import torch.utils.data
 from seqfeed.arrays.padding import count as whole
 from seqfeed.pipeline import agreement
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.epochs import Progress, progress_of
+from seqfeed.pipeline.engine.epochs import Progress, progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
-from seqfeed.pipeline.selecting import Skip
+from seqfeed.pipeline.stages.take_skip_repeat import Skip
 from seqfeed.torch import fit_loop, tensors
 from seqfeed.torch.callers import caller
 from seqfeed.torch.share import Share

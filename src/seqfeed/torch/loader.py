@@ -14,7 +14,7 @@ import torch
 from seqfeed.arrays.padding import count as whole
 from seqfeed.errors import StateError
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.epochs import progress_of
+from seqfeed.pipeline.engine.epochs import progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.torch import fit_loop, tensors
 from seqfeed.torch.share import Share

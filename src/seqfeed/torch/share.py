@@ -8,8 +8,8 @@ from typing import Literal
 import torch.distributed
 
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.distributing import Distribute
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.distribute import Distribute
 
 
 @dataclass(frozen=True)

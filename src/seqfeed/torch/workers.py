@@ -10,12 +10,12 @@ from typing import Any
 import torch.utils.data
 
 from seqfeed.arrays.blocks import Items
-from seqfeed.pipeline.chunks import Chunk, Marks, State, Stream
-from seqfeed.pipeline.epochs import Progress
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.selecting import Shard
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.stage import OneToOne, Stage
+from seqfeed.pipeline.engine.chunks import Chunk, Marks, State, Stream
+from seqfeed.pipeline.engine.epochs import Progress
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.stage import OneToOne, Stage
+from seqfeed.pipeline.stages.take_skip_repeat import Shard
 from seqfeed.torch import tensors
 from seqfeed.workers import default_threads
 

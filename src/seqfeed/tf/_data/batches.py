@@ -12,23 +12,23 @@ from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import SchemaError
-from seqfeed.pipeline import batching
-from seqfeed.pipeline.lazy import Collate
-from seqfeed.pipeline.run import Run
+from seqfeed.pipeline.engine.lazy_blocks import Collate
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.stages import batch as batching
 from seqfeed.tf import nest
-from seqfeed.tf._core.columns import column_of, unbatched
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import as_dtype
-from seqfeed.tf._core.operation import is_symbolic
-from seqfeed.tf._core.rows import deepened
-from seqfeed.tf._core.shapes import TensorShape
-from seqfeed.tf._core.specs import RaggedTensorSpec, ShapedSpec, TensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data.blocks import Values, columns_of, each_leaf
 from seqfeed.tf._data.functions import Map
 from seqfeed.tf._data.grouping import grouped, padded
 from seqfeed.tf._data.passes import Eager
 from seqfeed.tf._data.plan import UNKNOWN, DatasetSpec, Plan, UnseenSpec, whole
+from seqfeed.tf._tensors.columns import column_of, unbatched
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import as_dtype
+from seqfeed.tf._tensors.rows import deepened
+from seqfeed.tf._tensors.shapes import TensorShape
+from seqfeed.tf._tensors.specs import RaggedTensorSpec, ShapedSpec, TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.operation import is_symbolic
 
 
 @dataclass(frozen=True, eq=False)

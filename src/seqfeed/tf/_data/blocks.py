@@ -12,19 +12,19 @@ import numpy as np
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, Records
-from seqfeed.pipeline.lazy import Function, whole_blocks
-from seqfeed.pipeline.mapping import Apply
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.map import Apply
 from seqfeed.tf import nest
-from seqfeed.tf._core.columns import conformed, join_elements, split_elements
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.layout import depth
-from seqfeed.tf._core.ragged_tensor import RaggedTensor
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import RaggedTensorSpec, ShapedSpec, SparseTensorSpec
-from seqfeed.tf._core.tensor import Tensor, Value
-from seqfeed.tf._data.unmoved import Unmoved
+from seqfeed.tf._data.record_columns import Unmoved
+from seqfeed.tf._tensors.columns import conformed, join_elements, split_elements
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import RaggedTensorSpec, ShapedSpec, SparseTensorSpec
+from seqfeed.tf._tensors.tensor import Tensor, Value
 
 
 class Values(Columns):

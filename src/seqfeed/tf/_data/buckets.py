@@ -12,19 +12,19 @@ import numpy as np
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block, Items, LoadedBlock
 from seqfeed.arrays.offsets import Ints
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.lazy import Collate, Grouped, concat, weave
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.stage import Unary
-from seqfeed.tf._core.columns import conformed
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import int64
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped, concat, weave
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.tf._data import batches
 from seqfeed.tf._data.blocks import columns_of, each_leaf
 from seqfeed.tf._data.functions import Runner, noted, scalar_runner
 from seqfeed.tf._data.passes import replayed
 from seqfeed.tf._data.plan import UNKNOWN, Plan, UnseenSpec, whole
+from seqfeed.tf._tensors.columns import conformed
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import int64
 from seqfeed.tf.dtypes import cast
 from seqfeed.tf.errors import InternalError, InvalidArgumentError
 

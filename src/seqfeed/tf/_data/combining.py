@@ -11,19 +11,16 @@ from typing import Any
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block
 from seqfeed.errors import warn
-from seqfeed.pipeline import combining, selecting
-from seqfeed.pipeline.caching import Cache
-from seqfeed.pipeline.chance import entropy
-from seqfeed.pipeline.chunks import Feed, State, Stream
-from seqfeed.pipeline.disk_cache import DiskCache
-from seqfeed.pipeline.fingerprints import Unfingerprintable, fingerprint
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.chunks import Feed, State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.seeds import entropy
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.fingerprint.digest import Unfingerprintable, fingerprint
+from seqfeed.pipeline.stages import combine, take_skip_repeat
+from seqfeed.pipeline.stages.cache import Cache
+from seqfeed.pipeline.stages.disk_cache import DiskCache
 from seqfeed.tf import nest
-from seqfeed.tf._core.dtypes import int64
-from seqfeed.tf._core.layout import depth
-from seqfeed.tf._core.specs import TensorSpec
 from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import Rearrange, columns_of, widened
 from seqfeed.tf._data.passes import Pass, Sample, Shuffle, Steady, replayed
@@ -40,6 +37,9 @@ from seqfeed.tf._data.plan import (
 )
 from seqfeed.tf._io.failures import translating
 from seqfeed.tf._io.files import path_text
+from seqfeed.tf._tensors.dtypes import int64
+from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 _CHOICE = TensorSpec([], int64)
@@ -54,7 +54,7 @@ def take(plan: Plan, count: Any) -> Plan:
 
 def skip(plan: Plan, count: Any) -> Plan:
     if (count := whole("count", count)) < 0:
-        return plan.then(selecting.Take(plan.stage, 0), size=min(plan.size, 0))
+        return plan.then(take_skip_repeat.Take(plan.stage, 0), size=min(plan.size, 0))
     size = plan.size if plan.size < 0 else max(0, plan.size - count)
     return parts.skip(plan, count)._replace(size=size)
 
@@ -73,7 +73,7 @@ def repeat(plan: Plan, count: Any) -> Plan:
         size = 0
     else:
         size = INFINITE if rounds < 0 else plan.size if plan.size < 0 else plan.size * rounds
-    stage = selecting.Repeat(plan.stage, None if rounds < 0 else rounds)
+    stage = take_skip_repeat.Repeat(plan.stage, None if rounds < 0 else rounds)
     return plan.then(stage, size=size, orders=() if stage.repeats else plan.orders)
 
 
@@ -99,7 +99,7 @@ def zipped(structure: Any) -> Plan:
         raise TypeError("zip needs at least one dataset")
     sizes = [plan.size for plan in plans if plan.size != INFINITE]
     specs = tuple(plan.spec for plan in plans)
-    stage: Stage = combining.Zip(tuple(plan.stage for plan in plans))
+    stage: Stage = combine.Zip(tuple(plan.stage for plan in plans))
     if type(structure) is not tuple or any(map(nest.is_nested, structure)):
         stage = Rearrange(stage, specs, partial(native_nest.rebuild, structure))
     return joined(plans, stage, native_nest.rebuild(structure, specs), min(sizes, default=INFINITE))
@@ -117,7 +117,7 @@ def concatenate(first: Any, second: Any) -> Plan:
     plans, stages, spec = _alike([first, second])
     sizes = [plan.size for plan in plans]
     size = INFINITE if INFINITE in sizes else UNKNOWN if UNKNOWN in sizes else sum(sizes)
-    return joined(plans, combining.Concatenate.of(list(stages)), spec, size)
+    return joined(plans, combine.Concatenate.of(list(stages)), spec, size)
 
 
 def sample(datasets: Any, weights: Any, seed: Any, stop_on_empty: bool, changes: bool) -> Plan:
@@ -137,7 +137,7 @@ def sample(datasets: Any, weights: Any, seed: Any, stop_on_empty: bool, changes:
 
 
 @dataclass(frozen=True, eq=False)
-class _Choose(combining.Combine):
+class _Choose(combine.Combine):
     """The last source names, for each element, the one of the others that gives it."""
 
     name = "choose_from_datasets"

@@ -13,14 +13,14 @@ from seqfeed import limits
 from seqfeed.arrays import Strings
 from seqfeed.arrays.blocks import Block, Columns
 from seqfeed.errors import DamageError, DataError, LimitError
-from seqfeed.records import compression
-from seqfeed.records.compression import Break
-from seqfeed.records.files import File
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import DType
+from seqfeed.storage import compression
+from seqfeed.storage.compression import Break
+from seqfeed.storage.files import File
 from seqfeed.tf._data import files, functions
 from seqfeed.tf._data.dataset import Dataset
 from seqfeed.tf._ops.codecs import decode_csv
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import DType
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from seqfeed.pipeline import dataset as natives
-from seqfeed.pipeline.prefetching import Prefetch
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import int64
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.names import lacking
-from seqfeed.tf._core.tensor import Tensor
+from seqfeed.pipeline.stages.prefetch import Prefetch
 from seqfeed.tf._data import (
     batches,
     buckets,
@@ -26,7 +21,7 @@ from seqfeed.tf._data import (
     interleaving,
     native,
     sequential,
-    sources,
+    tensor_sources,
 )
 from seqfeed.tf._data.iterators import Described, Iterator, NumpyIterator
 from seqfeed.tf._data.options import Options
@@ -43,6 +38,11 @@ from seqfeed.tf._data.plan import (
     whole,
 )
 from seqfeed.tf._io.failures import leave_trace
+from seqfeed.tf._missing_names import lacking
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import int64
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.graph import state
 from seqfeed.tf.errors import InvalidArgumentError
 
 Name = str | None
@@ -67,11 +67,11 @@ class Dataset(Described):
 
     @staticmethod
     def from_tensors(tensors: Any, name: Name = None) -> Dataset:
-        return Dataset(sources.from_tensors(tensors))
+        return Dataset(tensor_sources.from_tensors(tensors))
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: Name = None) -> Dataset:
-        return Dataset(sources.from_tensor_slices(tensors))
+        return Dataset(tensor_sources.from_tensor_slices(tensors))
 
     @staticmethod
     def from_generator(
@@ -83,21 +83,21 @@ class Dataset(Described):
         name: Name = None,
     ) -> Dataset:
         described = output_types, output_shapes, args, output_signature
-        return Dataset(sources.from_generator(generator, *described))
+        return Dataset(tensor_sources.from_generator(generator, *described))
 
     @staticmethod
     def range(*args: Any, output_type: Any = int64, name: Name = None) -> Dataset:
-        return Dataset(sources.ranged(args, output_type))
+        return Dataset(tensor_sources.ranged(args, output_type))
 
     @staticmethod
     def counter(start: Any = 0, step: Any = 1, dtype: Any = int64, name: Name = None) -> Dataset:
-        return Dataset(sources.counter(start, step, dtype))
+        return Dataset(tensor_sources.counter(start, step, dtype))
 
     @staticmethod
     def random(
         seed: Any = None, rerandomize_each_iteration: Any = None, name: Name = None
     ) -> Dataset:
-        return Dataset(sources.random_numbers(seed, bool(rerandomize_each_iteration)))
+        return Dataset(tensor_sources.random_numbers(seed, bool(rerandomize_each_iteration)))
 
     @staticmethod
     def list_files(

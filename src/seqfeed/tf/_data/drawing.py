@@ -6,13 +6,13 @@ import zlib
 from dataclasses import dataclass, field
 
 from seqfeed import _kernel
-from seqfeed.pipeline import drawing
-from seqfeed.pipeline.chance import Purpose, Seed, entropy
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.run import Run
-from seqfeed.tf._core.graph import state
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.seeds import Purpose, Seed, entropy
+from seqfeed.pipeline.stages import random_map
 from seqfeed.tf._data.passes import Turns
 from seqfeed.tf._ops import sampling
+from seqfeed.tf._tracing.graph import state
 
 DRAWS = frozenset(["seeded", "unseeded"])
 
@@ -36,7 +36,7 @@ class Seeds:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Drawing(drawing.Drawing):
+class Drawing(random_map.Drawing):
     own: Seed
     _turns: Turns = field(default_factory=Turns)
 

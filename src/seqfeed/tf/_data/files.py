@@ -14,22 +14,22 @@ import numpy as np
 from seqfeed.arrays import Strings
 from seqfeed.arrays.blocks import Block, Records
 from seqfeed.errors import DamageError, DataError
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.reading import FileSource, Lines, RecordFiles
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.stage import Stage
-from seqfeed.records import compression
-from seqfeed.records.compression import Break, Codec
-from seqfeed.records.files import File
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import string
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Tensor
-from seqfeed.tf._data import interleaving, sources
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.file_sources import FileSource, Lines, RecordFiles
+from seqfeed.storage import compression
+from seqfeed.storage.compression import Break, Codec
+from seqfeed.storage.files import File
+from seqfeed.tf._data import interleaving, tensor_sources
 from seqfeed.tf._data.blocks import Rearrange
 from seqfeed.tf._data.passes import forgives, replayed
 from seqfeed.tf._data.plan import Plan, Unbuilt, check_parallelism, dataset, plan_of, tracing, whole
 from seqfeed.tf._io.files import glob
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import string
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 _STRING = TensorSpec([], string)
@@ -111,7 +111,7 @@ def read(filenames: Any, parallel_reads: Any, reader: Callable[[tuple[File, ...]
         paths = given._array.reshape(-1)
         if cycle == 1 or len(paths) <= 1:
             return Plan(reader(tuple(map(File.at, paths))), _STRING)
-        names = sources.from_tensor_slices(Tensor(paths, string))
+        names = tensor_sources.from_tensor_slices(Tensor(paths, string))
     files = interleaving.interleaved(
         names, lambda name: dataset(read(name, None, reader)), cycle, 1, "read"
     )
@@ -216,4 +216,4 @@ def listed_files(file_pattern: Any) -> Plan:
     flat = patterns._array.reshape(-1).tolist()
     if not (matches := sorted(map(os.fsencode, glob(flat)))):
         raise InvalidArgumentError(f"no file matches {', '.join(map(os.fsdecode, flat))}")
-    return sources.from_tensor_slices(matches)
+    return tensor_sources.from_tensor_slices(matches)

@@ -16,21 +16,14 @@ import numpy as np
 from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock
 from seqfeed.errors import DataError
-from seqfeed.pipeline import mapping
-from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.lazy import Function, whole_blocks
-from seqfeed.pipeline.repeatability import repeatable
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import Pace, settle
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
+from seqfeed.pipeline.engine.repeatability import repeatable
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import Pace, settle
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages import map as mapping
 from seqfeed.tf import nest
-from seqfeed.tf._core.chance import Chance, using, watching
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import bool_
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.snapshot import Snapshot
-from seqfeed.tf._core.specs import NoneTensorSpec, TensorSpec, is_dense, spec_of
-from seqfeed.tf._core.tracing import Traced, as_element, symbolic_arguments
 from seqfeed.tf._data.blocks import Rearrange, Values, columns_of, elements_of, packed
 from seqfeed.tf._data.drawing import DRAWS, Drawing, Seeds
 from seqfeed.tf._data.passes import forgives, iterate
@@ -46,6 +39,13 @@ from seqfeed.tf._data.plan import (
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._ops.calls import as_op_error
 from seqfeed.tf._ops.reshaping import ensure_shape
+from seqfeed.tf._tensors.chance import Chance, using, watching
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import bool_
+from seqfeed.tf._tensors.specs import NoneTensorSpec, TensorSpec, is_dense, spec_of
+from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tracing.snapshot import Snapshot
+from seqfeed.tf._tracing.traced_function import Traced, as_element, symbolic_arguments
 from seqfeed.tf.errors import OpError
 
 _MOST_PEEKED = 1000  # Elements on which a function may fail before it has shown its results.

@@ -12,11 +12,11 @@ from seqfeed.arrays.columns import slice_rows
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padding import Padding, RowTooLong, pad_batches
 from seqfeed.arrays.strings import object_array
-from seqfeed.tf._core.columns import batched, column_of, elements
-from seqfeed.tf._core.layout import depth
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._io.failures import translated
+from seqfeed.tf._tensors.columns import batched, column_of, elements
+from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import DataLossError, ShapeError
 
 

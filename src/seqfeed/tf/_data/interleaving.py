@@ -10,15 +10,12 @@ from typing import Any
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.pipeline.chance import Purpose, Seed
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.interleaving import Interleave
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.seeds import Purpose, Seed
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.interleave import Interleave
 from seqfeed.tf import nest
-from seqfeed.tf._core.chance import Chance, note, using
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.tracing import _loose
 from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import widened
 from seqfeed.tf._data.drawing import DRAWS, Seeds
@@ -34,6 +31,9 @@ from seqfeed.tf._data.plan import (
     plan_of,
     whole,
 )
+from seqfeed.tf._tensors.chance import Chance, note, using
+from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tracing.traced_function import _loose
 from seqfeed.workers import default_threads
 
 

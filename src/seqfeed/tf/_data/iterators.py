@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any, Self
 
 from seqfeed.tf import nest
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import NoneTensorSpec, ShapedSpec, spec_of
-from seqfeed.tf._core.tensor import Tensor
-from seqfeed.tf._core.tracing import as_element
 from seqfeed.tf._data.passes import iterate
 from seqfeed.tf._data.plan import Plan, UnseenSpec
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._ops.sparse import to_dense
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import NoneTensorSpec, ShapedSpec, spec_of
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tracing.traced_function import as_element
 from seqfeed.tf.errors import InvalidArgumentError, OutOfRangeError
 
 

@@ -11,24 +11,24 @@ import numpy as np
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
-from seqfeed.pipeline.chunks import State, Stream
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.epochs import Progress
-from seqfeed.pipeline.lazy import Deferred, whole_blocks
-from seqfeed.pipeline.parts import mover
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.stage import OneToOne
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.epochs import Progress
+from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
+from seqfeed.pipeline.engine.leaks import mover
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.stage import OneToOne
 from seqfeed.tf import nest
-from seqfeed.tf._core.layout import depth, stored
-from seqfeed.tf._core.ragged_tensor import RaggedTensor
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import RaggedTensorSpec, TensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import Values, columns_of, each_leaf, elements_of
 from seqfeed.tf._data.passes import Pass
 from seqfeed.tf._data.plan import INFINITE, UNKNOWN, DatasetSpec, Plan, UnseenSpec
+from seqfeed.tf._tensors.layout import depth, stored
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import RaggedTensorSpec, TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
 
 _CUTS: WeakKeyDictionary[Progress, parts.Cuts] = WeakKeyDictionary()
 

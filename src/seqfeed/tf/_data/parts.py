@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import warn
-from seqfeed.pipeline import selecting
-from seqfeed.pipeline.chance import Seed
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.shuffling import Buffer
-from seqfeed.pipeline.stage import Stage, Unary
-from seqfeed.tf._core.graph import state as tracing_state
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.seeds import Seed
+from seqfeed.pipeline.engine.stage import Stage, Unary
+from seqfeed.pipeline.stages import take_skip_repeat
+from seqfeed.pipeline.stages.shuffle import Buffer
 from seqfeed.tf._data.passes import Pass, Turns, forgives
 from seqfeed.tf._data.plan import Plan
+from seqfeed.tf._tracing.graph import state as tracing_state
 
 #: The buffer of a part whose elements are not those that the user gave a buffer size for.
 SLOTS = 1024
@@ -61,7 +61,7 @@ def choices(stage: Stage) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class _Cut(selecting.Subset):
+class _Cut(take_skip_repeat.Subset):
     _orders: tuple[Order, ...] = field(kw_only=True)
     _route: Route = field(kw_only=True)
     _in_pass: bool = field(kw_only=True)
@@ -129,7 +129,7 @@ class _Part(Unary):
 
 
 @dataclass(frozen=True, eq=False)
-class Take(_Cut, selecting.Take):
+class Take(_Cut, take_skip_repeat.Take):
     @property
     def holds(self) -> bool:
         before = self._route._replace(others=self._route.others[:-1])
@@ -140,12 +140,12 @@ class Take(_Cut, selecting.Take):
 
 
 @dataclass(frozen=True, eq=False)
-class Skip(_Cut, selecting.Skip):
+class Skip(_Cut, take_skip_repeat.Skip):
     pass
 
 
 @dataclass(frozen=True, eq=False)
-class Shard(_Cut, selecting.Shard):
+class Shard(_Cut, take_skip_repeat.Shard):
     pass
 
 
@@ -161,14 +161,14 @@ def _moves(plan: Plan) -> bool:
 
 def take(plan: Plan, count: int) -> Plan:
     if not _moves(plan):
-        return plan.then(selecting.Take(plan.stage, count))
+        return plan.then(take_skip_repeat.Take(plan.stage, count))
     skipped, others = plan.route or Route()
     return _cut(plan, Take, Route(skipped, (*others, count)), count)
 
 
 def skip(plan: Plan, count: int) -> Plan:
     if not _moves(plan) or not count:
-        return plan.then(selecting.Skip(plan.stage, count))
+        return plan.then(take_skip_repeat.Skip(plan.stage, count))
     skipped, others = plan.route or Route()
     route, cuts = Route(skipped + count, others), plan.orders[0].cuts
     if Route(skipped, (*others, count)) in cuts.sampled and any(
@@ -185,6 +185,6 @@ def skip(plan: Plan, count: int) -> Plan:
 
 def shard(plan: Plan, count: int, index: int) -> Plan:
     if not _moves(plan) or count == 1:
-        return plan.then(selecting.Shard(plan.stage, count, index))
+        return plan.then(take_skip_repeat.Shard(plan.stage, count, index))
     skipped, others = plan.route or Route()
     return _cut(plan, Shard, Route(skipped, (*others, (count, index))), count, index)

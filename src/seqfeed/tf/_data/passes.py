@@ -10,15 +10,15 @@ from typing import Any
 
 from seqfeed.arrays.blocks import Block, Items
 from seqfeed.errors import warn
-from seqfeed.pipeline.chance import Purpose, Seed, entropy
-from seqfeed.pipeline.chunks import Chunk, State, Stream
-from seqfeed.pipeline.combining import Mix
-from seqfeed.pipeline.epochs import Progress
+from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
+from seqfeed.pipeline.engine.epochs import Progress
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.seeds import Purpose, Seed, entropy
+from seqfeed.pipeline.engine.stage import OneToOne, Stage, Unary
 from seqfeed.pipeline.iterator import DatasetIterator
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import loaded, settle
-from seqfeed.pipeline.shuffling import Buffer
-from seqfeed.pipeline.stage import OneToOne, Stage, Unary
+from seqfeed.pipeline.stages.combine import Mix
+from seqfeed.pipeline.stages.shuffle import Buffer
 from seqfeed.tf._data.blocks import elements_of
 from seqfeed.tf._io.failures import translated
 from seqfeed.workers import default_threads

@@ -9,16 +9,16 @@ import operator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from seqfeed.pipeline.chance import Seed
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.stage import Stage
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.seeds import Seed
+from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.tf import nest
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.operation import is_symbolic
-from seqfeed.tf._core.shapes import TensorShape
-from seqfeed.tf._core.specs import TypeSpec
 from seqfeed.tf._ops import sampling
+from seqfeed.tf._tensors.shapes import TensorShape
+from seqfeed.tf._tensors.specs import TypeSpec
+from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tracing.operation import is_symbolic
 from seqfeed.tf.errors import ShapeError
 
 AUTOTUNE = INFINITE = -1

@@ -12,18 +12,12 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays.blocks import Block
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.settle import Pace, loaded
-from seqfeed.pipeline.stage import Unary
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import Pace, loaded
+from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.tf import nest
-from seqfeed.tf._core.columns import batched
-from seqfeed.tf._core.dtypes import bool_, int64
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec, spec_of
-from seqfeed.tf._core.tensor import Tensor
-from seqfeed.tf._core.tracing import Traced
-from seqfeed.tf._data import batches, functions, interleaving, sources
+from seqfeed.tf._data import batches, functions, interleaving, tensor_sources
 from seqfeed.tf._data.blocks import block_of, each_leaf
 from seqfeed.tf._data.functions import arguments
 from seqfeed.tf._data.passes import Eager, iterate, replayed
@@ -37,6 +31,12 @@ from seqfeed.tf._data.plan import (
     tracing,
     whole,
 )
+from seqfeed.tf._tensors.columns import batched
+from seqfeed.tf._tensors.dtypes import bool_, int64
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec, spec_of
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.traced_function import Traced
 from seqfeed.tf.errors import DataLossError, InvalidArgumentError
 
 
@@ -123,7 +123,7 @@ class _Windows(Machine):
 
     def _next(self) -> Any:
         def part(spec: Any, *values: Any) -> Any:
-            return dataset(sources.of_elements(list(values), spec))
+            return dataset(tensor_sources.of_elements(list(values), spec))
 
         window = each_leaf(part, self._spec, *self._held[:: self._stride])
         self._unwanted = max(0, self._shift - len(self._held))
@@ -165,7 +165,7 @@ class _Groups(Machine):
 
     def _close(self, number: int) -> Any:
         key, _, members = self._groups.pop(number)
-        return key, dataset(sources.of_elements(members, self._spec))
+        return key, dataset(tensor_sources.of_elements(members, self._spec))
 
 
 def group_by_window(plan: Plan, key_func: Any, reduce_func: Any, size: Any, size_func: Any) -> Plan:
@@ -238,7 +238,7 @@ class _Scan(Machine):
 
 
 def scan(plan: Plan, initial_state: Any, function: Any) -> Plan:
-    initial = sources.element_of(initial_state)
+    initial = tensor_sources.element_of(initial_state)
     traced = _with_state(plan, initial, function, _new_state)
     found = functions.result_spec(traced, plan, lambda element: (initial, element))
     spec = found if isinstance(found, UnseenSpec) else found[1]
@@ -246,7 +246,7 @@ def scan(plan: Plan, initial_state: Any, function: Any) -> Plan:
 
 
 def reduce(plan: Plan, initial_state: Any, function: Any) -> Any:
-    value = sources.element_of(initial_state)
+    value = tensor_sources.element_of(initial_state)
     traced = _with_state(plan, value, function, lambda result: result)
     if tracing():
         return functions.stand_ins(traced.specs)

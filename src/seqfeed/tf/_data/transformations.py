@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from seqfeed.arrays.blocks import Block
-from seqfeed.pipeline.chunks import State, Stream
-from seqfeed.pipeline.run import Run
-from seqfeed.pipeline.stage import Unary
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.tf import nest
-from seqfeed.tf._core.dtypes import string
-from seqfeed.tf._core.specs import TensorSpec, spec_of
-from seqfeed.tf._data import sources
+from seqfeed.tf._data import tensor_sources
 from seqfeed.tf._data.dataset import Dataset
 from seqfeed.tf._data.passes import replayed
 from seqfeed.tf._data.plan import INFINITE, common_spec, whole
 from seqfeed.tf._data.readers import TFRecordDataset
 from seqfeed.tf._io import parsing, writer
+from seqfeed.tf._tensors.dtypes import string
+from seqfeed.tf._tensors.specs import TensorSpec, spec_of
 from seqfeed.tf.errors import FailedPreconditionError
 
 Transformation: TypeAlias = Callable[[Dataset], Dataset]
@@ -198,9 +198,9 @@ def from_list(elements: list[Any], name: str | None = None) -> Dataset:
     """Return a dataset of these elements, whose shapes may differ."""
     if not isinstance(elements, list) or not elements:
         raise ValueError("from_list needs a list of at least one element")
-    values = list(map(sources.element_of, elements))
+    values = list(map(tensor_sources.element_of, elements))
     spec = common_spec([nest.map_structure(spec_of, value) for value in values])
-    return Dataset(sources.of_elements(values, spec))
+    return Dataset(tensor_sources.of_elements(values, spec))
 
 
 def make_batched_features_dataset(

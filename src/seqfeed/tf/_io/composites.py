@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from seqfeed.tf._core import rows as row_math
-from seqfeed.tf._core.dtypes import as_dtype, int64
-from seqfeed.tf._core.layout import offsets_of
-from seqfeed.tf._core.operation import emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, ragged_spec, row_ids
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import SparseTensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._io.features import RaggedFeature, SparseFeature
 from seqfeed.tf._ops.reshaping import reshape
+from seqfeed.tf._tensors import rows as row_math
+from seqfeed.tf._tensors.dtypes import as_dtype, int64
+from seqfeed.tf._tensors.layout import offsets_of
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, ragged_spec, row_ids
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import SparseTensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import ShapeError
 
 #: Asks for a key to be decoded, and returns its place among the decoded values.

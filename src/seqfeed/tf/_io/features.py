@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import namedtuple
 from typing import Any, NamedTuple
 
-from seqfeed.tf._core.dtypes import as_dtype, float32, int32, int64, string
-from seqfeed.tf._core.shapes import TensorShape
+from seqfeed.tf._tensors.dtypes import as_dtype, float32, int32, int64, string
+from seqfeed.tf._tensors.shapes import TensorShape
 
 
 class FixedLenFeature(NamedTuple):

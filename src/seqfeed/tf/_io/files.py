@@ -14,15 +14,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seqfeed.pipeline import files_read
-from seqfeed.records.files import File
+from seqfeed.pipeline.engine import files_read
+from seqfeed.storage.files import File
 from seqfeed.tf import errors
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import string
-from seqfeed.tf._core.operation import emit
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._io.failures import translating
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import string
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.operation import emit
 
 
 def path_text(path: Any) -> str:

@@ -13,20 +13,20 @@ from seqfeed.arrays import Strings
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Feature, Fixed, Seq
-from seqfeed.tf._core.columns import ahead, elements
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import as_dtype, float32, int64, string
-from seqfeed.tf._core.shapes import TensorShape
-from seqfeed.tf._core.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._data.grouping import grouped, padded
-from seqfeed.tf._data.unmoved import as_records
+from seqfeed.tf._data.record_columns import as_records
 from seqfeed.tf._io.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     RaggedFeature,
     VarLenFeature,
 )
+from seqfeed.tf._tensors.columns import ahead, elements
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, float32, int64, string
+from seqfeed.tf._tensors.shapes import TensorShape
+from seqfeed.tf._tensors.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, ShapeError
 
 _INTERNAL_ADVICE = " If "  # What follows in a native message is about native schemas.

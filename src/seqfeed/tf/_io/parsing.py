@@ -8,12 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import int64, string
-from seqfeed.tf._core.layout import as_rows, stored
-from seqfeed.tf._core.operation import emit
-from seqfeed.tf._core.specs import TensorSpec, is_dense
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._io import composites
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._io.features import (
@@ -25,6 +19,12 @@ from seqfeed.tf._io.features import (
 )
 from seqfeed.tf._io.parser import Field, Parser, field_for
 from seqfeed.tf._ops.reshaping import reshape
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import int64, string
+from seqfeed.tf._tensors.layout import as_rows, stored
+from seqfeed.tf._tensors.specs import TensorSpec, is_dense
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import ShapeError
 
 _MOST_PLANS = 256

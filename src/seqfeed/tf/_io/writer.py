@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from seqfeed.arrays import Strings
-from seqfeed.records.compression import Codec
-from seqfeed.records.files import File
-from seqfeed.records.outputs import naming
-from seqfeed.records.writing import FrameWriter
-from seqfeed.tf._core.tensor import Tensor
+from seqfeed.records.frame_writer import FrameWriter
+from seqfeed.storage.compression import Codec
+from seqfeed.storage.files import File
+from seqfeed.storage.outputs import naming
 from seqfeed.tf._data.files import record_files
 from seqfeed.tf._data.iterators import NumpyIterator
-from seqfeed.tf._data.unmoved import as_records
+from seqfeed.tf._data.record_columns import as_records
 from seqfeed.tf._io.failures import translating
 from seqfeed.tf._io.files import open_binary, path_text
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import FailedPreconditionError
 
 _HELD_BYTES = 256 << 10

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from seqfeed.tf import errors, nest
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import as_dtype, string
-from seqfeed.tf._core.graph import recording, state
-from seqfeed.tf._core.operation import emit
-from seqfeed.tf._core.ragged_tensor import operand
-from seqfeed.tf._core.snapshot import unfixed
-from seqfeed.tf._core.specs import TensorSpec, TypeSpec, spec_of
-from seqfeed.tf._core.tensor import Tensor, Value
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, string
+from seqfeed.tf._tensors.ragged_tensor import operand
+from seqfeed.tf._tensors.specs import TensorSpec, TypeSpec, spec_of
+from seqfeed.tf._tensors.tensor import Tensor, Value
+from seqfeed.tf._tracing.graph import recording, state
+from seqfeed.tf._tracing.operation import emit
+from seqfeed.tf._tracing.snapshot import unfixed
 
 _REPORTED_AS: list[tuple[Any, type[errors.OpError]]] = [
     (ValueError | TypeError, errors.InvalidArgumentError),

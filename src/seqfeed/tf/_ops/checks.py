@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from seqfeed.tf import nest
-from seqfeed.tf._core.convert import integers, matching, tensor
-from seqfeed.tf._core.dtypes import as_dtype, require_kind, string
-from seqfeed.tf._core.operation import dense, emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.tensor import Array, Tensor, Value
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops.reductions import reduce_all
 from seqfeed.tf._ops.reshaping import rank as rank_of
+from seqfeed.tf._tensors.convert import integers, matching, tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, require_kind, string
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.tensor import Array, Tensor, Value
+from seqfeed.tf._tracing.operation import dense, emit
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 

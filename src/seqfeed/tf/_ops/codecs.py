@@ -14,15 +14,15 @@ import numpy as np
 
 from seqfeed import limits
 from seqfeed.arrays import Ragged, Strings
-from seqfeed.tf._core import dtypes
-from seqfeed.tf._core.convert import known, param, tensor
-from seqfeed.tf._core.dtypes import DType, as_dtype, require_kind, string
-from seqfeed.tf._core.layout import stored
-from seqfeed.tf._core.lifting import batchwise, depth_of
-from seqfeed.tf._core.operation import Call, dense, dims, emit
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops.strings import each_string, number_parser, text, text_operand
+from seqfeed.tf._tensors import dtypes
+from seqfeed.tf._tensors.convert import known, param, tensor
+from seqfeed.tf._tensors.dtypes import DType, as_dtype, require_kind, string
+from seqfeed.tf._tensors.layout import stored
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.lifting import batchwise, depth_of
+from seqfeed.tf._tracing.operation import Call, dense, dims, emit
 from seqfeed.tf.errors import InvalidArgumentError
 
 

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core import dtypes, sequences
-from seqfeed.tf._core.convert import integers, known, matching, param, partial, tensor
-from seqfeed.tf._core.dtypes import as_dtype, require_kind
-from seqfeed.tf._core.lifting import batchwise, valuewise
-from seqfeed.tf._core.names import refuse
-from seqfeed.tf._core.operation import dense, dims
-from seqfeed.tf._core.ragged_tensor import operand
-from seqfeed.tf._core.shapes import Dims, inserted
-from seqfeed.tf._core.tensor import Array, Tensor, Value
+from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops.elementwise import cast, map_values, maximum
 from seqfeed.tf._ops.reshaping import ensure_shape, reshape
+from seqfeed.tf._tensors import dtypes
+from seqfeed.tf._tensors.convert import integers, known, matching, param, partial, tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, require_kind
+from seqfeed.tf._tensors.ragged_tensor import operand
+from seqfeed.tf._tensors.shapes import Dims, inserted
+from seqfeed.tf._tensors.tensor import Array, Tensor, Value
+from seqfeed.tf._tracing import sequences
+from seqfeed.tf._tracing.lifting import batchwise, valuewise
+from seqfeed.tf._tracing.operation import dense, dims
 from seqfeed.tf.errors import ShapeError
 
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core import dtypes
-from seqfeed.tf._core.convert import matching, tensor
-from seqfeed.tf._core.dtypes import DType, as_dtype, bool_, require_kind
-from seqfeed.tf._core.lifting import broadcasting, valuewise
-from seqfeed.tf._core.operation import compute, dense, dims
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
-from seqfeed.tf._core.rows import aligned_values
-from seqfeed.tf._core.shapes import broadcast
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._tensors import dtypes
+from seqfeed.tf._tensors.convert import matching, tensor
+from seqfeed.tf._tensors.dtypes import DType, as_dtype, bool_, require_kind
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._tensors.rows import aligned_values
+from seqfeed.tf._tensors.shapes import broadcast
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.lifting import broadcasting, valuewise
+from seqfeed.tf._tracing.operation import compute, dense, dims
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, UnimplementedError
 
 Kernel = Callable[..., Any]

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from seqfeed.tf import nest
-from seqfeed.tf._core import rows, sequences
-from seqfeed.tf._core.convert import (
+from seqfeed.tf._ops.indexing import getitem
+from seqfeed.tf._ops.reshaping import expand_dims, reshape
+from seqfeed.tf._tensors import rows
+from seqfeed.tf._tensors.convert import (
     integers,
     known,
     matching,
@@ -20,14 +22,13 @@ from seqfeed.tf._core.convert import (
     shifted,
     tensor,
 )
-from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.operation import UnknownRank, dense, dims, dims_or_rank, emit, is_symbolic
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, ragged_rank_of, ragged_spec
-from seqfeed.tf._core.shapes import Dims, TensorShape, merge, positive_axis, product, replaced
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor, Value
-from seqfeed.tf._ops.indexing import getitem
-from seqfeed.tf._ops.reshaping import expand_dims, reshape
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_rank_of, ragged_spec
+from seqfeed.tf._tensors.shapes import Dims, TensorShape, merge, positive_axis, product, replaced
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Array, Tensor, Value
+from seqfeed.tf._tracing import sequences
+from seqfeed.tf._tracing.lifting import batchwise
+from seqfeed.tf._tracing.operation import UnknownRank, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf.errors import ShapeError
 
 

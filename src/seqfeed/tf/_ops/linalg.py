@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core.convert import matching, param, shifted, tensor
-from seqfeed.tf._core.dtypes import require_kind
-from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.operation import dense, dims
-from seqfeed.tf._core.shapes import Dims, broadcast, merge
-from seqfeed.tf._core.tensor import Array
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops.reductions import reduce_max, reduce_mean, reduce_sum, reduce_variance
 from seqfeed.tf._ops.reshaping import expand_dims, squeeze
+from seqfeed.tf._tensors.convert import matching, param, shifted, tensor
+from seqfeed.tf._tensors.dtypes import require_kind
+from seqfeed.tf._tensors.shapes import Dims, broadcast, merge
+from seqfeed.tf._tensors.tensor import Array
+from seqfeed.tf._tracing.lifting import batchwise
+from seqfeed.tf._tracing.operation import dense, dims
 from seqfeed.tf.errors import ShapeError
 
 

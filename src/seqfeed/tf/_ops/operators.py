@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from seqfeed.tf._core.convert import matching, tensor
-from seqfeed.tf._core.ragged_tensor import RaggedTensor
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops import indexing, linalg, ragged, reshaping, sparse
+from seqfeed.tf._tensors.convert import matching, tensor
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import ShapeError
 
 Operation = Callable[..., Any]

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqfeed.tf._core.convert import known, matching, param, shifted, tensor
-from seqfeed.tf._core.dtypes import as_dtype, float64, int32, require_kind
-from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.names import refuse
-from seqfeed.tf._core.operation import dense, dims, emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor
-from seqfeed.tf._core.shapes import Dims, merge, replaced
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops.elementwise import cast, clip_by_value, each_value, floor
+from seqfeed.tf._tensors.convert import known, matching, param, shifted, tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, float64, int32, require_kind
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
+from seqfeed.tf._tensors.shapes import Dims, merge, replaced
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.lifting import batchwise
+from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 

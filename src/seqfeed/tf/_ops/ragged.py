@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from seqfeed.tf import nest
-from seqfeed.tf._core import rows
-from seqfeed.tf._core.columns import padded
-from seqfeed.tf._core.convert import partial, tensor
-from seqfeed.tf._core.dtypes import as_dtype, int64
-from seqfeed.tf._core.layout import offsets_of, positions
-from seqfeed.tf._core.lifting import unchanged
-from seqfeed.tf._core.operation import dense, dims, emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, ragged_spec, row_ids
-from seqfeed.tf._core.shapes import TensorShape, positive_axis, product
-from seqfeed.tf._core.sparse_tensor import SparseTensor, bounding_shape, coordinates
-from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._ops.creation import range_bounds, range_values
 from seqfeed.tf._ops.elementwise import cast
 from seqfeed.tf._ops.reshaping import reshape, shape
+from seqfeed.tf._tensors import rows
+from seqfeed.tf._tensors.columns import padded
+from seqfeed.tf._tensors.convert import partial, tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, int64
+from seqfeed.tf._tensors.layout import offsets_of, positions
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec, row_ids
+from seqfeed.tf._tensors.shapes import TensorShape, positive_axis, product
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor, bounding_shape, coordinates
+from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
+from seqfeed.tf._tensors.tensor import Tensor
+from seqfeed.tf._tracing.lifting import unchanged
+from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core import dtypes, sequences
-from seqfeed.tf._core.convert import integers, known, param, shifted, tensor
-from seqfeed.tf._core.dtypes import DType, as_dtype, int64, require_kind
-from seqfeed.tf._core.layout import offsets_of, spans
-from seqfeed.tf._core.lifting import batchwise, rowwise
-from seqfeed.tf._core.operation import dense, dims, emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, row_count, row_ids
-from seqfeed.tf._core.rows import rows, with_lengths
-from seqfeed.tf._core.shapes import Dims, merge, positive_axis, replaced
-from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops.creation import ones_like
 from seqfeed.tf._ops.reshaping import expand_dims
+from seqfeed.tf._tensors import dtypes
+from seqfeed.tf._tensors.convert import integers, known, param, shifted, tensor
+from seqfeed.tf._tensors.dtypes import DType, as_dtype, int64, require_kind
+from seqfeed.tf._tensors.layout import offsets_of, spans
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, row_count, row_ids
+from seqfeed.tf._tensors.rows import rows, with_lengths
+from seqfeed.tf._tensors.shapes import Dims, merge, positive_axis, replaced
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing import sequences
+from seqfeed.tf._tracing.lifting import batchwise, rowwise
+from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 # Takes values, the segment of each and the number of segments; gives a value for each segment.

@@ -7,11 +7,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from seqfeed.tf._core import dtypes
-from seqfeed.tf._core.convert import matching, tensor
-from seqfeed.tf._core.ragged_tensor import operand
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._ops import (
     calls,
     codecs,
@@ -23,6 +18,11 @@ from seqfeed.tf._ops import (
     strings,
 )
 from seqfeed.tf._ops.elementwise import cast
+from seqfeed.tf._tensors import dtypes
+from seqfeed.tf._tensors.convert import matching, tensor
+from seqfeed.tf._tensors.ragged_tensor import operand
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.tensor import Tensor
 
 
 def respelled(operation: Callable[..., Any], order: str, **renamed: str) -> Callable[..., Any]:

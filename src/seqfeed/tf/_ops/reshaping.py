@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core import sequences
-from seqfeed.tf._core.convert import integers, known, param, partial, shifted, tensor
-from seqfeed.tf._core.dtypes import as_dtype, int32, require_kind
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.lifting import batchwise, rowwise
-from seqfeed.tf._core.operation import dense, dims, dims_or_rank, emit, is_symbolic
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, row_count
-from seqfeed.tf._core.rows import with_lengths
-from seqfeed.tf._core.shapes import (
+from seqfeed.tf._ops.elementwise import cast
+from seqfeed.tf._tensors.convert import integers, known, param, partial, shifted, tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, int32, require_kind
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, row_count
+from seqfeed.tf._tensors.rows import with_lengths
+from seqfeed.tf._tensors.shapes import (
     Dims,
     TensorShape,
     broadcast,
@@ -25,10 +22,13 @@ from seqfeed.tf._core.shapes import (
     replaced,
     reshaped,
 )
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor
-from seqfeed.tf._ops.elementwise import cast
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing import sequences
+from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tracing.lifting import batchwise, rowwise
+from seqfeed.tf._tracing.operation import dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf.errors import ShapeError
 
 

@@ -13,21 +13,29 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import Ragged
-from seqfeed.tf._core.chance import note
-from seqfeed.tf._core.convert import param, partial, tensor
-from seqfeed.tf._core.dtypes import DType, as_dtype, float32, float64, int64, require_kind, uint64
-from seqfeed.tf._core.graph import state
-from seqfeed.tf._core.layout import depth, offsets_of
-from seqfeed.tf._core.lifting import constant_params, in_arrays
-from seqfeed.tf._core.operation import Call, dense
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
-from seqfeed.tf._core.snapshot import DRAWING
-from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops import reshaping
 from seqfeed.tf._ops.ordering import argsort
 from seqfeed.tf._ops.reductions import argmax
 from seqfeed.tf._ops.selection import gather
+from seqfeed.tf._tensors.chance import note
+from seqfeed.tf._tensors.convert import param, partial, tensor
+from seqfeed.tf._tensors.dtypes import (
+    DType,
+    as_dtype,
+    float32,
+    float64,
+    int64,
+    require_kind,
+    uint64,
+)
+from seqfeed.tf._tensors.layout import depth, offsets_of
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tracing.lifting import constant_params, in_arrays
+from seqfeed.tf._tracing.operation import Call, dense
+from seqfeed.tf._tracing.snapshot import DRAWING
 from seqfeed.tf.errors import InvalidArgumentError
 
 # Gives this many values. Two calls give what one call for both would, so block size has no effect.

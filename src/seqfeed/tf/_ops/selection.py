@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core import rows, sequences
-from seqfeed.tf._core.convert import integers, matching, param, partial, shifted, tensor
-from seqfeed.tf._core.dtypes import int64, require_kind
-from seqfeed.tf._core.lifting import batchwise
-from seqfeed.tf._core.names import refuse
-from seqfeed.tf._core.operation import dense, dims, emit
-from seqfeed.tf._core.ragged_tensor import (
+from seqfeed.tf._missing_names import refuse
+from seqfeed.tf._ops.elementwise import select
+from seqfeed.tf._tensors import rows
+from seqfeed.tf._tensors.convert import integers, matching, param, partial, shifted, tensor
+from seqfeed.tf._tensors.dtypes import int64, require_kind
+from seqfeed.tf._tensors.ragged_tensor import (
     RaggedTensor,
     operand,
     ragged_rank_of,
@@ -21,9 +20,11 @@ from seqfeed.tf._core.ragged_tensor import (
     row_count,
     row_ids,
 )
-from seqfeed.tf._core.shapes import Dims, TensorShape, merge, positive_axis, replaced
-from seqfeed.tf._core.tensor import Array, Tensor
-from seqfeed.tf._ops.elementwise import select
+from seqfeed.tf._tensors.shapes import Dims, TensorShape, merge, positive_axis, replaced
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing import sequences
+from seqfeed.tf._tracing.lifting import batchwise
+from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 

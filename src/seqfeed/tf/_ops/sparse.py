@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core.columns import padded
-from seqfeed.tf._core.convert import integers, matching, partial, tensor
-from seqfeed.tf._core.dtypes import bool_, int64
-from seqfeed.tf._core.lifting import unchanged
-from seqfeed.tf._core.names import refuse
-from seqfeed.tf._core.operation import dims, emit, numpy_errors
-from seqfeed.tf._core.shapes import inserted, merge, positive_axis, replaced, reshaped
-from seqfeed.tf._core.sparse_tensor import SparseTensor
-from seqfeed.tf._core.specs import SparseTensorSpec, TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops import elementwise, reductions
 from seqfeed.tf._ops.creation import ones_like
+from seqfeed.tf._tensors.columns import padded
+from seqfeed.tf._tensors.convert import integers, matching, partial, tensor
+from seqfeed.tf._tensors.dtypes import bool_, int64
+from seqfeed.tf._tensors.shapes import inserted, merge, positive_axis, replaced, reshaped
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor
+from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.lifting import unchanged
+from seqfeed.tf._tracing.operation import dims, emit, numpy_errors
 from seqfeed.tf.errors import ShapeError
 
 # The kinds of dtype for which a default of each Python type is valid without being converted.

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays import Ragged
-from seqfeed.tf._core import rows
-from seqfeed.tf._core.convert import integers
-from seqfeed.tf._core.dtypes import DType, int32, require_kind, string
-from seqfeed.tf._core.layout import as_rows, depth, offsets_of, stored
-from seqfeed.tf._core.lifting import depth_of
-from seqfeed.tf._core.operation import Call, emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand, ragged_spec
-from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops.strings import each_item, reduce_join, text, text_operand
+from seqfeed.tf._tensors import rows
+from seqfeed.tf._tensors.convert import integers
+from seqfeed.tf._tensors.dtypes import DType, int32, require_kind, string
+from seqfeed.tf._tensors.layout import as_rows, depth, offsets_of, stored
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.lifting import depth_of
+from seqfeed.tf._tracing.operation import Call, emit
 from seqfeed.tf.errors import InvalidArgumentError
 
 _CODECS = {"UTF-8": "utf-8", "UTF-16-BE": "utf-16-be", "UTF-32-BE": "utf-32-be"}

@@ -12,8 +12,11 @@ import numpy as np
 
 from seqfeed.arrays.strings import object_array
 from seqfeed.features import HashBuckets
-from seqfeed.tf._core.convert import matching, tensor
-from seqfeed.tf._core.dtypes import (
+from seqfeed.tf._ops import patterns
+from seqfeed.tf._ops.elementwise import cast, combine, each_value, map_values
+from seqfeed.tf._ops.reductions import reduce_dense, reduce_ragged
+from seqfeed.tf._tensors.convert import matching, tensor
+from seqfeed.tf._tensors.dtypes import (
     DType,
     as_dtype,
     bool_,
@@ -24,16 +27,13 @@ from seqfeed.tf._core.dtypes import (
     require_kind,
     string,
 )
-from seqfeed.tf._core.layout import stored
-from seqfeed.tf._core.lifting import on_values
-from seqfeed.tf._core.operation import emit
-from seqfeed.tf._core.ragged_tensor import RaggedTensor, operand
-from seqfeed.tf._core.shapes import merge
-from seqfeed.tf._core.specs import TensorSpec
-from seqfeed.tf._core.tensor import Array, Tensor
-from seqfeed.tf._ops import patterns
-from seqfeed.tf._ops.elementwise import cast, combine, each_value, map_values
-from seqfeed.tf._ops.reductions import reduce_dense, reduce_ragged
+from seqfeed.tf._tensors.layout import stored
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
+from seqfeed.tf._tensors.shapes import merge
+from seqfeed.tf._tensors.specs import TensorSpec
+from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.lifting import on_values
+from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 _LEADING_BYTE = re.compile(rb"[^\x80-\xbf]")

@@ -11,11 +11,11 @@ from seqfeed.arrays.columns import take_rows
 from seqfeed.features import HashBuckets
 from seqfeed.features.keys import Index, as_keys, distinct
 from seqfeed.tf import errors
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import DType, as_dtype, int64, require_kind, string
-from seqfeed.tf._core.ragged_tensor import operand
-from seqfeed.tf._core.tensor import Array, Tensor
 from seqfeed.tf._ops.strings import number_parser, on_buffer, text
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import DType, as_dtype, int64, require_kind, string
+from seqfeed.tf._tensors.ragged_tensor import operand
+from seqfeed.tf._tensors.tensor import Array, Tensor
 
 
 class KeyValueTensorInitializer:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core.convert import pack, tensor
-from seqfeed.tf._core.dtypes import as_dtype
-from seqfeed.tf._core.shapes import TensorShape
-from seqfeed.tf._core.tensor import Tensor
 from seqfeed.tf._ops.creation import zeros
 from seqfeed.tf._ops.joining import concat
+from seqfeed.tf._tensors.convert import pack, tensor
+from seqfeed.tf._tensors.dtypes import as_dtype
+from seqfeed.tf._tensors.shapes import TensorShape
+from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import InvalidArgumentError, OutOfRangeError
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from seqfeed.tf._core.names import lacking
+from seqfeed.tf._missing_names import lacking
 from seqfeed.tf.compat import v1, v2
 
 __all__ = ["as_bytes", "as_str", "as_str_any", "as_text", "v1", "v2"]

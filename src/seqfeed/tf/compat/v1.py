@@ -1,10 +1,10 @@
 """`tf.compat.v1`: all of `seqfeed.tf`, and here the names that TensorFlow 1 defined differently."""
 
-from seqfeed.tf._core.names import inheriting as _inheriting
-from seqfeed.tf._core.names import variant as _variant
 from seqfeed.tf._data import transformations as _transformations
 from seqfeed.tf._io import parsing as _parsing
 from seqfeed.tf._io import writer as _writer
+from seqfeed.tf._missing_names import inheriting as _inheriting
+from seqfeed.tf._missing_names import variant as _variant
 from seqfeed.tf._ops import creation as _creation
 from seqfeed.tf._ops import reductions as _reductions
 from seqfeed.tf._ops import removed as _removed

@@ -1,6 +1,6 @@
 """`tf.compat.v2`: another name for `seqfeed.tf`."""
 
-from seqfeed.tf._core.names import inheriting as _inheriting
+from seqfeed.tf._missing_names import inheriting as _inheriting
 
 __getattr__ = _inheriting("tf.compat.v2", "seqfeed.tf")
 

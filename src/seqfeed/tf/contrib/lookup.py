@@ -1,7 +1,7 @@
 """`tf.contrib.lookup`: tables from vocabularies."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.tables import (
     KeyValueTensorInitializer,
     TextFileIndex,

@@ -1,7 +1,6 @@
 """`tf.data.experimental`: mostly older spellings of `Dataset` methods."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._data import plan as _plan
 from seqfeed.tf._data.csv import CsvDataset
 from seqfeed.tf._data.dataset import Dataset as _Dataset
@@ -43,6 +42,7 @@ from seqfeed.tf._data.transformations import (
     unbatch,
     unique,
 )
+from seqfeed.tf._missing_names import lacking as _lacking
 
 INFINITE_CARDINALITY, UNKNOWN_CARDINALITY = _plan.INFINITE, _plan.UNKNOWN
 Counter, RandomDataset = _Dataset.counter, _Dataset.random

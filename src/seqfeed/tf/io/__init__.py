@@ -1,7 +1,6 @@
 """`tf.io`: records, parsing and files."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._io.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -17,6 +16,7 @@ from seqfeed.tf._io.parsing import (
     parse_single_sequence_example,
 )
 from seqfeed.tf._io.writer import TFRecordOptions, TFRecordWriter
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.codecs import (
     decode_base64,
     decode_csv,

@@ -1,7 +1,6 @@
 """`tf.io.gfile`: files at local paths and fsspec URLs."""
 
 # ruff: noqa: F401
-from seqfeed.tf._core.names import lacking as _lacking
 from seqfeed.tf._io.files import (
     GFile,
     copy,
@@ -18,5 +17,6 @@ from seqfeed.tf._io.files import (
     stat,
     walk,
 )
+from seqfeed.tf._missing_names import lacking as _lacking
 
 __getattr__ = _lacking("tf.io.gfile")

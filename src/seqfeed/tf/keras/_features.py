@@ -20,8 +20,8 @@ from seqfeed.tf._columns import (
     WeightedCategoricalColumn,
     entries,
 )
-from seqfeed.tf._core.layout import offsets_of, positions
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._tensors.layout import offsets_of, positions
+from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 from seqfeed.tf.keras._weights import backend, initial
 

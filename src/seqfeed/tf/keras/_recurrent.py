@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays.padding import count
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.names import refuse
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._missing_names import refuse
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf.errors import ShapeError
 from seqfeed.tf.keras._weights import backend, initial
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._core.convert import tensor
-from seqfeed.tf._core.dtypes import as_dtype, float32
-from seqfeed.tf._core.tensor import Array, Tensor
+from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.dtypes import as_dtype, float32
+from seqfeed.tf._tensors.tensor import Array, Tensor
 
 
 def backend() -> tuple[Any, Any]:

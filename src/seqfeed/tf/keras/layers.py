@@ -1,6 +1,6 @@
 """`tf.keras.layers`."""
 
-from seqfeed.tf._core.names import lacking as _lacking
+from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf.keras._features import DenseFeatures
 from seqfeed.tf.keras._recurrent import GRU, LSTM
 

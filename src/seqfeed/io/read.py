@@ -1,0 +1,78 @@
+"""Datasets from TFRecord and text files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from seqfeed.arrays.padding import count
+from seqfeed.messages.schema import Schema
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.stages.file_sources import Lines, RecordFiles
+from seqfeed.storage.files import Files, StorageOptions
+from seqfeed.storage.patterns import find
+
+OnDamage = Literal["raise", "skip"]
+
+
+def skips(on_damage: str) -> bool:
+    if on_damage not in ("raise", "skip"):
+        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
+    return on_damage == "skip"
+
+
+def check_reading(kind: str, read_options: Mapping[str, Any] | None, on_damage: str) -> None:
+    """Raise for an option that files of this format would ignore."""
+    if skips(on_damage) and kind != "tfrecord":
+        raise ValueError(f"damage can be skipped only in TFRecord files, but these are {kind}")
+    if read_options and kind == "tfrecord":
+        raise ValueError("options for reading are for tables, but these are TFRecord files")
+
+
+def read_records(
+    files: Files,
+    *,
+    on_damage: OnDamage = "raise",
+    max_skipped: int | None = None,
+    storage_options: StorageOptions = None,
+) -> Dataset:
+    """Return each record of TFRecord files as `bytes`, in file order.
+
+    `files` is a path, a directory, a glob, a `name@8` pattern, an fsspec URL, or a list of these.
+    With `on_damage="skip"`, damaged ranges are passed over, warned about and listed in the
+    iterator's `report()`; more than `max_skipped` of them in one pass are an error.
+    """
+    skip = skips(on_damage)
+    if max_skipped is not None and not skip:
+        raise ValueError('max_skipped needs on_damage="skip"')
+    budget = None if max_skipped is None else count("max_skipped", max_skipped)
+    return Dataset(RecordFiles(tuple(find(files, storage_options)), skip, budget))
+
+
+def read(
+    files: Files,
+    schema: Schema | None = None,
+    *,
+    on_damage: OnDamage = "raise",
+    max_skipped: int | None = None,
+    storage_options: StorageOptions = None,
+) -> Dataset:
+    """Return the Examples or SequenceExamples of TFRecord files as dicts, in file order.
+
+    Without a schema, one is inferred. The other arguments are those of `read_records`.
+    """
+    return read_records(
+        files, on_damage=on_damage, max_skipped=max_skipped, storage_options=storage_options
+    ).parse(schema)
+
+
+def read_lines(
+    files: Files, *, encoding: str | None = None, storage_options: StorageOptions = None
+) -> Dataset:
+    """Return each line of text files as `bytes`, without its end.
+
+    gzip, zlib, bzip2 and xz are detected, and another compression is an error. Lines end in LF,
+    CRLF or, throughout, CR. They come as UTF-8, and a file that is neither UTF-8 nor marked as
+    UTF-16 needs its `encoding`.
+    """
+    return Dataset(Lines(tuple(find(files, storage_options)), encoding=encoding))

@@ -1,0 +1,146 @@
+"""Loading a stream's blocks, on as many threads as the pass has."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from seqfeed.arrays.blocks import Block, Loaded, LoadedBlock
+from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.records.framing import Damage
+
+#: A job is large enough to hide Python's share of it, and small enough that several fit in memory.
+JOB_BYTES = 2 << 20
+JOB_OUTPUT_BYTES = 9 << 20
+
+_Outcome = tuple[Chunk, Loaded | None]
+
+
+class Skippable(Exception):
+    """The error of an element that proved damaged, in a dataset that skips damage."""
+
+    def __init__(self, damage: Damage, budget: int | None) -> None:
+        self.damage, self.budget = damage, budget
+
+
+class Pace:
+    """How many elements to put through a user's function before passing them on.
+
+    A slow function gets few, so that results flow; a fast one gets many, to share the overhead.
+    """
+
+    SECONDS, MOST = 0.02, 2048  # Well above the 5 ms for which another thread may hold the GIL.
+
+    def __init__(self) -> None:
+        self.size = 1
+
+    def timed(self, count: int, started: float) -> None:
+        spent = time.perf_counter() - started
+        fitting = int(count * self.SECONDS / spent) if spent > 0 else self.MOST
+        fitting = max(fitting, count // 4)  # One pause of the machine says little.
+        self.size = max(1, min(2 * max(count, self.size // 2), fitting, self.MOST))
+
+
+def settle(chunks: Iterable[Chunk], run: Run) -> Stream:
+    """Yield the same elements in loaded blocks, with each error in its place."""
+    return run.session.track(_Settler(run).stream(chunks))
+
+
+def loaded(chunk: Chunk) -> LoadedBlock:
+    """Return the block of a chunk that `settle` has yielded."""
+    assert isinstance(chunk.block, LoadedBlock)
+    return chunk.block
+
+
+def one_by_one(
+    chunks: Iterable[Chunk], run: Run, state: State
+) -> Iterator[tuple[Any, Position, Position] | Exception]:
+    """Yield each element with the stream's position before and after it, or an element's error."""
+    before: Position = lambda: state  # noqa: E731
+    for chunk in settle(chunks, run):
+        if chunk.error:
+            yield chunk.error
+        for count, element in enumerate(loaded(chunk).elements(), 1):
+            after = partial(chunk.marks.at, count)
+            yield element, before, after
+            before = after
+
+
+class _Settler:
+    def __init__(self, run: Run) -> None:
+        self._run, self._pace = run, Pace()
+        self._growth: float | None = None  # Output bytes for a byte of input. Padding has many.
+        self._jobs_done = 0
+
+    def stream(self, chunks: Iterable[Chunk]) -> Stream:
+        with closing(self._run.session.workers.ordered(self._jobs(chunks))) as outcomes:
+            for chunk, result in outcomes:
+                if isinstance(chunk.block, LoadedBlock):
+                    yield chunk
+                else:
+                    yield from self._finish(chunk, result)
+                del chunk, result
+
+    def _jobs(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Callable[[], _Outcome], int]]:
+        for chunk in chunks:
+            block = chunk.block
+            if isinstance(block, LoadedBlock) or not block.native:
+                yield partial(_as_it_is, chunk), 0
+                continue
+            start, count, each = 0, len(block), max(1.0, block.nbytes / len(block))
+            while start < count:
+                if self._growth is None:  # One element shows what to expect, and comes at once.
+                    stop, size = start + 1, 0.0
+                    stop = min(count, start + block.grain) if block.serial else stop
+                else:
+                    most = min(JOB_BYTES, JOB_OUTPUT_BYTES / max(1.0, self._growth)) / each
+                    left = count - start
+                    stop = start + -(-left // min(left, max(1, round(left / most))))
+                    size = (stop - start) * each * (1 + self._growth)
+                yield (
+                    partial(self._work, chunk.slice(start, stop), (stop - start) * each),
+                    int(size),
+                )
+                start = stop
+
+    def _work(self, chunk: Chunk, size: float) -> _Outcome:
+        if chunk.block.serial:
+            self._growth = self._growth or 1.0
+            return Chunk(chunk.block.prepare(), chunk.marks), None
+        result = chunk.block.load()
+        if self._jobs_done % 8 == 0:
+            growth = result.block.nbytes / size
+            self._growth = growth if self._growth is None else (self._growth + growth) / 2
+        self._jobs_done += 1
+        return chunk, result
+
+    def _finish(self, chunk: Chunk, result: Loaded | None) -> Stream:
+        start, count, block = 0, chunk.size, chunk.block
+        while start < count:
+            if result is None:
+                stop = min(count, start + max(self._pace.size, block.grain))
+                result = self._paced(block if stop - start == count else block.slice(start, stop))
+            done, error = result
+            if len(done):
+                marks: Marks = chunk.marks.slice(start, start + len(done))
+                yield Chunk(done, marks)
+            start, result = start + len(done) + (error is not None), None
+            if isinstance(error, Skippable):
+                self._run.session.skip(error.damage, error.budget)
+            elif error:
+                yield self._run.failure(error)
+            self._run.check_halt()
+
+    def _paced(self, block: Block) -> Loaded:
+        started = time.perf_counter()
+        result = block.load()
+        self._pace.timed(len(result.block) if result.error else len(block), started)
+        return result
+
+
+def _as_it_is(chunk: Chunk) -> _Outcome:
+    return chunk, None

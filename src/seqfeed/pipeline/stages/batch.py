@@ -1,0 +1,179 @@
+"""Stages that group consecutive elements into batches, and that take batches apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqfeed import _kernel
+from seqfeed.arrays import columns, convert, nest
+from seqfeed.arrays.blocks import Block, Columns, LoadedBlock
+from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.padded import Padded
+from seqfeed.errors import SchemaError
+from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import one_by_one, settle
+from seqfeed.pipeline.engine.stage import Unary
+from seqfeed.pipeline.stages.collate import Collator, ColumnOptions
+
+
+def dependable(chunks: Iterable[Chunk], run: Run) -> Stream:
+    """Load the elements that may yet be skipped as damaged, before batches are counted out."""
+    supply = iter(chunks)
+    for chunk in supply:
+        if chunk.block.fragile:
+            yield from settle(_after(chunk, supply), run)
+        else:
+            yield chunk
+
+
+def _after(first: Chunk, rest: Iterable[Chunk]) -> Stream:
+    yield first
+    yield from rest
+
+
+@dataclass(frozen=True, eq=False)
+class Batch(Unary):
+    """Its state is its source's. An element's error also discards the rows gathered before it."""
+
+    name = "batch"
+    joins = True
+    by_value = False
+    count: int
+    drop_remainder: bool = False
+
+    def collate(self, run: Run) -> Collate:
+        """Return what makes the batches. Results of several calls must compare equal."""
+        return Collator(run.session)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"size": self.count, "drop_remainder": self.drop_remainder}
+
+    def stream(self, run: Run, state: State) -> Stream:
+        held: list[Chunk] = []
+        rows, collate = 0, self.collate(run)
+        for chunk in dependable(run.pull(self.source, state), run):
+            if chunk.error:
+                held, rows = [], 0
+                yield chunk
+                continue
+            rows += chunk.size
+            if rows < self.count:
+                held.append(chunk)
+                continue
+            rows %= self.count
+            whole = Chunk.join([*held, chunk.slice(0, chunk.size - rows)])
+            held = [chunk.slice(chunk.size - rows, chunk.size)] if rows else []
+            yield _grouped(whole, np.arange(0, whole.size + 1, self.count), collate)
+        if rows and self.drop_remainder:
+            run.session.dropped += rows
+        elif rows:
+            yield _grouped(Chunk.join(held), np.array([0, rows]), collate)
+
+    def rows(self, run: Run) -> int | None:
+        rows = self.source.size(run)
+        return rows - rows % self.count if rows and self.drop_remainder else rows
+
+    def size(self, run: Run) -> int | None:
+        rows = self.rows(run)
+        return None if rows is None else -(-rows // self.count)
+
+    @property
+    def batched(self) -> bool:
+        return True
+
+    @property
+    def fanout(self) -> int:
+        return self.count * self.source.fanout
+
+    @property
+    def addressable(self) -> bool:
+        return self.source.addressable
+
+    def fetch(self, run: Run, positions: Ints) -> Block:
+        total, starts = self.source.known_size(run), positions * self.count
+        rows, bounds = _kernel.value_positions(
+            starts, np.minimum(starts + self.count, total), total
+        )
+        # A batch that is found by its position cannot close up around a skipped row.
+        return Grouped(self.source.fetch(run.but(strict=True), rows), bounds, self.collate(run))
+
+    def runs(self, run: Run) -> tuple[Ints, Ints]:
+        cuts, chained = self.source.runs(run)
+        return np.minimum(-(-cuts // self.count), self.known_size(run)), chained
+
+
+def _grouped(rows: Chunk, bounds: Ints, collate: Collate) -> Chunk:
+    return Chunk(Grouped(rows.block, bounds, collate), rows.marks.select(bounds[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class PaddedBatch(Batch):
+    name = "padded_batch"
+    options: ColumnOptions | None = None
+
+    def collate(self, run: Run) -> Collate:
+        return Collator(run.session, self.options)
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | (self.options.given if self.options else {})
+
+
+@dataclass(frozen=True, eq=False)
+class Unbatch(Unary):
+    """Its state is [the source's state before a batch, rows delivered from that batch]."""
+
+    name = "unbatch"
+    replays = True
+
+    def rows_of(self, batch: Any) -> LoadedBlock:
+        """Return one batch as a block of rows. Padding does not outlive its batch."""
+        tree = nest.map_leaves(_column, batch)
+        return Columns(tree, columns.row_count(tree))
+
+    def stream(self, run: Run, state: State) -> Stream:
+        (inner, done), run = state or (None, 0), run.but(defer=False)
+        for found in one_by_one(run.pull(self.source, inner), run, inner):
+            if isinstance(found, Exception):
+                yield Chunk.failed(found)
+                continue
+            batch, before, after = found
+            try:
+                rows = self.rows_of(batch)
+            except SchemaError as error:
+                yield run.failure(error)
+                continue
+            if done < len(rows):
+                marks = Marks.of(len(rows), partial(_within, before, after, len(rows)))
+                yield Chunk(rows, marks).slice(done, len(rows))
+            done = 0
+
+    def size(self, run: Run) -> int | None:
+        mapped = any(stage.changes_elements and stage.batched for stage in self.source.walk())
+        return None if mapped else self.source.rows(run)
+
+    def yields_batches(self, run: Run) -> bool:
+        return self.batched
+
+    @property
+    def batched(self) -> bool:
+        stage = self.source
+        while len(stage.inputs) == 1 and not isinstance(stage, Batch):
+            stage = stage.inputs[0]
+        return isinstance(stage, Batch) and stage.source.batched
+
+
+def _column(value: Any) -> Any:
+    if isinstance(value, Padded):
+        return value.to_ragged()
+    return convert.as_column(value) if getattr(value, "ndim", isinstance(value, list)) else value
+
+
+def _within(before: Position, after: Position, size: int, count: int) -> State:
+    return [before(), count] if count < size else [after(), 0]

@@ -1,0 +1,145 @@
+"""Padded batches of rows whose lengths are alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seqfeed import _kernel
+from seqfeed.arrays import nest
+from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.blocks import Columns
+from seqfeed.arrays.offsets import Ints
+from seqfeed.pipeline.engine.lazy_blocks import Grouped
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.seeds import Purpose, Seed
+from seqfeed.pipeline.stages import content_hashes
+from seqfeed.pipeline.stages.collate import Collator
+from seqfeed.pipeline.stages.regroup import Window, Windowed
+
+_USUAL_ROWS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class ByLength(Windowed):
+    name = "batch_by_length"
+    reorders = True
+    count: int | None
+    max_tokens: int | None
+    seed: Seed
+    drop_remainder: bool
+
+    def __post_init__(self) -> None:
+        if self.count is None and self.max_tokens is None:
+            raise TypeError("batch_by_length needs a size, max_tokens, or both")
+        if self.drop_remainder and self.max_tokens is not None:
+            raise ValueError("with max_tokens batches vary in size, so none is a remainder to drop")
+
+    @property
+    def draws(self) -> Seed:
+        return self.seed
+
+    def arguments(self) -> dict[str, Any]:
+        sizes = {"size": self.count, "max_tokens": self.max_tokens, "window": self.window}
+        rest = {"seed": self.seed, "drop_remainder": self.drop_remainder}
+        return sizes | rest | self.options.given
+
+    @property
+    def unit(self) -> int:
+        return self.count or 1
+
+    def too_long(self, path: nest.Path, lengths: Ints) -> tuple[Any, str]:
+        if self.max_tokens is None:
+            return False, ""
+        return self.padding(path).widths_for(lengths) > self.max_tokens, (
+            f"so that its padded width alone exceeds max_tokens={self.max_tokens}. To cut long "
+            "rows, pass max_length."
+        )
+
+    def regroup(self, run: Run, number: int, window: Window) -> Grouped:
+        def permutation(purpose: Purpose, size: int) -> Ints:
+            key = _kernel.draw(run.key(self.seed, purpose), number)
+            return _kernel.permute(key, size, np.arange(size))
+
+        # What is dropped is what came last. After sorting it would be the longest rows, every time.
+        dropped = len(window.rows) % self.unit if self.drop_remainder else 0
+        run.session.dropped += dropped
+        rows = permutation(Purpose.ROWS, len(window.rows) - dropped)
+        by_column = zip(window.paths, window.lengths[rows].T, strict=True)
+        widths = np.stack([self.padding(path).widths_for(lengths) for path, lengths in by_column])
+        order = _sorted(widths)
+        if any(stage.repeats for stage in self.source.walk()) and not window.first_version:
+            # Copies are equally long, and would fill a batch. All first copies are batched first.
+            copies = _earlier_copies(_hashes(window))[rows]
+            order = order[np.argsort(copies[order], kind="stable")]
+        bounds = self._bounds(widths.max(axis=0)[order])
+        batches = permutation(Purpose.BATCHES, len(bounds) - 1)
+        places, bounds = _kernel.value_positions(bounds[batches], bounds[batches + 1], len(rows))
+        collate = Collator(run.session, self.options)
+        return Grouped(window.rows.take(rows[order[places]]), bounds, collate)
+
+    def _bounds(self, widths: Ints) -> Ints:
+        """Cut rows into as few batches as the limits allow. Widths rise, or begin to anew."""
+        if self.max_tokens is None:
+            return np.append(np.arange(0, len(widths), self.unit), len(widths))
+        if len(falls := np.flatnonzero(np.diff(widths) < 0)):
+            return offset_math.joined(list(map(self._bounds, np.split(widths, falls + 1))))
+        most = np.minimum(self.max_tokens // np.maximum(widths, 1), self.count or len(widths))
+        # The first row of the largest batch that can end with each row. It rises strictly.
+        earliest = np.arange(1, len(widths) + 1) - most
+        bounds = [0]
+        while bounds[-1] < len(widths):
+            bounds.append(int(earliest.searchsorted(bounds[-1], "right")))
+        return np.array(bounds)
+
+    def rows(self, run: Run) -> int | None:
+        rows = self.source.size(run)
+        return rows - rows % self.unit if rows and self.drop_remainder else rows
+
+    def size(self, run: Run) -> int | None:
+        rows = self.rows(run) if self.max_tokens is None else None
+        return None if rows is None else -(-rows // self.unit)
+
+    @property
+    def batched(self) -> bool:
+        return True
+
+    @property
+    def fanout(self) -> int:
+        return (self.count or _USUAL_ROWS) * self.source.fanout
+
+
+def _hashes(window: Window) -> content_hashes.Hashes:
+    leaves = nest.leaves(window.rows.columns())
+    plain = tuple(leaf for leaf in leaves if content_hashes.can_hash(leaf))
+    return content_hashes.of_elements(Columns(plain, len(window.rows)))
+
+
+def _earlier_copies(hashes: content_hashes.Hashes) -> Ints:
+    """Return how many equal hashes come before each.
+
+    >>> _earlier_copies(np.array([7, 8, 7, 7, 8]))
+    array([0, 0, 1, 2, 1])
+    """
+    order, copies = np.argsort(hashes, kind="stable"), np.empty(len(hashes), np.int64)
+    copies[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
+    return copies
+
+
+def _sorted(widths: Ints) -> Ints:
+    """Return an order of the rows in which neighbours are alike in all of `widths[column, row]`.
+
+    Rows go by their widest column, and then by how their columns differ, forwards and backwards in
+    turn, so that a batch which straddles two widths has no jump in it.
+
+    >>> widths = np.array([[1, 2, 2, 1, 3, 3], [2, 1, 2, 3, 3, 1]])
+    >>> widths[:, _sorted(widths)]
+    array([[1, 2, 2, 3, 3, 1],
+           [2, 2, 1, 1, 3, 3]])
+    """
+    _, ranks = np.unique(widths.max(axis=0), return_inverse=True)
+    differences = (widths[0] - widths[1:]) * np.where(ranks % 2, -1, 1)
+    order: Ints = np.lexsort((*differences, ranks))
+    return order

@@ -1,0 +1,76 @@
+"""The content hash of every element of an addressable stage. Those of record files are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import BinaryIO
+
+import numpy as np
+
+from seqfeed.arrays.offsets import Ints
+from seqfeed.pipeline.engine.chunks import Chunk
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages import content_hashes
+from seqfeed.pipeline.stages.content_hashes import Hashes
+from seqfeed.pipeline.stages.file_sources import IndexedRecordFiles
+from seqfeed.records import index
+from seqfeed.storage import cache_folder
+
+MAGIC, VERSION, SUFFIX = b"SFHASHES", 1, ".hashes"
+
+
+def hashes_of(source: Stage, run: Run) -> Iterator[Hashes]:
+    """Yield the hashes in order, in pieces. An element that is skipped as damaged has 0."""
+    run = run.but(defer=False, access="runs", strict=False)
+    cuts = source.runs(run)[0]
+    if not isinstance(source, IndexedRecordFiles):
+        yield from _computed(source, run, cuts)
+        return
+    files = source.index(run)
+    for each, (first, end) in zip(files.indexes, pairwise(files.firsts), strict=True):
+        own = cuts[np.searchsorted(cuts, first) : np.searchsorted(cuts, end, "right")]
+        yield from _kept(each, partial(_computed, source, run, own))
+
+
+def _computed(source: Stage, run: Run, cuts: Ints) -> Iterator[Hashes]:
+    for start, stop in pairwise(cuts.tolist()):
+        if start == stop:
+            continue
+        hashes, block = np.zeros(stop - start, np.uint64), source.fetch(run, np.arange(start, stop))
+        for chunk in settle([Chunk.counted(block, 0)], run):
+            if chunk.error:
+                raise chunk.error
+            first = chunk.marks.at(1) - 1
+            hashes[first : first + chunk.size] = content_hashes.of_elements(loaded(chunk))
+        yield hashes
+
+
+def _kept(file: index.FileIndex, compute: Callable[[], Iterator[Hashes]]) -> Iterator[Hashes]:
+    path = index.cache_path(file.file, f"-{file.content:08x}{SUFFIX}")
+    footer = {"version": VERSION, "records": len(file)}
+
+    def load() -> Hashes | None:
+        found = cache_folder.read_container(cache_folder.map_file(path), MAGIC)
+        whole = found and found[1] == footer and len(found[0]) == len(MAGIC) + 8 * len(file)
+        return found[0][len(MAGIC) :].view(np.uint64) if found and whole else None
+
+    def build(stream: BinaryIO) -> None:
+        writer = cache_folder.ContainerWriter(stream, MAGIC)
+        for hashes in compute():
+            if not hashes.all():
+                raise _Incomplete
+            writer.append(hashes)
+        writer.finish(footer)
+
+    try:
+        yield cache_folder.open_or_build(path, load, build)
+    except (_Incomplete, OSError):  # A failure of the data itself comes again.
+        yield from compute()
+
+
+class _Incomplete(Exception):
+    """A record was skipped, which may be whole again the next time."""

@@ -1,0 +1,391 @@
+"""Stages that call a user's function: map, transform and filter."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import time
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import repeat
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from seqfeed.arrays import columns, convert, nest, origins
+from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
+from seqfeed.arrays.shapes import Shape, array_shapes, revised, shape_at
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import DataError, SchemaError
+from seqfeed.pipeline.engine import column_layouts, truncation
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
+from seqfeed.pipeline.engine.repeatability import repeatable
+from seqfeed.pipeline.engine.run import Run, Session
+from seqfeed.pipeline.engine.scheduler import Pace, loaded, settle
+from seqfeed.pipeline.engine.stage import OneToOne, Unary, notes
+from seqfeed.workers import THREAD_PREFIX
+
+_COLUMN_STEP = 256
+
+#: Some columns by their names, or all or none.
+Names: TypeAlias = bool | Collection[Any]
+
+
+class Caller:
+    """Calls a user's function with an element: a tuple as several arguments, if it takes them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"a function is needed, not {function!r}")
+        self.function = self.__wrapped__ = function
+        self._unpacks: dict[int, bool] = {}
+
+    def __call__(self, element: Any, *more: Any) -> Any:
+        try:
+            if type(element) is tuple and self._takes(len(element) + len(more)):
+                return self.function(*element, *more)
+            return self.function(element, *more)
+        except StopIteration as error:  # It would pass for the end of the data.
+            raise RuntimeError("a function of the pipeline raised StopIteration") from error
+
+    def __fingerprint__(self) -> object:
+        return self.function
+
+    def _takes(self, count: int) -> bool:
+        if count not in self._unpacks:
+            try:
+                inspect.signature(self.function).bind(*range(count))
+                self._unpacks[count] = not inspect.isbuiltin(self.function)
+            except (TypeError, ValueError):
+                self._unpacks[count] = False
+        return self._unpacks[count]
+
+
+def each(results: Iterable[Any]) -> tuple[list[Any], Exception | None]:
+    """Return the results up to the first that raises, and its error."""
+    done: list[Any] = []
+    try:
+        for result in results:
+            done.append(result)
+    except Exception as error:
+        return done, error
+    return done, None
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(OneToOne):
+    """The base of stages that change each element by a function of blocks."""
+
+    changes_elements = True
+
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
+        """Return the function, and its `step` as `Deferred` takes it."""
+        raise NotImplementedError
+
+    def apply(self, run: Run, block: Block) -> Block:
+        return Deferred(block, *self.function(run))
+
+    def applied(self, run: Run, state: State) -> Stream:
+        """Yield the elements without loading them."""
+        return super().stream(run, state)
+
+    def stream(self, run: Run, state: State) -> Stream:
+        chunks = self.applied(run, state)
+        # A user's function sees every element, in order, unless most are other processes' to map.
+        return chunks if run.defer or self.function(run)[1] is None else settle(chunks, run)
+
+
+class _Pool(ThreadPoolExecutor):
+    _closed = False
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        try:
+            return super().submit(fn, *args, **kwargs)
+        except RuntimeError:
+            if self._closed:
+                raise
+        # Pools stop when the main thread ends, but another thread may still be in its pass.
+        future: Future[Any] = Future()
+        try:
+            future.set_result(fn(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def close(self) -> None:
+        self._closed = True
+        self.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _MapBlock:
+    stage: Map
+    pool: _Pool | None
+    session: Session
+    call: Callable[..., Any] = field(compare=False)
+
+    def __call__(self, block: LoadedBlock, *keys: Any) -> Loaded:
+        stage, elements, shapes = self.stage, block.elements(), block.shapes
+        # Held before the call, since the function may take them out of its argument.
+        held = list(nest.walk(elements[0])) if shapes else []
+        fixed = {id(x) for path, x in held if shape_at(shapes, path)}
+        first: list[Any] = []
+        batched, names = stage.batched, stage.names
+
+        def call(number: int, element: Any, *key: int) -> Any:
+            given = nest.leaves(element) if batched else None
+            result = self.call(element, *key)
+            if names:
+                _require(names, result)
+            if not number:
+                first.append(convert.as_element(result))
+            # The function may return one buffer again and again, and it runs ahead of its consumer.
+            if given is None:
+                return convert.as_element(result, copy=True)
+            passed = set(map(id, given))  # A batch's own columns are large, and are safe.
+            return nest.map_leaves(
+                lambda leaf: convert.as_element(leaf, copy=id(leaf) not in passed),
+                convert.as_element(result),
+            )
+
+        mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
+        results, error = each(
+            mapper(call, range(len(elements)), elements, *(key.tolist() for key in keys))
+        )
+        arrays = array_shapes(shapes, first[0]) if results else {}
+        for path, leaf in nest.walk(first[0]) if results else ():
+            named = _among(stage.fixed, path)
+            if _among(stage.ragged, path) and not (named and stage.ragged is True):
+                arrays[path] = None
+            elif isinstance(leaf, np.ndarray) and named:
+                # The pass's first result sets it, wherever blocks happen to begin.
+                arrays[path] = notes(self.session, Map).setdefault((stage, path), leaf.shape)
+            elif isinstance(leaf, np.ndarray) and id(leaf) in fixed:
+                arrays[path] = leaf.shape
+            elif path in shapes and any(leaf is x for _, x in held):
+                arrays[path] = None  # A sequence has moved to where a fixed array was.
+        shapes = {
+            key: column_layouts.presumed(stage, s) for key, s in revised(shapes, arrays).items()
+        }
+        return Loaded(Items(results, shapes), error)
+
+
+def _among(names: Names, path: nest.Path) -> bool:
+    return names if isinstance(names, bool) else any(key in names for key in nest.names(path))
+
+
+def _require(names: list[Any], result: Any) -> None:
+    if isinstance(result, dict) and all(name in result for name in names):
+        return
+    element = convert.as_element(result)
+    present = {key for path, _ in nest.walk(element) for key in nest.names(path)}
+    if missing := [name for name in names if name not in present]:
+        raise no_such_column(missing[0], element)
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Apply):
+    name = "map"
+    call: Caller
+    threads: int = field(default=1, compare=False)
+    fixed: Names = False
+    ragged: Names = False
+
+    def __post_init__(self) -> None:
+        if (self.fixed is True and self.ragged is True) or len(set(self.names)) < len(self.names):
+            raise ValueError("a column cannot be both fixed and ragged")
+
+    @property
+    def names(self) -> list[Any]:
+        """The columns that every result must have."""
+        lists = (names for names in (self.fixed, self.ragged) if not isinstance(names, bool))
+        return [name for names in lists for name in names]
+
+    def caller(self, run: Run) -> Callable[..., Any]:
+        """Return what is called with each element."""
+        return repeatable(self.call, run)
+
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
+        if self.threads == 1:
+            return _MapBlock(self, None, run.session, self.caller(run)), 1
+        pool = run.session.resource(
+            (_Pool, self.threads), partial(_Pool, self.threads, THREAD_PREFIX)
+        )
+        return _MapBlock(self, pool, run.session, self.caller(run)), 4 * self.threads
+
+
+@dataclass(frozen=True, eq=False)
+class Transform(Apply):
+    name = "transform"
+    functions: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"columns": sorted(self.functions)}
+
+    @property
+    def pad_ids(self) -> dict[str, int]:
+        ids = dict(self.source.pad_ids)
+        for name, function in self.functions.items():
+            owner = getattr(function, "__self__", function)
+            if isinstance(found := getattr(owner, "pad_id", None), int):
+                ids[name] = found
+        return {name: fill for name, fill in ids.items() if fill}
+
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
+        safe = all(_thread_safe(function) for function in self.functions.values())
+        batched = self.yields_batches(run)
+        step = None if safe else 1 if batched else _COLUMN_STEP
+        functions = {name: repeatable(function, run) for name, function in self.functions.items()}
+        return _TransformBlock(self, run.session, batched, functions), step
+
+
+@dataclass(frozen=True)
+class _TransformBlock:
+    stage: Transform
+    session: Session
+    batched: bool
+    functions: Mapping[str, Callable[[Any], Any]] = field(compare=False)
+
+    def __call__(self, block: LoadedBlock) -> Loaded:
+        if self.batched:
+            batches, error = each(map(self._tree, block.elements()))
+            return Loaded(Items(batches), error)
+        if isinstance(block, Items):
+            return whole_blocks(self._items, block)
+        return whole_blocks(lambda rows: Columns(self._tree(rows.columns()), len(rows)), block)
+
+    def _tree(self, tree: nest.Nest) -> nest.Nest:
+        return _replaced(tree, self._changed(self._named(tree)))
+
+    def _items(self, block: LoadedBlock) -> LoadedBlock:
+        """Stack only the named values, and only like with like, so that no row affects another."""
+        elements, given = list(block.elements()), block.shapes
+        reshaped: dict[nest.Path, Shape | None] = {}
+        named = list(map(self._named, elements))
+
+        def layout(path: nest.Path, value: Any) -> Hashable:
+            is_fixed = isinstance(value, np.ndarray) and value.shape == shape_at(given, path)
+            return path, is_fixed, column_layouts.of_value(value)
+
+        for rows in column_layouts.alike(tuple(map(layout, row, row.values())) for row in named):
+            before = {
+                path: convert.stack([named[row][path] for row in rows], shape_at(given, path))
+                for path in named[rows[0]]
+            }
+            after = self._changed(before)
+            for path, column in after.items():
+                if (shape := _fixed_shape(column)) != _fixed_shape(before[path]):
+                    reshaped[path] = shape or None
+            for row, *values in zip(rows, *map(columns.rows, after.values()), strict=True):
+                elements[row] = _replaced(elements[row], dict(zip(after, values, strict=True)))
+        arrays = array_shapes(given, elements[0]) | reshaped if reshaped else {}
+        return Items(elements, revised(given, arrays))
+
+    def _named(self, tree: nest.Nest) -> dict[nest.Path, Any]:
+        functions = self.stage.functions
+        if _is_flat(tree) and functions.keys() <= tree.keys():
+            return {(name,): leaf for name, leaf in tree.items() if name in functions}
+        found = {path: leaf for path, leaf in nest.walk(tree) if path and path[-1] in functions}
+        if missing := functions.keys() - {path[-1] for path in found}:
+            raise no_such_column(min(missing), tree)
+        return found
+
+    def _changed(self, given: dict[nest.Path, Any]) -> dict[nest.Path, Any]:
+        changed: dict[nest.Path, Any] = {}
+        truncated: dict[nest.Path, list[int]] = {}
+        for path, column in given.items():
+            with truncation.listening() as truncated[path]:
+                changed[path] = self._call(path[-1], column)
+        for path, counts in truncated.items():
+            if counts:
+                self.session.tally(path, 0, 0, sum(counts))
+        return changed
+
+    def _call(self, name: str, column: Any) -> Any:
+        try:
+            result = self.functions[name](column)
+        except DataError as error:
+            if error.path is None and error.record is not None:  # A row of what it was given.
+                row = f", row {error.record} of its batch" if self.batched else ""
+                error.cause, error.record = f"{name!r}{row}: {error.cause}", None
+            raise
+        if result is None or len(result := convert.as_column(result)) != len(column):
+            found = "None" if result is None else f"{len(result)} rows"
+            raise SchemaError(f"the function for {name!r} returned {found} for {len(column)} rows")
+        return result
+
+
+def _is_flat(tree: nest.Nest) -> bool:
+    return isinstance(tree, dict) and not any(map(isinstance, tree.values(), repeat((dict, tuple))))
+
+
+def _fixed_shape(column: Any) -> tuple[int, ...]:
+    return column.shape[1:] if isinstance(column, np.ndarray | Strings) else ()
+
+
+def _replaced(tree: nest.Nest, leaves: dict[nest.Path, Any]) -> nest.Nest:
+    if isinstance(tree, dict) and all(len(path) == 1 for path in leaves):  # Several times faster.
+        return tree | {name: leaf for (name,), leaf in leaves.items()}
+    return nest.map_paths(leaves.get, tree)
+
+
+def _thread_safe(function: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    return isinstance(function, np.ufunc) or getattr(owner, "thread_safe", False) is True
+
+
+def no_such_column(name: Any, tree: nest.Nest) -> SchemaError:
+    """Return the error for a name that is not in the elements."""
+    names = [path[-1] for path, _ in nest.walk(tree) if path]
+    near = difflib.get_close_matches(str(name), list(map(str, names)), n=1, cutoff=0.5)
+    hint = f"Did you mean {near[0]!r}?" if near else f"The columns are {names[:30]}."
+    return SchemaError(f"there is no column {name!r}. {hint}")
+
+
+@dataclass(frozen=True, eq=False)
+class Choose(Unary):
+    """The base of stages that keep some elements, going by their values.
+
+    Their state is their source's.
+    """
+
+    elementwise = True
+
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        """Return a flag for each element before the first that fails, and that one's error."""
+        raise NotImplementedError
+
+    @property
+    def step(self) -> int:
+        """The fewest elements that are worth a call of `test`."""
+        return 1
+
+    def stream(self, run: Run, state: State) -> Stream:
+        pace, run = Pace(), run.but(defer=False)
+        for chunk in settle(run.pull(self.source, state), run):
+            if chunk.error:
+                yield chunk
+            start = 0
+            while start < chunk.size:
+                part = chunk.slice(start, min(chunk.size, start + max(pace.size, self.step)))
+                started = time.perf_counter()
+                flags, error = self.test(run, loaded(part))
+                pace.timed(len(flags), started)
+                if len(kept := np.flatnonzero(flags)):
+                    yield part if len(kept) == part.size else part.select(kept)
+                if error:
+                    yield run.failure(origins.blame(error, loaded(part).origins, len(flags)))
+                start += len(flags) + (error is not None)
+                run.check_halt()
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Choose):
+    name = "filter"
+    call: Caller
+
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        return each(map(bool, map(repeatable(self.call, run), block.elements())))

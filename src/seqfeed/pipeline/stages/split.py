@@ -1,0 +1,313 @@
+"""Parts of a dataset that never overlap and never change."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqfeed import _kernel
+from seqfeed.arrays import convert, nest
+from seqfeed.arrays.blocks import Block, Columns, Items, LoadedBlock
+from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.seeds import Purpose, Seed
+from seqfeed.pipeline.engine.stage import Rule, Stage, by_position, spans
+from seqfeed.pipeline.stages import content_hashes
+from seqfeed.pipeline.stages.content_hashes import Hashes
+from seqfeed.pipeline.stages.content_index import hashes_of
+from seqfeed.pipeline.stages.map import Caller, Choose, no_such_column
+from seqfeed.pipeline.stages.take_skip_repeat import Subset, counting
+from seqfeed.workers import Once
+
+Key: TypeAlias = str | Sequence[str] | Callable[..., Any]
+By: TypeAlias = Literal["content", "position", "typed"]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def thresholds(weights: Sequence[float]) -> list[int]:
+    """Divide the numbers of 53 bits in proportion to the weights, exactly on any machine."""
+    sums = [Fraction(0), *accumulate(Fraction(float(weight)) for weight in weights)]
+    return [int(2**53 * part / sums[-1]) for part in sums]
+
+
+def to_53_bits(hashes: Hashes) -> Ints:
+    return (hashes >> np.uint64(11)).view(np.int64)
+
+
+@dataclass(frozen=True)
+class Part:
+    """The hashes that belong to one part."""
+
+    seed: int
+    low: int
+    high: int
+    rule: Rule
+
+    def holds(self, hashes: Hashes) -> Flags:
+        values = to_53_bits(hashes)
+        return (self.low <= values) & (values < self.high)
+
+    def salt(self, purpose: Purpose, depth: int) -> int:
+        """`depth` counts earlier splits, whose hashes a part of a part must not reuse."""
+        return _kernel.draw(_kernel.draw(self.seed, int(purpose)), depth)
+
+    def arguments(self) -> dict[str, Any]:
+        part = [round(self.low / 2**53, 9), round(self.high / 2**53, 9)]
+        return {"part": part, "seed": self.seed}
+
+
+@dataclass(frozen=True, eq=False)
+class _Split(Subset):
+    name = "split"
+    by_value = True
+    part: Part
+    _kept: dict[bool, Once[Ints]] = field(default_factory=dict, init=False)
+
+    @property
+    def rule(self) -> Rule:
+        return self.part.rule
+
+    def find_kept(self, run: Run) -> Ints:
+        raise NotImplementedError
+
+    def kept(self, run: Run) -> Ints:
+        once = self._kept.setdefault(self.rule.by_content, Once())
+        return once.get(partial(self.find_kept, self.steady(run)))
+
+    def steady(self, run: Run) -> Run:
+        """Return a run in which a position of the source always means the same element."""
+        return run.but(epoch=0, held=None, branch=0, entropy=self.part.seed)
+
+    def kept_before(self, run: Run, positions: Any) -> Any:
+        return np.searchsorted(self.kept(run), positions)
+
+    def in_source(self, run: Run, positions: Ints) -> Ints:
+        return self.kept(run)[positions]
+
+    def fetch(self, run: Run, positions: Ints) -> Block:
+        return super().fetch(run.but(epoch=0, held=None), positions)
+
+
+@dataclass(frozen=True, eq=False)
+class Split(_Split):
+    """A split without a key. Its state is [the source's elements seen, the source's state].
+
+    By position, its source always runs as in epoch 0.
+    """
+
+    def arguments(self) -> dict[str, Any]:
+        return self.part.arguments()
+
+    @property
+    def addressable(self) -> bool:
+        return self.source.addressable and not (self.rule.by_content and _draws(self.source))
+
+    def size(self, run: Run) -> int | None:
+        return super().size(run) if self.addressable or not self.rule.by_content else None
+
+    def _holds(self, numbers: Ints | Hashes) -> Flags:
+        by_content = self.rule.by_content
+        purpose = Purpose.SPLIT_BY_CONTENT if by_content else Purpose.SPLIT_BY_POSITION
+        salt = self.part.salt(purpose, sum(isinstance(s, Split) for s in self.source.walk()))
+        return self.part.holds(_kernel.draw_each(salt, numbers.view(np.int64)))
+
+    def find_kept(self, run: Run) -> Ints:
+        if self.rule.by_content:
+            numbers: Iterable[Ints | Hashes] = hashes_of(self.source, run)
+        else:
+            numbers = spans(0, self.source.known_size(run))
+        return np.flatnonzero(np.concatenate([np.empty(0, bool), *map(self._holds, numbers)]))
+
+    def stream(self, run: Run, state: State) -> Stream:
+        seen, inner = state or (0, None)
+        # Only stored elements are sure to keep their positions, and need not be looked at again.
+        stored = self.addressable and (self.source.freezes or not self.source.inputs)
+        if looks := self.rule.by_content and not stored:
+            run = run.but(defer=False)
+            chunks = settle(run.pull(self.source, inner), run)
+        else:
+            chunks = self.steady(run).pull(self.source, inner)
+        for chunk in chunks:
+            if chunk.error:
+                yield chunk
+                continue
+            if looks:
+                kept = np.flatnonzero(self._holds(content_hashes.of_elements(loaded(chunk))))
+            elif self.rule.by_content:
+                first, last = self.kept_before(run, [seen, seen + chunk.size])
+                kept = self.kept(run)[first:last] - seen
+            else:
+                kept = np.flatnonzero(self._holds(np.arange(seen, seen + chunk.size)))
+            if len(kept):
+                yield chunk.wrap(partial(counting, seen)).select(kept)
+            seen += chunk.size
+
+
+@dataclass(frozen=True, eq=False)
+class SplitByKey(Choose):
+    name = "split"
+    part: Part
+    key: tuple[str, ...] | Caller
+
+    @property
+    def rule(self) -> Rule:
+        return self.part.rule
+
+    def arguments(self) -> dict[str, Any]:
+        return {**self.part.arguments(), "key": "..." if callable(self.key) else list(self.key)}
+
+    @property
+    def step(self) -> int:
+        return 1 if callable(self.key) else 1 << 16
+
+    def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
+        flags, error = whole_blocks(self._flags, block)
+        return flags.columns() if len(flags) else [], error
+
+    def _flags(self, block: LoadedBlock) -> LoadedBlock:
+        if not callable(self.key) and not isinstance(block, Items):
+            hashes = self._hashes(self._key_of(block.columns()), len(block))
+        else:
+            hashes = content_hashes.like_with_like(
+                list(map(self._key_of, block.elements())), self._hashes
+            )
+        return Columns(self.part.holds(hashes), len(block))
+
+    def _key_of(self, tree: nest.Nest) -> tuple[Any, ...]:
+        if callable(self.key):
+            return tuple(nest.leaves(convert.as_element(self.key(tree))))
+        found = {path[-1]: leaf for path, leaf in nest.walk(tree) if path}
+        if missing := [name for name in self.key if name not in found]:
+            raise no_such_column(missing[0], tree)
+        return tuple(found[name] for name in self.key)
+
+    def _hashes(self, keys: tuple[Any, ...], count: int) -> Hashes:
+        depth = sum(isinstance(stage, SplitByKey | KeptByKey) for stage in self.source.walk())
+        salt = self.part.salt(Purpose.SPLIT_BY_KEY, depth)
+        hashed = content_hashes.of_values if self.rule.by_content else _of_typed_values
+        hashes, *others = (hashed(salt, _single(column, count)) for column in keys)
+        for other in others:
+            hashes = _kernel.draw_each(salt, hashes.view(np.int64)) ^ other
+        return hashes
+
+    def indexed(self, by_value: bool) -> Stage:
+        stage = replace(self, source=self.source.indexed(by_value))
+        if by_value and stage.source.addressable and not _draws(stage.source):
+            return KeptByKey(stage.source, self.part, stage)
+        return stage
+
+
+def _single(column: Any, count: int) -> Any:
+    if isinstance(column, Ragged) and (column.lengths == 1).all():
+        column = column.values
+    is_number = isinstance(column, np.ndarray) and column.dtype.kind in "iubf"
+    if (is_number or isinstance(column, Strings)) and column.size == count:
+        return column
+    raise SchemaError(
+        "the key of a split must be exactly one number or string in every element. If it is "
+        "missing from some, read it as sf.Fixed with a default, or pass a function as the key."
+    )
+
+
+def _of_typed_values(salt: int, column: Any) -> Hashes:
+    if isinstance(column, Strings):
+        return _kernel.hash_each(salt, column.data, column.offsets)
+    values = column.reshape(-1)
+    if values.dtype.kind == "f":  # Adding zero makes one key of 0.0 and -0.0.
+        values = (values.astype(np.float64) + 0.0).view(np.int64)
+    return _kernel.draw_each(salt, values.astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class KeptByKey(_Split):
+    """A split by key whose positions are found by one pass, and are then known.
+
+    Its state is the number of elements delivered.
+    """
+
+    replays = True
+    chooser: SplitByKey = field(compare=False)
+
+    def arguments(self) -> dict[str, Any]:
+        return {**self.chooser.arguments(), "indexed": True}
+
+    def settings(self) -> dict[str, Any]:
+        return self.chooser.settings()
+
+    def find_kept(self, run: Run) -> Ints:
+        flags, run = [np.empty(0, bool)], run.but(defer=False, strict=True)
+        for chunk in settle(run.pull(self.source, None), run):
+            found, error = self.chooser.test(run, loaded(chunk))
+            if error := chunk.error or error:
+                raise error
+            flags.append(found)
+        return np.flatnonzero(np.concatenate(flags))
+
+    def stream(self, run: Run, state: State) -> Stream:
+        return by_position(self, run, state)
+
+
+def split(
+    source: Stage, fractions: Sequence[float], key: Key | None, seed: int, by: By | None
+) -> list[Stage]:
+    """Return the stages of the parts that `Dataset.split` describes."""
+    if isinstance(fractions, int | float):
+        raise TypeError(f"give a fraction for each part, such as [0.9, 0.1], not only {fractions}")
+    fractions = [float(fraction) for fraction in fractions]
+    if not fractions or min(fractions) < 0 or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
+        raise ValueError(f"fractions must not be negative and must add up to 1, unlike {fractions}")
+    if seed is None:
+        raise TypeError("a split needs a seed, or its parts would differ among runs")
+    if by not in (None, "content", other := "position" if key is None else "typed"):
+        having = "without" if key is None else "with"
+        raise ValueError(f"{having} a key, by must be 'content' or {other!r}, not {by!r}")
+    rule = Rule(by_content=by != other)
+    parts = [Part(Seed.of(seed).value, *cut, rule) for cut in pairwise(thresholds(fractions))]
+    if key is None:
+        return [_at_the_source(source, part, by) for part in parts]
+    if source.batched:
+        raise ValueError("split by key before batching")
+    names = Caller(key) if callable(key) else (key,) if isinstance(key, str) else tuple(key)
+    if not names:
+        raise ValueError("key must name at least one column")
+    return [SplitByKey(source, part, names) for part in parts]
+
+
+def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
+    if stage.elementwise or stage.keeps_elements:
+        return stage.with_inputs([_at_the_source(stage.inputs[0], part, by)])
+    earlier = list(stage.walk())
+    if any(each.repeats for each in earlier):
+        raise ValueError(
+            "split before repeat(), or copies of an element would land in several parts"
+        )
+    if by is None:
+        in_memory = all((s.in_memory or s.inputs) and not s.opens_datasets for s in earlier)
+        part.rule.by_content = not in_memory or _draws(stage)
+    if part.rule.by_content:
+        # What such a stage makes of a record depends on the epoch, or on the records around it.
+        for each in earlier:
+            if each.joins or (each.draws and not each.reorders):
+                raise ValueError(
+                    f"split before {each.name}(), or a record could change sides. To split the "
+                    'elements as they come in the first epoch, pass by="position".'
+                )
+    return Split(stage, part)
+
+
+def _draws(stage: Stage) -> bool:
+    return any(each.draws for each in stage.walk())

@@ -1,0 +1,1 @@
+"""Finding, opening, downloading and publishing files; compression; the cache folder."""

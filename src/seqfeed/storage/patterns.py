@@ -1,0 +1,142 @@
+"""From paths, directories, globs, shard patterns and URLs to the files that they stand for."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from seqfeed.errors import DamageError, DataError, warn
+from seqfeed.storage import delta, hub, object_store, shard_names, shard_sets, side_files, suffixes
+from seqfeed.storage.files import File, Files, StorageOptions, each
+from seqfeed.storage.folders import WILDCARD, Folders
+
+
+def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
+    """Expand paths, directories, globs, `name@8` patterns and URLs, by the rules of docs/files.md.
+
+    The matches of each are sorted, as a set is, and a list keeps its own order. Each file stands
+    for the version that is there now.
+    """
+    given = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    names = list(map(os.fsdecode, given))
+    if not names:
+        raise FileNotFoundError("the list of files is empty")
+    names = sorted(names) if isinstance(files, set | frozenset) else names
+    patterns = hub.pinned([File.at(name, storage_options) for name in names])
+    matches = each(_expand, patterns, patterns)
+    found = list(_each_once(patterns, matches))
+    found = each(_as_it_is, found, [file for file in found if not file.version])
+    named = {pattern.location for pattern in patterns}
+    _require_published([file for file in found if file.location in named])
+    if pair := shard_names.mixed(file.path for file in found):
+        mixed = f"{pair[0]!r} and {pair[1]!r} are shards of two different writes"
+        if not {pattern.path for pattern in patterns}.issuperset(pair):
+            raise DataError(
+                f"{mixed}, so records might come twice. Delete the older set, choose one with a "
+                "pattern such as name@8, or pass a list of the names if both are meant."
+            )
+        warn(f"{mixed}. Both were named, so both are read, and records may come twice.")
+    shard_sets.require_filled(found)
+    return found
+
+
+def _require_published(found: list[File], folders: Folders | None = None) -> None:
+    # One of each set. Nothing is written to a web server or a hub, so those have no markers.
+    sets = {
+        marker: file
+        for file in found
+        if not (file.store and (file.store.is_web or file.store.is_hub))
+        for marker in shard_names.markers([file.location])
+    }
+    for marker, file in sets.items():
+        there = file.is_local and os.path.exists(marker)
+        if file.store and (folders or len(found) > 1):
+            folder, name = os.path.split(marker)
+            with suppress(PermissionError):  # A login that may read, but not list.
+                there = name in (folders or Folders(file)).contents(folder, name).files
+        if there:
+            cause = (
+                "a writer is replacing these shards, or was killed while it did, so they may be "
+                "incomplete or mixed with older ones. Write them again, or delete this marker."
+            )
+            raise DamageError(cause, path=file.name_of(marker))
+
+
+def _each_once(patterns: list[File], matches: list[list[File]]) -> Iterator[File]:
+    """The same pattern given twice is meant to be read twice; patterns that overlap are not."""
+    times, seen, real = Counter[File](), set(), dict[str, str]()
+    for pattern, files in zip(patterns, matches, strict=True):
+        times[pattern] += 1
+        turn = times[pattern]
+        for file in files:
+            folder, _, name = file.location.rpartition("/")
+            if file.store:
+                folder = f"{file.store.place} {file.path.partition(':')[0]} {folder}"
+            else:
+                folder = real.get(folder) or real.setdefault(folder, os.path.realpath(folder))
+            if (turn, folder, name) not in seen:
+                seen.add((turn, folder, name))
+                yield replace(file, pattern=pattern.location)
+
+
+def _as_it_is(file: File) -> File:
+    try:
+        return file.pinned()
+    except FileNotFoundError:  # A broken link, which fails when it is read.
+        return file
+
+
+def _expand(pattern: File) -> list[File]:
+    location, folders = pattern.location, Folders(pattern)
+    if pattern.store is None:
+        is_folder = os.path.isdir(location)
+        if not is_folder and os.path.exists(location):
+            return [pattern]
+    else:
+        entry = pattern.store.entry(location, pattern.path, patient=False)
+        is_folder = entry is not None
+        if entry and entry["type"] != "directory":
+            return [replace(pattern, version=object_store.Version.of(entry))]
+    if is_folder:
+        locations = folders.files_of([location.rstrip("/") or location])
+    elif spellings := shard_names.expand(location):
+        there = set(folders.contents(os.path.dirname(location)).files.values())
+        locations = max(spellings, key=lambda names: len(there.intersection(names)))
+        if missing := [name for name in locations if name not in there]:
+            message = f"{len(missing)} of the {len(locations)} shards of {pattern.path} are missing"
+            raise FileNotFoundError(errno.ENOENT, message, pattern.name_of(missing[0]))
+        _require_published(found := list(map(folders.file, locations)), folders)
+        return found
+    else:
+        locations = folders.glob(_glob_of(pattern)) if WILDCARD.search(pattern.path) else []
+    if not (found := list(map(folders.file, sorted(delta.current(locations, folders))))):
+        raise FileNotFoundError(errno.ENOENT, "no file matches", pattern.path)
+    _require_published(found, folders)  # Which is the better account of a missing shard.
+    _require_finished(found)
+    shard_sets.require_complete(found, folders.wants)
+    return found
+
+
+def _glob_of(pattern: File) -> str:
+    """Return the location with the closing slash that asks for folders only."""
+    return pattern.location.rstrip("/") + "/" * pattern.path.endswith("/")
+
+
+def _require_finished(files: list[File]) -> None:
+    """Raise for what copying or unpacking has left among the files."""
+    locations = {file.location for file in files}
+    for file in files:
+        stem, dot, suffix = file.location.rpartition(".")
+        cause = None
+        if side_files.is_unfinished(file.location.rpartition("/")[2]):
+            cause = "the name says that this file is still being written or copied"
+        elif suffixes.is_packing(suffix) and dot and stem in locations:
+            cause = "the same name is there unpacked too, so its records would come twice"
+        elif suffixes.is_packing(suffix) and (file.is_local or file.version) and not file.size():
+            cause = "the file has no bytes, which a compressed file has even without records"
+        if cause:
+            raise DataError(f"{cause}. Remove it, or pass a list of the files.", path=file.path)

@@ -1,0 +1,1 @@
+"""Tracing a function once, and replaying it on blocks."""

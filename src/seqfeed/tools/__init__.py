@@ -1,0 +1,1 @@
+"""What is done with whole files: describing, converting, verifying and repairing them."""

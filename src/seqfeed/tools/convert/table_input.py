@@ -1,0 +1,117 @@
+"""Table files as a source for conversion. Unlike `read_table`, it keeps a missing value missing."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from seqfeed.arrays import arrow
+from seqfeed.arrays.arrow import pa
+from seqfeed.arrays.blocks import Columns
+from seqfeed.errors import SchemaError
+from seqfeed.storage.files import File
+from seqfeed.tables import arrow_values, table_files
+from seqfeed.tables.options import Options, checked
+from seqfeed.tables.parquet import locate_row
+from seqfeed.tables.table_reader import Batch, naming
+from seqfeed.tools.convert import nesting
+from seqfeed.tools.convert.json_cells import Cells
+from seqfeed.tools.file_progress import watching
+
+_READERS = {**table_files.READERS, "csv": Cells}
+
+
+class TableSource:
+    """Building one scans the files, which gives every table the same schema."""
+
+    def __init__(
+        self,
+        files: Sequence[File],
+        kind: str,
+        read_options: Mapping[str, Any] | None,
+        columns: Sequence[str] | None,
+        scan_bytes: int | None,
+        progress: bool,
+        keys: Sequence[str] = (),
+    ) -> None:
+        """`keys` are read even where `columns` leaves them out."""
+        self._files, self._progress = files, progress
+
+        def scanned(wanted: Sequence[str]) -> Any:
+            given = {**(read_options or {}), **({"columns": wanted} if columns else {})}
+            options = replace(checked(kind, **given), keeps_gaps=True)
+            with watching("Scanning", files, progress) as watched:
+                return table_files.scan(watched, kind, options, scan_bytes, _READERS)
+
+        wanted = list(dict.fromkeys([*(columns or ()), *keys]))
+        try:
+            self._reader: Any = scanned(wanted)
+        except SchemaError:
+            # A key and a column that are spelled almost alike may be one column, or two.
+            distinct = list({" ".join(name.casefold().split()): name for name in wanted}.values())
+            if not columns or distinct == wanted:
+                raise
+            self._reader = scanned(distinct)
+        self.options: Options = self._reader.options
+
+    def batches(self, label: str) -> Generator[Batch, None, None]:
+        """Yield at least one batch."""
+        table = None
+        with watching(label, self._files, self._progress) as files:
+            for file in files:
+                with contextlib.closing(self._reader.batches(file)) as batches:
+                    for batch in batches:
+                        with naming(file):
+                            table = self._typed(batch)
+                        yield Batch(table, batch.locate)
+        if table is None:
+            schema = getattr(self._reader, "schema", None)
+            schema = schema or pa.schema([(n, pa.string()) for n in self._reader.columns])
+            yield Batch(arrow.empty_table(schema), partial(locate_row, None, 0))
+
+    def blocks(self) -> Generator[Columns, None, None]:
+        """Yield each column without its nulls, which a description then counts as missing."""
+
+        def read(name: str, values: Any) -> Any:
+            if pa.types.is_decimal(values.type):
+                try:
+                    values = arrow.decimal_numbers(name, values)
+                except SchemaError:
+                    values = values.cast(pa.string())
+            gaps = arrow_values.is_exact(values.type) and values.null_count  # Within a list.
+            return arrow.read_values(
+                name, values.cast(pa.float64(), safe=False) if gaps else values
+            )
+
+        for table, *_ in self.batches("Reading"):
+            tree = {
+                name: arrow.from_arrow(pa.table({name: array.drop_null()}), read)[name]
+                for field, column in zip(table.schema, table.columns, strict=True)
+                for name, array in nesting.without_structs(field.name, column)
+            }
+            yield Columns(tree, table.num_rows)
+
+    def _typed(self, batch: Batch) -> Any:
+        def settled(name: str, values: Any) -> Any:
+            try:
+                return arrow_values.settled(
+                    name, values, self.options, self._reader.types, batch.styles
+                )
+            except SchemaError as error:
+                flat = name in batch.table.column_names and not nesting.depth(
+                    batch.table[name].type
+                )
+                if error.record is None or not flat:
+                    raise SchemaError(error.cause) from None
+                raise batch.locate(error.record, error.cause) from None
+            except (pa.ArrowException, TypeError, OverflowError) as error:
+                raise SchemaError(f"{name!r} cannot take that type or fill: {error}") from None
+
+        if self.options.types or self._reader.types or self.options.fill is not None:
+            return arrow.map_table(settled, batch.table)
+        return arrow.table_of(
+            list(batch.table.schema), list(map(arrow.plain, batch.table)), batch.table.num_rows
+        )
