@@ -18,7 +18,7 @@ def framed(payloads):
 
 
 def divided(path, count):
-    parts = [byte_ranges.Range(File.at(path), number, count).read() for number in range(count)]
+    parts = [byte_ranges.ByteRange(File.at(path), number, count).read() for number in range(count)]
     return [part.elements() for part in parts]
 
 

@@ -12,7 +12,7 @@ from support import resumed, values
 import seqfeed as sf
 import seqfeed.pipeline
 from seqfeed.messages.protos import Example
-from seqfeed.pipeline.engine.scheduler import settle
+from seqfeed.pipeline.engine.scheduler import load_in_order
 from seqfeed.pipeline.engine.stage import Stage
 
 COUNT = 48
@@ -103,7 +103,7 @@ def goes_back(make):
 
 def run_from(dataset, position):
     with dataset._run(threads=1) as run:
-        list(settle(run.pull(dataset._stage, position), run))
+        list(load_in_order(run.pull(dataset._stage, position), run))
 
 
 def observed(name):

@@ -8,7 +8,7 @@ from table_helpers import columns
 
 import seqfeed as sf
 from seqfeed.storage.files import File
-from seqfeed.tables.options import Options
+from seqfeed.tables.options import TableOptions
 from seqfeed.tables.parquet import ParquetReader
 from seqfeed.tables.table_reader import Budget
 
@@ -65,7 +65,7 @@ def test_batches_of_parquet_stay_small_however_it_is_compressed(tmp_path, kind):
         column = pa.ListArray.from_arrays(np.arange(501) * 10_000, np.zeros(5_000_000, np.int64))
     pq.write_table(pa.table({"x": column}), tmp_path / "t", **options)
     file = File.at(tmp_path / "t")
-    reader = ParquetReader([file], Options(), Budget(None))
+    reader = ParquetReader([file], TableOptions(), Budget(None))
     sizes = [(batch.table.num_rows, batch.table.nbytes) for batch in reader.batches(file)]
     assert sum(rows for rows, _ in sizes) == len(column)
     assert max(size for _, size in sizes) < 20e6

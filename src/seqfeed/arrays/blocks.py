@@ -21,7 +21,7 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 
 #: A buffer, and where byte strings start and end in it.
-Piece: TypeAlias = tuple[Bytes, Ints, Ints]
+ByteStrings: TypeAlias = tuple[Bytes, Ints, Ints]
 
 NOT_A_RECORD = "each element must be one serialized record, as bytes"
 
@@ -268,7 +268,7 @@ class Records(LoadedBlock):
         return Records
 
     @property
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[ByteStrings]:
         """The elements as the kernel takes them."""
         return [(self.data, self.starts, self.ends)]
 
@@ -295,7 +295,7 @@ class Records(LoadedBlock):
         return Strings.unchecked(*_kernel.gather(self.pieces, 1))
 
 
-def _gathered(pieces: list[Piece], where: Ints | None) -> Records:
+def _gathered(pieces: list[ByteStrings], where: Ints | None) -> Records:
     data, offsets = _kernel.gather(pieces, 1)
     return Records(data, offsets[:-1], offsets[1:], where)
 
@@ -306,7 +306,7 @@ class _Spliced(Records):
     A batch usually begins in one read and ends in the next, and the decoder takes it as it is.
     """
 
-    def __init__(self, pieces: list[Piece], origins: Ints | None) -> None:
+    def __init__(self, pieces: list[ByteStrings], origins: Ints | None) -> None:
         self._pieces, self.origins = pieces, origins
 
     def __getattr__(self, name: str) -> Any:
@@ -318,7 +318,7 @@ class _Spliced(Records):
         return getattr(whole, name)
 
     @property
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[ByteStrings]:
         return self._pieces
 
     def __len__(self) -> int:

@@ -20,9 +20,9 @@ from seqfeed.io import targets, unclosed_writers
 from seqfeed.io.progress import progress_bar
 from seqfeed.messages import encoding
 from seqfeed.messages.inference import Survey
-from seqfeed.messages.layouts import Layout
+from seqfeed.messages.layouts import FeatureLayout
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.stages.file_sources import FileSource
 from seqfeed.pipeline.stages.parse import layouts
 from seqfeed.records.frame_writer import FrameWriter, codec_for
@@ -58,7 +58,7 @@ class Writer:
         self.paths: list[str] = targets.paths_for(os.fsdecode(path), count("shards", shards, 1))
         targets.require_record_name(os.fsdecode(path))
         codec = codec_for(self.paths[0]) if compression == "auto" else codec_named(compression)
-        self._encoder = encoding.Encoder(feature_lists)
+        self._encoder = encoding.MessageEncoder(feature_lists)
         self._rows: list[Any] = []
         self._group = 16
         self._on_progress: Callable[[int], None] = lambda _: None
@@ -182,10 +182,10 @@ class Writer:
         encoder.keeps_steps = from_files and not any(stage.changes_elements for stage in stages)
         with dataset._run() as run:
             encoder.layout, known = (
-                Layout.of(dataset._stage.schema(run) or {}, Survey([])),
-                set[Layout](),
+                FeatureLayout.of(dataset._stage.schema(run) or {}, Survey([])),
+                set[FeatureLayout](),
             )
-            for chunk in settle(run.pull(dataset._stage, None), run):
+            for chunk in load_in_order(run.pull(dataset._stage, None), run):
                 block = loaded(chunk)
                 for layout in layouts(dataset._stage, run) - known:
                     known.add(layout)
@@ -228,7 +228,7 @@ def _dropped(
     name: str,
     first: File,
     rows: list[Any],
-    encoder: encoding.Encoder,
+    encoder: encoding.MessageEncoder,
     output: Output,
     workers: Workers,
     process: int,

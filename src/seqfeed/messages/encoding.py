@@ -21,14 +21,14 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, warn
 from seqfeed.messages.inference import misspelt
-from seqfeed.messages.layouts import Layout
+from seqfeed.messages.layouts import FeatureLayout
 from seqfeed.messages.narrowing import Narrowing
 from seqfeed.messages.schema import DTYPES, key_bytes
 
 _KINDS = {"b": "int64", "i": "int64", "u": "int64", "f": "float32"}
 
 
-class Encoder:
+class MessageEncoder:
     """Encodes rows, and holds each column to the type that it had first.
 
     With any `feature_lists` the records are SequenceExamples. Keys are written in sorted order.
@@ -42,7 +42,7 @@ class Encoder:
         self.count = 0
         self.dtypes: dict[str, str | None] = {}
         #: That of the records from which the rows were read, if they were.
-        self.layout = Layout()
+        self.layout = FeatureLayout()
         #: Whether every sequence of vectors or lists becomes a feature list.
         self.keeps_steps = False
         self._plain: set[str] = set()

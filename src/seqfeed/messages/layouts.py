@@ -8,7 +8,7 @@ from seqfeed.messages.inference import Survey
 from seqfeed.messages.schema import Fixed, Schema, Seq, key_of
 
 
-class Layout(NamedTuple):
+class FeatureLayout(NamedTuple):
     """Each field holds names of columns."""
 
     feature_lists: frozenset[str] = frozenset()
@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     sparse: frozenset[str] = frozenset()  #: Empty only where a record did not have them.
 
     @staticmethod
-    def of(schema: Schema, survey: Survey) -> Layout:
+    def of(schema: Schema, survey: Survey) -> FeatureLayout:
         lists, sparse = set(), set()
         for name, feature in schema.items():
             if isinstance(feature, Seq) and (seen := survey.find(key_of(name, feature), feature)):
@@ -27,7 +27,9 @@ class Layout(NamedTuple):
                     sparse.add(name)
         stepped = (name for name, each in schema.items() if isinstance(each, Seq) and each.step)
         fixed = (name for name, each in schema.items() if isinstance(each, Fixed))
-        return Layout(frozenset(lists), frozenset(stepped), frozenset(fixed), frozenset(sparse))
+        return FeatureLayout(
+            frozenset(lists), frozenset(stepped), frozenset(fixed), frozenset(sparse)
+        )
 
-    def joined(self, other: Layout) -> Layout:
-        return Layout(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
+    def joined(self, other: FeatureLayout) -> FeatureLayout:
+        return FeatureLayout(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))

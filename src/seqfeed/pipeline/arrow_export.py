@@ -12,7 +12,7 @@ from seqfeed.arrays.blocks import Items, LoadedBlock, join_loaded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 
 _GROUP_ROWS, _GROUP_BYTES = 4096, 8 << 20
@@ -25,7 +25,7 @@ def column_blocks(
     held: list[LoadedBlock] = []
     rows = size = 0
     with running as run:
-        for chunk in settle(run.pull(stage, None), run):
+        for chunk in load_in_order(run.pull(stage, None), run):
             block = loaded(chunk)
             if stage.yields_batches(run):
                 yield from block.elements()

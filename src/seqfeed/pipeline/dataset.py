@@ -25,7 +25,7 @@ from seqfeed.pipeline.engine.epochs import Progress, drawn_seeds, progress_of
 from seqfeed.pipeline.engine.leaks import mover, refuse_leak
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import UNSEEDED, Seed
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.iterator import DatasetIterator
@@ -414,7 +414,7 @@ class Dataset:
         with self._run(threads=1) as run:
             positions = np.array([row_index(index, self._stage.known_size(run))])
             block = self._stage.fetch(run.but(strict=True), positions)
-            return loaded(next(settle([Chunk.counted(block, 0)], run))).elements()[0]
+            return loaded(next(load_in_order([Chunk.counted(block, 0)], run))).elements()[0]
 
     def _unknown(self, what: str) -> TypeError:
         if self._stage.indexed(by_value=True).addressable:

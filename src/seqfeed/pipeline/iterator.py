@@ -17,7 +17,7 @@ from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.epochs import Progress, drawn_seeds
 from seqfeed.pipeline.engine.run import Run, Session
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages import distribute
 
@@ -134,7 +134,7 @@ class DatasetIterator:
         self._finalizer.atexit = False
         _running.add(self)
         self._stream = run.session.track(
-            _in_pieces(settle(run.pull(self._stage, self._before()), run))
+            _in_pieces(load_in_order(run.pull(self._stage, self._before()), run))
         )
         return self._stream
 

@@ -20,7 +20,7 @@ from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.ray import _ray
 from seqfeed.records import framing
-from seqfeed.records.byte_ranges import Range
+from seqfeed.records.byte_ranges import ByteRange
 from seqfeed.records.frame_writer import codec_for
 from seqfeed.storage import compression
 from seqfeed.storage.files import File, Files, StorageOptions, in_turn
@@ -84,7 +84,7 @@ def _selected(schema: Schema, names: Iterable[str]) -> Schema:
 class _Part(NamedTuple):
     """A whole file, or one of its ranges."""
 
-    span: Range
+    span: ByteRange
     size: int
     digest: str | None = None  #: Of a local file that is divided. A URL has its version instead.
 
@@ -208,7 +208,9 @@ class TFRecordDatasource(_ray.Datasource):  # type: ignore[misc]
             if ranges > 1 and file.is_local and file not in self._digests:
                 self._digests[file] = _digest(file)
             for number in range(ranges):
-                yield _Part(Range(file, number, ranges), size // ranges, self._digests.get(file))
+                yield _Part(
+                    ByteRange(file, number, ranges), size // ranges, self._digests.get(file)
+                )
 
     def _task(self, parts: list[_Part], schema: Any, row_limit: int | None) -> Any:
         metadata = _ray.BlockMetadata(

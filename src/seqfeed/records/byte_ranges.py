@@ -19,7 +19,7 @@ from seqfeed.arrays.blocks import Records
 from seqfeed.errors import DamageError, DataError
 from seqfeed.records import framing
 from seqfeed.records.index import open_index
-from seqfeed.storage.files import File, Reader
+from seqfeed.storage.files import ByteReader, File
 
 #: A guess is a header from which valid frames go on for this long.
 EVIDENCE_BYTES = 64 << 10
@@ -27,7 +27,7 @@ _LONGEST_STEP = 16 << 20
 
 
 @dataclass(frozen=True)
-class Range:
+class ByteRange:
     """The records that start in about the `number`th of `count` equal parts of a file."""
 
     file: File
@@ -41,10 +41,10 @@ class Range:
             records = self._between(reader, start, stop)
             return self._by_index(reader, start, stop) if records is None else records
 
-    def _guess(self, reader: Reader, number: int) -> int:
+    def _guess(self, reader: ByteReader, number: int) -> int:
         return _first_frame(reader, reader.size * number // self.count) if number else 0
 
-    def _between(self, reader: Reader, start: int, stop: int) -> Records | None:
+    def _between(self, reader: ByteReader, start: int, stop: int) -> Records | None:
         data = reader.read(start, max(0, stop - start))
         starts, ends, scanned, _, _ = _kernel.scan_frames(data, limits.record_bytes)
         if scanned != stop - start:
@@ -53,7 +53,7 @@ class Range:
         where = origins.make(len(starts), path, np.arange(len(starts)), offsets)
         return Records(data, starts, ends, where)
 
-    def _by_index(self, reader: Reader, start: int, stop: int) -> Records:
+    def _by_index(self, reader: ByteReader, start: int, stop: int) -> Records:
         """Move each guess up to a true cut. If the file is damaged, the index says where."""
         index = open_index(self.file, skip=False)
         cuts = np.append(index.starts, index.size)
@@ -71,12 +71,12 @@ class Range:
             raise DamageError(cause, path=self.file.path, offset=true_start)
         return records
 
-    def _next_is_misled(self, reader: Reader, false_cut: int) -> bool:
+    def _next_is_misled(self, reader: ByteReader, false_cut: int) -> bool:
         """Tell whether the next reader finds nothing wrong, since its range is all one payload."""
         return self._between(reader, false_cut, self._guess(reader, self.number + 2)) is not None
 
 
-def _first_frame(reader: Reader, position: int) -> int:
+def _first_frame(reader: ByteReader, position: int) -> int:
     """Return the first place from `position` on that looks like a record's start, or the end."""
     step = EVIDENCE_BYTES
     while position < reader.size:

@@ -18,8 +18,8 @@ from seqfeed.errors import DamageError, LimitError
 from seqfeed.records import signatures
 from seqfeed.records.signatures import OtherFormat
 from seqfeed.storage import compression
-from seqfeed.storage.compression import Anchor, Break, Codec, Piece
-from seqfeed.storage.files import File, Reader
+from seqfeed.storage.compression import Anchor, Break, Codec, UnpackedPiece
+from seqfeed.storage.files import ByteReader, File
 from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import INLINE, Workers, check_wanted
 
@@ -138,7 +138,9 @@ def _read(file: File, skip: bool, place: Place, codec: Codec | None, workers: Wo
 class _Window:
     """The unpacked bytes from `offset` on, as far as they have been read."""
 
-    def __init__(self, pieces: Iterator[Piece | Break], place: Place, size: int | None) -> None:
+    def __init__(
+        self, pieces: Iterator[UnpackedPiece | Break], place: Place, size: int | None
+    ) -> None:
         self._pieces, self.size = pieces, size
         self.data: Bytes = np.empty(0, np.uint8)
         self.offset, self.anchors = place.offset, [place.anchor]
@@ -174,7 +176,7 @@ class _Window:
 class _PlainWindow(_Window):
     """Reads an unfinished frame again, which is cheaper than joining it to the next piece."""
 
-    def __init__(self, reader: Reader, place: Place) -> None:
+    def __init__(self, reader: ByteReader, place: Place) -> None:
         super().__init__(iter(()), place, reader.size)
         self._reader = reader
 

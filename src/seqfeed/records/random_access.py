@@ -21,7 +21,7 @@ from seqfeed.records import framing, unpacked_copies
 from seqfeed.records.framing import Damage
 from seqfeed.records.index import FileIndex, open_index
 from seqfeed.storage import compression, downloads, local_reader
-from seqfeed.storage.compression import Piece, Pieces
+from seqfeed.storage.compression import Pieces, UnpackedPiece
 from seqfeed.storage.files import File
 from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import INLINE, Workers
@@ -213,7 +213,7 @@ class _Cursor:
                 piece = next(self._pieces, None)
                 if piece is None:  # The missing bytes will fail their checksums.
                     return _kernel.join([*parts, bytes(end - max(start, self._offset))])
-                self._rest = piece.data if isinstance(piece, Piece) else self._rest
+                self._rest = piece.data if isinstance(piece, UnpackedPiece) else self._rest
             used, self._rest = np.split(self._rest, [end - self._offset])
             if self._offset + len(used) > start:
                 parts.append(used[max(0, start - self._offset) :])

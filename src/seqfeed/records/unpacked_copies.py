@@ -14,7 +14,7 @@ from typing import BinaryIO
 from seqfeed.errors import DamageError
 from seqfeed.records.index import FileIndex, cache_path
 from seqfeed.storage import cache_folder, compression
-from seqfeed.storage.compression import Piece
+from seqfeed.storage.compression import UnpackedPiece
 from seqfeed.workers import Workers
 
 SUFFIX = ".unpacked"
@@ -63,7 +63,7 @@ def _make_copy(index: FileIndex) -> Path:
         stream.seek(0)
         with closing(index.file.open()) as reader:
             for piece in compression.pieces(reader, index.codec):
-                if isinstance(piece, Piece):  # The index has judged the breaks.
+                if isinstance(piece, UnpackedPiece):  # The index has judged the breaks.
                     left -= stream.write(piece.data[:left].data)
         return not left
 

@@ -14,7 +14,7 @@ from isal import igzip_lib, isal_zlib
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.storage import gzip_members
-from seqfeed.storage.files import Reader
+from seqfeed.storage.files import ByteReader
 from seqfeed.workers import INLINE, Workers, check_wanted
 
 Codec: TypeAlias = Literal["none", "gzip", "zlib"]
@@ -34,7 +34,7 @@ class Anchor(NamedTuple):
     offset: int = 0  #: In unpacked bytes.
 
 
-class Piece(NamedTuple):
+class UnpackedPiece(NamedTuple):
     data: Bytes
     anchor: Anchor
 
@@ -45,7 +45,7 @@ class Break(NamedTuple):
     cause: str
 
 
-Pieces: TypeAlias = Generator[Piece | Break, None, None]
+Pieces: TypeAlias = Generator[UnpackedPiece | Break, None, None]
 
 
 def codec_named(name: str | None) -> Codec:
@@ -56,7 +56,7 @@ def codec_named(name: str | None) -> Codec:
     return codecs[key]
 
 
-def detect(reader: Reader) -> Codec:
+def detect(reader: ByteReader) -> Codec:
     """Tell a TFRecord file's compression from its first bytes."""
     head = reader.read(0, 12).tobytes()
     # A record's length can look like either header, so a checksum that holds decides.
@@ -69,7 +69,7 @@ def detect(reader: Reader) -> Codec:
 
 
 def pieces(
-    reader: Reader,
+    reader: ByteReader,
     codec: Codec,
     anchor: Anchor = Anchor(),  # noqa: B008
     offset: int = 0,
@@ -79,7 +79,7 @@ def pieces(
     if codec == "none":
         while len(data := reader.read(offset, PIECE_BYTES)):
             check_wanted()
-            yield Piece(data, anchor)
+            yield UnpackedPiece(data, anchor)
             offset += len(data)
         return
     unwanted = offset - anchor.offset
@@ -88,15 +88,15 @@ def pieces(
             check_wanted()
             if not unwanted:
                 yield piece
-            elif isinstance(piece, Piece):
+            elif isinstance(piece, UnpackedPiece):
                 if unwanted < len(piece.data):
-                    yield Piece(piece.data[unwanted:], piece.anchor)
+                    yield UnpackedPiece(piece.data[unwanted:], piece.anchor)
                 unwanted = max(0, unwanted - len(piece.data))
     if unwanted:
         yield Break("the file is cut: it ends before the place that was to be read")
 
 
-def _unpack(reader: Reader, codec: Codec, anchor: Anchor, workers: Workers) -> Pieces:
+def _unpack(reader: ByteReader, codec: Codec, anchor: Anchor, workers: Workers) -> Pieces:
     succession = gzip_members.Succession(from_start=not anchor.position)
     wasted = 0  # Stored bytes that went into members which then proved damaged.
     while anchor.position < reader.size:
@@ -106,7 +106,7 @@ def _unpack(reader: Reader, codec: Codec, anchor: Anchor, workers: Workers) -> P
                     break  # It is read again below, for its good records and the cause.
                 if cause := succession.admit(own):
                     yield Break(cause)
-                yield Piece(np.frombuffer(data, np.uint8), anchor)
+                yield UnpackedPiece(np.frombuffer(data, np.uint8), anchor)
                 anchor = Anchor(anchor.position + own.size, anchor.offset + len(data))
         if _only_zeros_follow(reader, anchor.position):  # Padding, which gzip itself allows.
             break
@@ -117,7 +117,7 @@ def _unpack(reader: Reader, codec: Codec, anchor: Anchor, workers: Workers) -> P
             yield Break(cause)
         member = _Member(reader, codec, anchor.position)
         for data in member.inflate():
-            yield Piece(np.frombuffer(data, np.uint8), anchor)
+            yield UnpackedPiece(np.frombuffer(data, np.uint8), anchor)
         if member.cause:
             yield Break(member.cause)
             succession.forget()
@@ -134,7 +134,9 @@ def _unpack(reader: Reader, codec: Codec, anchor: Anchor, workers: Workers) -> P
 _Inflated: TypeAlias = tuple[gzip_members.Header, bytes | None]
 
 
-def _own_members(reader: Reader, position: int) -> Iterator[tuple[Callable[[], _Inflated], int]]:
+def _own_members(
+    reader: ByteReader, position: int
+) -> Iterator[tuple[Callable[[], _Inflated], int]]:
     while header := gzip_members.read_header(
         reader.read(position, gzip_members.HEADER_BYTES).tobytes()
     ):
@@ -158,7 +160,7 @@ def _inflate_whole(header: gzip_members.Header, packed: Bytes) -> _Inflated:
 class _Member:
     """One gzip member or zlib stream of any size."""
 
-    def __init__(self, reader: Reader, codec: Codec, start: int) -> None:
+    def __init__(self, reader: ByteReader, codec: Codec, start: int) -> None:
         self._reader, self._codec, self._start = reader, codec, start
         self.end = self.produced = 0
         self.reached = start  #: How far a damaged member was read.
@@ -217,7 +219,7 @@ class _Member:
         self.end = position - len(inflater.unused_data)
 
 
-def is_intact(reader: Reader, codec: Codec, anchor: Anchor) -> bool:
+def is_intact(reader: ByteReader, codec: Codec, anchor: Anchor) -> bool:
     """Tell whether the member at `anchor` inflates to its end, where its checksum holds."""
     member = _Member(reader, codec, anchor.position)
     for _ in () if codec == "none" else member.inflate():
@@ -225,7 +227,7 @@ def is_intact(reader: Reader, codec: Codec, anchor: Anchor) -> bool:
     return member.cause is None
 
 
-def _only_zeros_follow(reader: Reader, position: int) -> bool:
+def _only_zeros_follow(reader: ByteReader, position: int) -> bool:
     step = 16
     while len(data := reader.read(position, step)):
         if data.any():
@@ -235,7 +237,7 @@ def _only_zeros_follow(reader: Reader, position: int) -> bool:
 
 
 def _next_member(
-    reader: Reader, codec: Codec, start: int, header: gzip_members.Header | None = None
+    reader: ByteReader, codec: Codec, start: int, header: gzip_members.Header | None = None
 ) -> int:
     """Return where reading may go on after the damaged member at `start`."""
     if header and reader.read(start + header.size, 3).tobytes() == GZIP_MAGIC:

@@ -14,7 +14,7 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.storage.local_reader import Replaced
-from seqfeed.storage.object_store import Store, Version
+from seqfeed.storage.object_store import ObjectStore, Version
 from seqfeed.workers import Task, Workers
 
 RANGE_BYTES = 8 << 20
@@ -25,7 +25,7 @@ PEEK_BYTES = 1 << 20  #: The range of a reader that wants only the start of a fi
 class RemoteReader:
     """Makes a request for each `read`. An object that is no longer `version` is an error."""
 
-    def __init__(self, store: Store, location: str, path: str, version: Version) -> None:
+    def __init__(self, store: ObjectStore, location: str, path: str, version: Version) -> None:
         self._store, self._location, self._path, self._version = store, location, path, version
         self.size, self.stamp = version.size, version.tag or version.time
         self._closed = threading.Event()

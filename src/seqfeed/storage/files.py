@@ -29,7 +29,7 @@ _MOST_PROBED_URLS = 256
 _FILES_AHEAD = 6
 
 
-class Reader(Protocol):
+class ByteReader(Protocol):
     """An open file, as it was when it was opened."""
 
     size: int
@@ -51,7 +51,7 @@ class File:
 
     path: str
     location: str = field(repr=False)  # It may hold a URL's signature.
-    store: object_store.Store | None = field(default=None, compare=False, repr=False)
+    store: object_store.ObjectStore | None = field(default=None, compare=False, repr=False)
     version: object_store.Version | None = field(default=None, compare=False, repr=False)
     found: LocalVersion | None = field(default=None, compare=False, repr=False)
     head: Bytes | None = field(default=None, compare=False, repr=False)  #: See `with_head`.
@@ -124,7 +124,7 @@ class File:
         with closing(file.open(sequential=False)) as reader:
             return replace(file, head=reader.read(0, downloads.RANGE_BYTES))
 
-    def open(self, *, sequential: bool = True) -> Reader:
+    def open(self, *, sequential: bool = True) -> ByteReader:
         """Open for reading. A `sequential` reader of a URL fetches ahead."""
         if self.store is None:
             return LocalReader(self.location, self.path, self.found)
@@ -163,7 +163,7 @@ class File:
             return reader.size, reader.stamp, known[key]
 
 
-def _digest(reader: Reader, ends_only: bool) -> str:
+def _digest(reader: ByteReader, ends_only: bool) -> str:
     starts = _probe_starts(reader.size)
     if reader.size <= _PROBE_BYTES * _PROBES:
         whole = reader.read(0, reader.size)

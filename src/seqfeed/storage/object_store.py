@@ -36,7 +36,7 @@ _ONE_AT_A_TIME |= {"simplecache"}
 _PLACE_OPTIONS = ("host", "port", "endpoint_url", "account_name", "base_url", "fo")
 _TIMES = ("mtime", "LastModified", "Last-Modified", "last_modified", "updated", "created")
 _jitter = random.SystemRandom()  # Ranks that fail together must not come back together.
-_stores: weakref.WeakValueDictionary[int, Store] = weakref.WeakValueDictionary()
+_stores: weakref.WeakValueDictionary[int, ObjectStore] = weakref.WeakValueDictionary()
 
 
 class Version(NamedTuple):
@@ -69,7 +69,7 @@ def _first(entry: Mapping[str, Any], *keys: str) -> Any:
     return next(filter(None, map(entry.get, keys)), "")
 
 
-def resolve(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Store, str]:
+def resolve(url: str, storage_options: Mapping[str, Any] | None) -> tuple[ObjectStore, str]:
     """Return the store of a URL, and the path within it."""
     from fsspec.core import url_to_fs
 
@@ -82,8 +82,8 @@ def resolve(url: str, storage_options: Mapping[str, Any] | None) -> tuple[Store,
     return _store_of(filesystem), location
 
 
-def _store_of(filesystem: Any) -> Store:
-    return _stores.setdefault(id(filesystem), Store(filesystem))
+def _store_of(filesystem: Any) -> ObjectStore:
+    return _stores.setdefault(id(filesystem), ObjectStore(filesystem))
 
 
 class Listing(NamedTuple):
@@ -91,7 +91,7 @@ class Listing(NamedTuple):
     folders: list[str]
 
 
-class Store:
+class ObjectStore:
     """Each method takes an object's `location` within the store, and its `path` for messages."""
 
     def __init__(self, filesystem: Any) -> None:

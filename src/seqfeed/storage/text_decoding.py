@@ -12,9 +12,9 @@ from seqfeed import _kernel
 from seqfeed.errors import DamageError, DataError
 from seqfeed.storage import compression
 from seqfeed.storage.compression import Break, Codec
-from seqfeed.storage.files import Reader
+from seqfeed.storage.files import ByteReader
 
-Unpacker: TypeAlias = Callable[[Reader], Iterator[bytes]]
+Unpacker: TypeAlias = Callable[[ByteReader], Iterator[bytes]]
 
 CHUNK_BYTES = 1 << 20
 
@@ -52,7 +52,7 @@ class Undecodable(DamageError):
     """A byte does not belong to the encoding. All the text before it has been yielded."""
 
 
-def unpacked(reader: Reader, more: Mapping[str, Unpacker] | None = None) -> Iterator[bytes]:
+def unpacked(reader: ByteReader, more: Mapping[str, Unpacker] | None = None) -> Iterator[bytes]:
     """Yield a file's bytes, with its compression told from the content.
 
     gzip, zlib, bz2 and xz are known here, and `more` adds to them by name.
@@ -62,7 +62,7 @@ def unpacked(reader: Reader, more: Mapping[str, Unpacker] | None = None) -> Iter
     return _unless_records(unpack(reader)) if unpack else inflated(reader, None)
 
 
-def inflated(reader: Reader, codec: Codec | None) -> Iterator[bytes]:
+def inflated(reader: ByteReader, codec: Codec | None) -> Iterator[bytes]:
     """Like `unpacked`, but knowing only TensorFlow's compressions. None detects those."""
 
     def chunks() -> Iterator[bytes]:
@@ -93,20 +93,20 @@ def _packing(head: bytes) -> str:
     return next((name for name, magic in _PACKINGS.items() if re.match(magic, head)), "none")
 
 
-def _bz2(reader: Reader) -> Iterator[bytes]:
+def _bz2(reader: ByteReader) -> Iterator[bytes]:
     import bz2  # Python can be built without this module, and without lzma.
 
     return _each_stream(reader, bz2.BZ2Decompressor, OSError)
 
 
-def _xz(reader: Reader) -> Iterator[bytes]:
+def _xz(reader: ByteReader) -> Iterator[bytes]:
     import lzma
 
     return _each_stream(reader, lzma.LZMADecompressor, lzma.LZMAError)
 
 
 def _each_stream(
-    reader: Reader, begin: Callable[[], Any], failure: type[Exception]
+    reader: ByteReader, begin: Callable[[], Any], failure: type[Exception]
 ) -> Iterator[bytes]:
     # `bz2.open` and `lzma.open` take a later stream whose start is damaged for the end of the file.
     stream = None

@@ -19,19 +19,19 @@ from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.memory_sources import InMemory, Restarts, Shelf, Slices
+from seqfeed.pipeline.stages.memory_sources import BlockStore, InMemory, Restarts, Slices
 from seqfeed.tables.arrow_values import Gaps, leaf_names, to_columns
 from seqfeed.tables.dictionaries import CodedShelf
-from seqfeed.tables.options import Options
+from seqfeed.tables.options import TableOptions
 from seqfeed.tables.parquet import locate_row
 from seqfeed.tables.table_files import check_names, converted
-from seqfeed.tables.table_reader import Batch, require_columns
+from seqfeed.tables.table_reader import TableBatch, require_columns
 
 _COMPARED_BYTES = 4 << 30  # A larger table is told from another by a sample of its rows.
 _JOINED_BYTES = 64 << 20  # Up to here, one copy is cheaper than gathering from many pieces.
 
 
-def held(data: Any, options: Options) -> Stage:
+def held(data: Any, options: TableOptions) -> Stage:
     """Return a stage of all the rows, which share the table's buffers where they can."""
     batches = list(arrow.batches(data))
     options = _spelled(options, batches[0])
@@ -41,13 +41,13 @@ def held(data: Any, options: Options) -> Stage:
         gaps.add(batch)
     repeated = sum(arrow.repeated_bytes(column) for batch in batches for column in batch.columns)
     types, count = gaps.types(batches[0].schema), 0
-    shelves: list[Shelf] = []
+    shelves: list[BlockStore] = []
     for batch in batches:
         try:
             shelves.append(
                 CodedShelf(batch, options, types)
                 if repeated > _JOINED_BYTES
-                else Shelf(Columns(to_columns(batch, options, types, {}), batch.num_rows))
+                else BlockStore(Columns(to_columns(batch, options, types, {}), batch.num_rows))
             )
         except SchemaError as error:
             error.record = None if error.record is None else count + error.record
@@ -56,17 +56,17 @@ def held(data: Any, options: Options) -> Stage:
     if len(shelves) == 1:
         return Slices(shelves[0])
     if max(repeated, sum(shelf.block.nbytes for shelf in shelves)) <= _JOINED_BYTES:
-        return Slices(Shelf(join_loaded([shelf.block for shelf in shelves])))
+        return Slices(BlockStore(join_loaded([shelf.block for shelf in shelves])))
     return Pieces(_Shelves(shelves))
 
 
-def _spelled(options: Options, batch: Any) -> Options:
+def _spelled(options: TableOptions, batch: Any) -> TableOptions:
     options = options.spelled_as({*batch.schema.names, *leaf_names(batch.schema)})
     check_names(options, leaf_names(_selected(batch, options).schema))
     return options
 
 
-def _selected(batch: Any, options: Options) -> Any:
+def _selected(batch: Any, options: TableOptions) -> Any:
     require_columns(options.columns or (), batch.schema.names, "columns")
     return batch.select(options.columns) if options.columns else batch
 
@@ -76,7 +76,7 @@ class _Shelves:
 
     fragile = False
 
-    def __init__(self, shelves: list[Shelf]) -> None:
+    def __init__(self, shelves: list[BlockStore]) -> None:
         self.shelves, self.firsts = shelves, offset_math.from_lengths([s.size for s in shelves])
         self.size = int(self.firsts[-1])
         self.element_bytes = sum(s.element_bytes * s.size for s in shelves) // self.size
@@ -94,7 +94,9 @@ class _Shelves:
     def digest(self) -> str:
         shelves = self.shelves
         if self.element_bytes * self.size > _COMPARED_BYTES:
-            shelves = [Shelf(self.load(np.linspace(0, self.size - 1, 1024).astype(np.int64)).block)]
+            shelves = [
+                BlockStore(self.load(np.linspace(0, self.size - 1, 1024).astype(np.int64)).block)
+            ]
         return saved.digest([list(Slices(shelf).identities()) for shelf in shelves])
 
 
@@ -113,7 +115,7 @@ class Streamed(Stage):
 
     name = "from_arrow"
     function: Callable[[], Any]
-    options: Options
+    options: TableOptions
     _restarts: Restarts = field(default_factory=Restarts, init=False)
 
     def arguments(self) -> dict[str, Any]:
@@ -126,7 +128,7 @@ class Streamed(Stage):
             options = options or _spelled(self.options, whole)
             table = _selected(whole, options)
             start = min(max(unwanted - count, 0), table.num_rows)
-            batch = Batch(table.slice(start), partial(locate_row, None, count + start))
+            batch = TableBatch(table.slice(start), partial(locate_row, None, count + start))
             for tree, rows in converted(batch, options, {}):
                 places = origins.make(rows, origins.NO_FILE, count + start + np.arange(rows))
                 self._restarts.note(count + start + rows)

@@ -16,7 +16,7 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.tables import cells
 from seqfeed.tables.column_types import stated_style
-from seqfeed.tables.options import TEXT, Options
+from seqfeed.tables.options import TEXT, TableOptions
 
 
 class Gaps:
@@ -25,7 +25,7 @@ class Gaps:
     If `sparse`, a column that a table does not have is missing from all its rows, as in JSON.
     """
 
-    def __init__(self, options: Options, *, sparse: bool = False) -> None:
+    def __init__(self, options: TableOptions, *, sparse: bool = False) -> None:
         self._options, self._sparse = options, sparse
         self._sizes: Counter[str] = Counter()
         self._present: Counter[tuple[str, str]] = Counter()
@@ -62,7 +62,7 @@ def is_exact(kind: Any) -> bool:
 
 def to_columns(
     table: Any,
-    options: Options,
+    options: TableOptions,
     inferred: Mapping[str, np.dtype[Any]],
     styles: Mapping[str, cells.Style],
 ) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def to_columns(
 def settled(
     name: str,
     array: Any,
-    options: Options,
+    options: TableOptions,
     inferred: Mapping[str, np.dtype[Any]],
     styles: Mapping[str, cells.Style],
 ) -> Any:
@@ -127,7 +127,7 @@ def numbers(
     name: str,
     array: Any,
     dtype: np.dtype[Any] | None,
-    options: Options,
+    options: TableOptions,
     styles: Mapping[str, cells.Style],
 ) -> tuple[Any, Any]:
     """Return flat values as `dtype` or their own type, and a mask of those missing despite a fill.

@@ -11,13 +11,13 @@ from typing import Any
 from seqfeed.errors import DamageError
 from seqfeed.extras import require
 from seqfeed.storage import text_decoding
-from seqfeed.storage.files import File, Reader
+from seqfeed.storage.files import ByteReader, File
 
 
 class Stream(io.RawIOBase):
     """An open file as libraries expect one."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: ByteReader) -> None:
         self._reader, self._position = reader, 0
         self._held_from, self._held = 0, memoryview(b"")
 
@@ -57,7 +57,7 @@ def chunks(file: File) -> Generator[bytes, None, None]:
         yield from text_decoding.unpacked(reader, more)
 
 
-def _by_arrow(packing: str, reader: Reader) -> Iterator[bytes]:
+def _by_arrow(packing: str, reader: ByteReader) -> Iterator[bytes]:
     try:
         with require("pyarrow", "tables").CompressedInputStream(Stream(reader), packing) as stream:
             while chunk := stream.read(text_decoding.CHUNK_BYTES):

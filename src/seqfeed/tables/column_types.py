@@ -12,7 +12,7 @@ import numpy as np
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import DataError
 from seqfeed.tables.cells import GAPS, INFINITY, Style, advice, matching, plain_digits, trim
-from seqfeed.tables.options import Options
+from seqfeed.tables.options import TableOptions
 from seqfeed.tables.table_reader import Locate
 
 _INT, _LEAD, _POWER = r"(?:0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}", r"(?:[eE][+-]?\d+)?"
@@ -53,7 +53,7 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, tuple[str, Callable[[str], DataError]]] = field(default_factory=dict)
 
-    def add(self, cells: Any, options: Options, locate: Locate) -> None:
+    def add(self, cells: Any, options: TableOptions, locate: Locate) -> None:
         """Count a batch's cells, unless or until the column is plainly text."""
         start = 0
         if not self.counts:
@@ -62,7 +62,7 @@ class Tally:
         if start < len(cells) and self.count(["code", "text"]) * 4 <= self.counts.total() * 3:
             self._count(cells[start:], options, lambda row, cause: locate(start + row, cause))
 
-    def _count(self, cells: Any, options: Options, locate: Locate) -> None:
+    def _count(self, cells: Any, options: TableOptions, locate: Locate) -> None:
         clean = trim(cells, options.missing)
         self.counts["missing"] += clean.null_count
         plain = plain_digits(clean)
@@ -107,7 +107,7 @@ def _overflows(cells: Any) -> bool:
 
 
 def choose_styles(
-    tallies: Mapping[str, Tally], delimiter: str, options: Options
+    tallies: Mapping[str, Tally], delimiter: str, options: TableOptions
 ) -> dict[str, Style]:
     """Return how each column writes numbers, by the options or else by its own cells."""
     # Except beside semicolons, "3,14" may well be two labels.
@@ -138,7 +138,7 @@ def _require_one_reading(name: str, tally: Tally) -> None:
         )
 
 
-def stated_style(options: Options, decimal: str = ".", *, grouped: bool = False) -> Style:
+def stated_style(options: TableOptions, decimal: str = ".", *, grouped: bool = False) -> Style:
     """Return the style that the options give. The other arguments fill in what they leave open.
 
     >>> stated_style(Options(thousands="."))

@@ -21,10 +21,17 @@ from seqfeed.storage.local_reader import Replaced
 from seqfeed.tables import byte_streams, column_types, formats, lists
 from seqfeed.tables.cells import Style
 from seqfeed.tables.dialect import STAND_IN, Dialect, Row, find_delimiter, tabs_are_quoted
-from seqfeed.tables.header import Layout, find_layout
-from seqfeed.tables.options import TEXT, Options
-from seqfeed.tables.table_reader import Batch, Budget, Locate, late_column, naming, require_columns
-from seqfeed.tables.text_pieces import PIECE_BYTES, Piece, check_row_size, read_pieces
+from seqfeed.tables.header import Header, find_layout
+from seqfeed.tables.options import TEXT, TableOptions
+from seqfeed.tables.table_reader import (
+    Budget,
+    Locate,
+    TableBatch,
+    late_column,
+    naming,
+    require_columns,
+)
+from seqfeed.tables.text_pieces import PIECE_BYTES, TextPiece, check_row_size, read_pieces
 
 csv = require("pyarrow.csv", "tables")
 
@@ -34,11 +41,11 @@ _LOOK_AHEAD = 16 << 20  # For quotes, in a file that the scan did not reach.
 
 
 class DelimitedReader:
-    def __init__(self, files: Sequence[File], options: Options, budget: Budget) -> None:
+    def __init__(self, files: Sequence[File], options: TableOptions, budget: Budget) -> None:
         self.options = options
         self.columns: tuple[str, ...] = options.columns or options.names or ()
         self.types: dict[str, np.dtype[Any]] = {}
-        self._layouts: dict[str, Layout | None] = {}
+        self._layouts: dict[str, Header | None] = {}
         self._contents: dict[str, tuple[int, str]] = {}
         self._marks: defaultdict[str, set[str]] = defaultdict(set)  # In each column of lists.
         # Files that share a delimiter are taken to write the numbers of a column alike.
@@ -72,7 +79,7 @@ class DelimitedReader:
         self.names: Sequence[str] = self.columns
         self._decide(tallies)
 
-    def batches(self, file: File) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[TableBatch, None, None]:
         with naming(file):
             known = file.path in self._layouts
             if known and _content(file) != self._contents[file.path]:
@@ -90,9 +97,9 @@ class DelimitedReader:
                         cells = table[name].combine_chunks()
                         cells = lists.split(name, cells, self.options, self._marks[name])
                     table = table.set_column(self.columns.index(name), name, cells)
-                yield Batch(table, locate, styles)
+                yield TableBatch(table, locate, styles)
 
-    def _check_columns(self, layout: Layout, named: set[str]) -> None:
+    def _check_columns(self, layout: Header, named: set[str]) -> None:
         wanted = [name for name in self.columns if name in named]
         require_columns(wanted, layout.names, "columns" if self.options.columns else "")
 
@@ -101,7 +108,7 @@ class DelimitedReader:
             if name not in self.columns and _blank(table[name]).false_count:
                 raise late_column(name, self.columns)
 
-    def _sniff(self, file: File, look_ahead: float) -> Layout | None:
+    def _sniff(self, file: File, look_ahead: float) -> Header | None:
         """Return the file's layout, or None if it is blank."""
         options = self.options
         with contextlib.closing(self._pieces(file)) as pieces:
@@ -140,7 +147,7 @@ class DelimitedReader:
                 lambda piece: piece.data.isspace(), read_pieces(chunks, self.options)
             )
 
-    def _parse(self, file: File, layout: Layout) -> Iterator[tuple[Any, Any, int]]:
+    def _parse(self, file: File, layout: Header) -> Iterator[tuple[Any, Any, int]]:
         """Yield tables of text, each with its way to locate a row and its size in the file."""
         strip = layout.spaced if self.options.strip is None else self.options.strip
         record, last, written = 0, None, layout.dialect.written
@@ -167,7 +174,7 @@ class DelimitedReader:
     def _scan(
         self,
         file: File,
-        layout: Layout,
+        layout: Header,
         tallies: defaultdict[str, column_types.Tally],
         budget: Budget,
     ) -> bool:
@@ -233,21 +240,21 @@ def _refuse_totals(table: Any, locate: Locate) -> None:
         )
 
 
-def _whole_rows(pieces: Iterator[Piece], layout: Layout, strip: bool) -> Iterator[Piece]:
+def _whole_rows(pieces: Iterator[TextPiece], layout: Header, strip: bool) -> Iterator[TextPiece]:
     """Drop the header, and join lines that belong to one quoted cell."""
     dialect = layout.dialect
     advice = "If quotes are plain text in this file, pass quote=None"
-    held = Piece(b"", 0)
+    held = TextPiece(b"", 0)
     for number, piece in enumerate(pieces):
-        piece = Piece(dialect.shortened(piece.data), piece.line)
+        piece = TextPiece(dialect.shortened(piece.data), piece.line)
         piece = piece if number else piece.tail(layout.start)
         if held.data:
-            piece = Piece(held.data + piece.data, held.line)
+            piece = TextPiece(held.data + piece.data, held.line)
         if strip:
-            piece = Piece(dialect.tighten(piece.data), piece.line)
+            piece = TextPiece(dialect.tighten(piece.data), piece.line)
         end, trouble = dialect.whole_rows(piece.data)
         if end:
-            yield Piece(piece.data[:end], piece.line)
+            yield TextPiece(piece.data[:end], piece.line)
         held = piece.tail(end)
         if held.data and not dialect.may_close(piece.data, trouble):
             if b'\\"' in held.data[:4096] and dialect.escape is None:
@@ -263,7 +270,7 @@ def _whole_rows(pieces: Iterator[Piece], layout: Layout, strip: bool) -> Iterato
         )
 
 
-def _split(piece: Piece, layout: Layout) -> tuple[Any, str | None]:
+def _split(piece: TextPiece, layout: Header) -> tuple[Any, str | None]:
     """Return the rows that are not blank, up to one of the wrong width, and what that has."""
     dialect, width = layout.dialect, len(layout.names)
     try:
@@ -285,7 +292,7 @@ def _split(piece: Piece, layout: Layout) -> tuple[Any, str | None]:
     )
 
 
-def _read_csv(text: bytes, layout: Layout) -> Any:
+def _read_csv(text: bytes, layout: Header) -> Any:
     dialect = layout.dialect
     filler = f" \t{dialect.delimiter}{dialect.quote or ''}"
 
@@ -330,12 +337,12 @@ def _blank(column: Any) -> Any:
     return pc.equal(pc.ascii_trim(column.combine_chunks(), " \t"), "")
 
 
-def _filled_rows(piece: Piece, dialect: Dialect) -> Iterator[Row]:
+def _filled_rows(piece: TextPiece, dialect: Dialect) -> Iterator[Row]:
     return (row for row in dialect.rows(piece.data) if not row.blank)
 
 
 def _locate(
-    path: str, piece: Piece, dialect: Dialect, first: int, row: int, cause: str
+    path: str, piece: TextPiece, dialect: Dialect, first: int, row: int, cause: str
 ) -> DataError:
     found = next(itertools.islice(_filled_rows(piece, dialect), row, None))
     return SchemaError(f"line {piece.line_at(found.start)}: {cause}", path=path, record=first + row)

@@ -13,17 +13,19 @@ from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns, Loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged
-from seqfeed.pipeline.stages.memory_sources import Shelf, digest_of_parts
+from seqfeed.pipeline.stages.memory_sources import BlockStore, digest_of_parts
 from seqfeed.tables.arrow_values import settled, to_columns
-from seqfeed.tables.options import TEXT, Options
+from seqfeed.tables.options import TEXT, TableOptions
 
 _PART_BYTES = 16 << 20
 
 
-class CodedShelf(Shelf):
+class CodedShelf(BlockStore):
     """Its block holds each text's place in its dictionary, or -1 for none."""
 
-    def __init__(self, batch: Any, options: Options, types: Mapping[str, np.dtype[Any]]) -> None:
+    def __init__(
+        self, batch: Any, options: TableOptions, types: Mapping[str, np.dtype[Any]]
+    ) -> None:
         self._options = options
         self._dictionaries: dict[str, Any] = {}
         columns = [

@@ -15,7 +15,7 @@ _SENTENCE = re.compile(r".{2,}[.!?…。！？][\"'”»]?")  # noqa: RUF001
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     """What the top of a file says about the rest."""
 
     dialect: Dialect
@@ -27,7 +27,7 @@ class Layout:
 
 def find_layout(
     text: bytes, dialect: Dialect, names: Sequence[str] | None, header: bool | None
-) -> Layout | None:
+) -> Header | None:
     r"""Return the layout of a file that starts with `text`, or None if that is blank.
 
     >>> find_layout(b"Sales,,\n,,\nid,item ,\n1,fig,\n", Dialect(","), None, None).names
@@ -69,7 +69,7 @@ def find_layout(
         spaced = spaced and dialect.delimiter != "\t" and _all_spaced(body)
     if header is None:
         _refuse_doubtful_title(rows, at, has_header=start > rows[at].start)
-    return Layout(dialect, final, start, frozenset(final) - set(cells), spaced)
+    return Header(dialect, final, start, frozenset(final) - set(cells), spaced)
 
 
 def _refuse_doubtful_title(rows: Sequence[Row], at: int, *, has_header: bool) -> None:

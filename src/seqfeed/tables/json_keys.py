@@ -10,8 +10,8 @@ from typing import Any
 
 from seqfeed.errors import LimitError
 from seqfeed.tables.json_rows import DECODER, Number
-from seqfeed.tables.options import Options
-from seqfeed.tables.text_pieces import Piece
+from seqfeed.tables.options import TableOptions
+from seqfeed.tables.text_pieces import TextPiece
 
 # Objects are maps if they have more keys than this among them, and each lacks nearly all of them.
 _MOST_FIELDS = 1000
@@ -29,7 +29,7 @@ class Keys:
         self._objects: Counter[Place] = Counter()
         self._entries: Counter[Place] = Counter()
 
-    def add(self, piece: Piece) -> None:
+    def add(self, piece: TextPiece) -> None:
         for line in piece.data.split(b"\n"):
             with contextlib.suppress(ValueError, RecursionError):  # Reading it will say why.
                 self._walk((), json.loads(line))
@@ -49,7 +49,7 @@ class Keys:
     def names(self) -> set[str]:
         return {".".join((*place, key)) for place, keys in self._keys.items() for key in keys}
 
-    def widest_map(self, options: Options) -> Place | None:
+    def widest_map(self, options: TableOptions) -> Place | None:
         """Return the place of objects whose keys, as columns, would be nearly all gaps."""
         keys: Counter[Place] = Counter()
         entries: Counter[Place] = Counter()
@@ -73,7 +73,7 @@ class Keys:
         return widest
 
 
-def with_entries(piece: Piece, maps: Collection[Place]) -> Piece:
+def with_entries(piece: TextPiece, maps: Collection[Place]) -> TextPiece:
     """Rewrite the objects at these places as lists of a "key" and a "value", as Parquet has."""
 
     def spelled(place: Place, value: Any) -> str:
@@ -96,4 +96,6 @@ def with_entries(piece: Piece, maps: Collection[Place]) -> Piece:
 
     if not maps:
         return piece
-    return Piece("\n".join(map(rewritten, piece.data.decode().split("\n"))).encode(), piece.line)
+    return TextPiece(
+        "\n".join(map(rewritten, piece.data.decode().split("\n"))).encode(), piece.line
+    )

@@ -9,8 +9,8 @@ from seqfeed import limits
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, LimitError, SchemaError
 from seqfeed.tables.cells import is_rounded
-from seqfeed.tables.options import TEXT, Options
-from seqfeed.tables.text_pieces import Piece
+from seqfeed.tables.options import TEXT, TableOptions
+from seqfeed.tables.text_pieces import TextPiece
 
 
 class Number(str):
@@ -33,7 +33,7 @@ class RowParser:
     Values must be of the kinds in `schema`. Unless that is `final`, new keys may join it.
     """
 
-    def __init__(self, options: Options, schema: Any, unit: str, *, final: bool) -> None:
+    def __init__(self, options: TableOptions, schema: Any, unit: str, *, final: bool) -> None:
         self._options, self._schema, self._final = options, schema, final
         self._kinds: dict[tuple[str, int], str | None] = {("", 0): _KINDS[dict]}
         self._whole: set[str] = set()
@@ -56,7 +56,7 @@ class RowParser:
             if self._final and pa.types.is_integer(kind):
                 self._whole.add(name)
 
-    def parse(self, piece: Piece) -> tuple[Any, DataError | None]:
+    def parse(self, piece: TextPiece) -> tuple[Any, DataError | None]:
         """Return a table of the lines before the first bad one, and what is wrong with that."""
         rows, fault = [], None
         for number, line in enumerate(piece.data.decode().split("\n"), piece.line):

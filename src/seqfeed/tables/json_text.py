@@ -22,8 +22,8 @@ from seqfeed.extras import require
 from seqfeed.storage import text_decoding as unicode
 from seqfeed.storage.files import File
 from seqfeed.tables import byte_streams
-from seqfeed.tables.options import Options
-from seqfeed.tables.text_pieces import Piece, read_pieces
+from seqfeed.tables.options import TableOptions
+from seqfeed.tables.text_pieces import TextPiece, read_pieces
 
 arrow_json = require("pyarrow.json", "tables")
 
@@ -42,19 +42,19 @@ _BASE64 = re.compile(rb'\{[ \t]*"\$base64"[ \t]*:[ \t]*"((?:[\w+/=]|\\/)*+)"[ \t
 _FLOAT = re.compile(rb'\{[ \t]*"\$float"[ \t]*:[ \t]*"(NaN|-?Infinity)"[ \t]*\}')
 
 
-class Lines(contextlib.ExitStack):
+class JsonLines(contextlib.ExitStack):
     """A file's objects as pieces of lines, within a `with` block."""
 
-    def __init__(self, file: File, options: Options) -> None:
+    def __init__(self, file: File, options: TableOptions) -> None:
         super().__init__()
         self._file, self._options = file, options
         self.unit = "line"  #: Or "item", where a line's number is its place in an array.
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __iter__(self) -> Iterator[TextPiece]:
         chunks = self.enter_context(contextlib.closing(byte_streams.chunks(self._file)))
         lines = self._lines(unicode.as_utf8(chunks, self._options.encoding))
         for piece in read_pieces(lines, replace(self._options, encoding=None)):
-            yield Piece(untagged(piece.data), piece.line)
+            yield TextPiece(untagged(piece.data), piece.line)
 
     def _lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -107,14 +107,14 @@ def key_count(text: bytes) -> int:
     return len(set(_KEY.findall(text)))
 
 
-def divided(piece: Piece, keys: int | None) -> Iterator[Piece]:
+def divided(piece: TextPiece, keys: int | None) -> Iterator[TextPiece]:
     """Halve a piece until a cell for each object and key is affordable. None counts the keys."""
     data = piece.data
     middle = data.rfind(b"\n", 0, len(data) // 2) + 1 or data.find(b"\n") + 1
     if middle == len(data) or not _is_crowded(data, keys):
         yield piece
     else:
-        yield from divided(Piece(data[:middle], piece.line), keys)
+        yield from divided(TextPiece(data[:middle], piece.line), keys)
         yield from divided(piece.tail(middle), keys)
 
 

@@ -19,14 +19,14 @@ from seqfeed.tables import json_text
 from seqfeed.tables.arrow_values import Gaps, leaf_names
 from seqfeed.tables.json_keys import Keys, Place, with_entries
 from seqfeed.tables.json_rows import RowParser
-from seqfeed.tables.json_text import Lines
-from seqfeed.tables.options import TEXT, Options
-from seqfeed.tables.table_reader import Batch, Budget, naming, require_columns
-from seqfeed.tables.text_pieces import Piece
+from seqfeed.tables.json_text import JsonLines
+from seqfeed.tables.options import TEXT, TableOptions
+from seqfeed.tables.table_reader import Budget, TableBatch, naming, require_columns
+from seqfeed.tables.text_pieces import TextPiece
 
 
 class JsonReader:
-    def __init__(self, files: Sequence[File], options: Options, budget: Budget) -> None:
+    def __init__(self, files: Sequence[File], options: TableOptions, budget: Budget) -> None:
         self.options, self._given = options, options
         self._maps: set[Place] = set()
         self._seen: set[str] = set()
@@ -36,9 +36,9 @@ class JsonReader:
             require_columns(sorted(absent), sorted(self._seen - absent), "columns")
         self.columns: tuple[str, ...] = self.options.columns or tuple(self.schema.names)
 
-    def batches(self, file: File) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[TableBatch, None, None]:
         record = 0
-        with naming(file), Lines(file, self.options) as lines:
+        with naming(file), JsonLines(file, self.options) as lines:
             for whole in lines:
                 for piece in self._divided(with_entries(whole, self._maps)):
                     table, fault = self._known(piece), None
@@ -47,7 +47,7 @@ class JsonReader:
                         table, fault = parser.parse(piece)
                     if table.num_rows:
                         binary = self._binary | json_text.binary_names(table, piece.data)
-                        yield Batch(
+                        yield TableBatch(
                             json_text.with_bytes(table.select(self.columns), binary),
                             functools.partial(_locate, file.path, piece, lines.unit, record),
                         )
@@ -63,7 +63,7 @@ class JsonReader:
         self._binary: set[str] = set()
         gaps, keys = Gaps(self.options, sparse=True), Keys()
         for file in budget.files(in_turn(files)):
-            with naming(file), Lines(file, self.options) as lines:
+            with naming(file), JsonLines(file, self.options) as lines:
                 for whole in lines:
                     for piece in self._divided(with_entries(whole, self._maps)):
                         if (table := self._known(piece)) is not None:
@@ -81,7 +81,7 @@ class JsonReader:
         self.types = gaps.types(self.schema)
         return True
 
-    def _discovers(self, keys: Keys, piece: Piece) -> bool:
+    def _discovers(self, keys: Keys, piece: TextPiece) -> bool:
         """Whether the piece shows a map, or another spelling of a column that an option names."""
         keys.add(piece)
         self._seen |= keys.names()
@@ -90,7 +90,7 @@ class JsonReader:
             self._maps.add(place)
         return place is not None or self.options != before
 
-    def _widen(self, piece: Piece, unit: str) -> Any:
+    def _widen(self, piece: TextPiece, unit: str) -> Any:
         """Widen the schema to hold this piece, and return the piece's rows."""
         with contextlib.suppress(pa.ArrowException):
             return self._admit(json_text.parse(piece.data))
@@ -119,10 +119,10 @@ class JsonReader:
             return "error"
         return "infer" if "struct<" in str(self.schema.types) else "ignore"
 
-    def _divided(self, piece: Piece) -> Any:
+    def _divided(self, piece: TextPiece) -> Any:
         return json_text.divided(piece, None if self._others() == "infer" else len(self.names))
 
-    def _known(self, piece: Piece) -> Any:
+    def _known(self, piece: TextPiece) -> Any:
         """Return the piece's rows if pyarrow can read them under the schema, or else None."""
 
         def direct(name: str, leaf: Any) -> Any:
@@ -142,7 +142,7 @@ class JsonReader:
         return None
 
 
-def _locate(path: str, piece: Piece, unit: str, first: int, row: int, cause: str) -> DataError:
+def _locate(path: str, piece: TextPiece, unit: str, first: int, row: int, cause: str) -> DataError:
     objects = json_text.OBJECT.finditer(b"\n" + piece.data)
     line = piece.line_at(next(itertools.islice(objects, row, None)).start())
     return SchemaError(f"{unit} {line}: {cause}", path=path, record=first + row)

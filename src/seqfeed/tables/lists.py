@@ -11,14 +11,14 @@ from typing import Any
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError
 from seqfeed.tables.cells import matching, trim
-from seqfeed.tables.options import TEXT, Options
+from seqfeed.tables.options import TEXT, TableOptions
 
 _MARKS = {",": ",", ";": ";", "|": r"\|", " ": r"[^\s,;|]\s+[^\s,;|]"}
 _ITEM = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+(?:\.\d+)?)"""
 _LITERAL = rf"\[\s*(?:{_ITEM}(?:(?:\s*,\s*|\s+){_ITEM})*)?\s*\]"  # As JSON, Python or NumPy has it.
 
 
-def marks(name: str, cells: Any, options: Options) -> set[str]:
+def marks(name: str, cells: Any, options: TableOptions) -> set[str]:
     """Return what may stand between the values in these cells."""
     if options.list_delimiter:
         return {options.list_delimiter}
@@ -29,7 +29,7 @@ def marks(name: str, cells: Any, options: Options) -> set[str]:
     return found - {options.decimal} if options.types[name].kind == "f" else found
 
 
-def split(name: str, cells: Any, options: Options, seen: Collection[str]) -> Any:
+def split(name: str, cells: Any, options: TableOptions, seen: Collection[str]) -> Any:
     """Return lists of text. `seen` are the `marks` of other rows of the column.
 
     A SchemaError's `record`, if it has one, is the position of a cell.
@@ -57,7 +57,7 @@ def split(name: str, cells: Any, options: Options, seen: Collection[str]) -> Any
     return pa.array(rows, lists.type)
 
 
-def _bare(name: str, cells: Any, options: Options) -> tuple[Any, Any]:
+def _bare(name: str, cells: Any, options: TableOptions) -> tuple[Any, Any]:
     """Return the cells without brackets, and a mask of those with quoted strings.
 
     Those, and the ones without values, are null.

@@ -21,7 +21,7 @@ _FOR_LINES = ("encoding", "skip_rows", "skip_footer")
 
 
 @dataclass(frozen=True)
-class Options:
+class TableOptions:
     columns: tuple[str, ...] | None = None
     types: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
     lists: tuple[str, ...] = ()  #: The columns whose type was a `Seq`; `types` has its dtype.
@@ -71,7 +71,7 @@ class Options:
 
     def chosen(self) -> dict[str, Any]:
         """Return the options that differ from their defaults, spelled as a saved state has them."""
-        plain = Options()
+        plain = TableOptions()
         chosen = {name: v for name, v in vars(self).items() if v != getattr(plain, name)}
         if not self.skip_footer:
             chosen.pop("skip_footer", None)
@@ -87,7 +87,7 @@ class Options:
         if ignored := [option for option in self.chosen() if option in unused]:
             raise ValueError(f"{ignored[0]}= does not apply to {kind}")
 
-    def spelled_as(self, names: Collection[str]) -> Options:
+    def spelled_as(self, names: Collection[str]) -> TableOptions:
         """Return these options with each column that they name spelled as it is in `names`."""
 
         def respelled(given: Mapping[str, Any], option: str) -> dict[str, Any]:
@@ -151,9 +151,9 @@ def _folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def checked(kind: str | None, /, **given: Any) -> Options:
+def checked(kind: str | None, /, **given: Any) -> TableOptions:
     """Return the options for arguments of `read_table`. `kind` is the format, if it was stated."""
-    known = [each.name for each in fields(Options) if each.name not in ("keeps_gaps", "lists")]
+    known = [each.name for each in fields(TableOptions) if each.name not in ("keeps_gaps", "lists")]
     if unknown := [name for name in given if name not in known]:
         raise ValueError(
             f"{unknown[0]!r} is not an option for reading. Those are {', '.join(known)}"
@@ -166,7 +166,7 @@ def checked(kind: str | None, /, **given: Any) -> Options:
     given["types"] = _types(types)
     given["lists"] = tuple(sorted(name for name in types if isinstance(types[name], Seq)))
     given["skip_rows"] = _lines(given.get("skip_rows", 0))
-    return Options(**given)
+    return TableOptions(**given)
 
 
 def _type_of(name: str, given: Any) -> np.dtype[Any]:

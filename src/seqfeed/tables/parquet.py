@@ -14,9 +14,9 @@ from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.storage.files import File
 from seqfeed.tables.arrow_values import Gaps, is_exact, leaf_names
-from seqfeed.tables.options import Options
+from seqfeed.tables.options import TableOptions
 from seqfeed.tables.row_groups import RowGroups, opened
-from seqfeed.tables.table_reader import Batch, Budget, late_column, require_columns
+from seqfeed.tables.table_reader import Budget, TableBatch, late_column, require_columns
 
 
 class _OutOfRange(SchemaError):
@@ -24,7 +24,7 @@ class _OutOfRange(SchemaError):
 
 
 class ParquetReader:
-    def __init__(self, files: Sequence[File], options: Options, budget: Budget) -> None:
+    def __init__(self, files: Sequence[File], options: TableOptions, budget: Budget) -> None:
         self.options = options
         try:
             self._scan(files, copy.copy(budget), "ns")
@@ -51,7 +51,7 @@ class ParquetReader:
         self.names: Sequence[str] = leaf_names(self.schema)
         self.types: dict[str, np.dtype[Any]] = gaps.types(self.schema)
 
-    def batches(self, file: File) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[TableBatch, None, None]:
         with opened(file, self._int96_unit) as source:
             if not _unified(self.schema, self._selected(source)).equals(self.schema):
                 raise SchemaError(
@@ -61,7 +61,7 @@ class ParquetReader:
             record = 0
             for table in self._tables(source, self.columns):
                 locate = functools.partial(locate_row, file.path, record)
-                yield Batch(_widened(table, self.schema), locate)
+                yield TableBatch(_widened(table, self.schema), locate)
                 record += table.num_rows
 
     def _tables(self, source: RowGroups, columns: Sequence[str]) -> Iterator[Any]:

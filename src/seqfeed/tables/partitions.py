@@ -17,15 +17,15 @@ from seqfeed.errors import SchemaError
 from seqfeed.storage.files import File
 from seqfeed.storage.side_files import is_partition
 from seqfeed.tables.cells import Style
-from seqfeed.tables.options import Options
-from seqfeed.tables.table_reader import Batch, Reader
+from seqfeed.tables.options import TableOptions
+from seqfeed.tables.table_reader import TableBatch, TableReader
 
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
 def with_partitions(
-    scan: Callable[[Options], Reader], files: Sequence[File], options: Options
-) -> Reader:
+    scan: Callable[[TableOptions], TableReader], files: Sequence[File], options: TableOptions
+) -> TableReader:
     """Return the reader that `scan` builds, with the columns that the files' folders add.
 
     The folders that the caller spelled out count only if they differ between the files, or if
@@ -48,8 +48,8 @@ def with_partitions(
 
 
 def _scan_own_columns(
-    scan: Callable[[Options], Reader], options: Options, keys: list[str]
-) -> Reader:
+    scan: Callable[[TableOptions], TableReader], options: TableOptions, keys: list[str]
+) -> TableReader:
     """Scan for the chosen columns, without those of the `keys` that the files turn out to lack."""
     while True:
         try:
@@ -67,8 +67,8 @@ class Partitioned:
 
     def __init__(
         self,
-        inner: Reader,
-        options: Options,
+        inner: TableReader,
+        options: TableOptions,
         cells: dict[str, set[str | None]],
         values: dict[str, dict[str, str | None]],
     ) -> None:
@@ -82,7 +82,7 @@ class Partitioned:
             if dtype := _type_of([cell for cell in found if cell is not None], gaps):
                 self.types[key] = np.dtype(dtype)
 
-    def batches(self, file: File) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[TableBatch, None, None]:
         values = self._values[file.location]
         truths = {key: Style(truth=True) for key in self._keys if _is_truth(values.get(key) or "")}
         with contextlib.closing(self.inner.batches(file)) as batches:
@@ -91,7 +91,7 @@ class Partitioned:
                     cell = pa.scalar(values.get(key), pa.string())
                     table = table.append_column(key, pa.repeat(cell, table.num_rows))
                 plain = dict.fromkeys(self._keys, Style())
-                yield Batch(table.select(self.columns), locate, {**styles, **plain, **truths})
+                yield TableBatch(table.select(self.columns), locate, {**styles, **plain, **truths})
 
 
 def _below_pattern(file: File) -> str:

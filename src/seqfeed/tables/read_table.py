@@ -11,7 +11,7 @@ from seqfeed.pipeline.dataset import Dataset
 from seqfeed.storage.files import Files, StorageOptions
 from seqfeed.storage.patterns import find
 from seqfeed.tables import formats
-from seqfeed.tables.options import Options, checked
+from seqfeed.tables.options import TableOptions, checked
 
 SCAN_BYTES = 1 << 30
 
@@ -124,7 +124,7 @@ def from_arrow(
     return _from_arrow(data, checked(None, columns=columns, types=types, fill=fill))
 
 
-def _from_arrow(data: Any, options: Options) -> Dataset:
+def _from_arrow(data: Any, options: TableOptions) -> Dataset:
     from seqfeed.tables import arrow_sources
 
     if foreign.is_hugging_face(data) and not isinstance(data, Sized):  # A streaming one.

@@ -22,12 +22,12 @@ from seqfeed.tables import formats
 from seqfeed.tables.arrow_values import to_columns
 from seqfeed.tables.delimited import DelimitedReader
 from seqfeed.tables.jsonl import JsonReader
-from seqfeed.tables.options import Options
+from seqfeed.tables.options import TableOptions
 from seqfeed.tables.parquet import ParquetReader
 from seqfeed.tables.partitions import with_partitions
-from seqfeed.tables.table_reader import Batch, Budget, Reader, naming, require_columns
+from seqfeed.tables.table_reader import Budget, TableBatch, TableReader, naming, require_columns
 
-READERS: dict[str, Callable[[Sequence[File], Options, Budget], Reader]] = {
+READERS: dict[str, Callable[[Sequence[File], TableOptions, Budget], TableReader]] = {
     "csv": DelimitedReader,
     "jsonl": JsonReader,
     "parquet": ParquetReader,
@@ -39,12 +39,12 @@ class TableFiles(FileSource):
     """Files whose columns and types are settled. Its state is [file, rows delivered from it]."""
 
     name = "read_table"
-    options: Options
-    reader: Reader
+    options: TableOptions
+    reader: TableReader
 
     @staticmethod
     def scanned(
-        files: Sequence[File], format: str | None, options: Options, scan_bytes: int | None
+        files: Sequence[File], format: str | None, options: TableOptions, scan_bytes: int | None
     ) -> TableFiles:
         kind = formats.of_files(files, format, formats.TABLES)
         reader = scan(files, kind, options, scan_bytes)
@@ -66,7 +66,7 @@ class TableFiles(FileSource):
                             yield chunk.wrap(partial(labelled, number))
                     row += batch.table.num_rows
 
-    def _rows(self, batch: Batch, file: File, first: int, unwanted: int) -> Iterator[Chunk]:
+    def _rows(self, batch: TableBatch, file: File, first: int, unwanted: int) -> Iterator[Chunk]:
         for tree, count in converted(batch, self.options, self.reader.types):
             places = origins.make(count, origins.path_number(file.path), first + np.arange(count))
             if unwanted < count:
@@ -76,10 +76,10 @@ class TableFiles(FileSource):
 def scan(
     files: Sequence[File],
     kind: str,
-    options: Options,
+    options: TableOptions,
     scan_bytes: int | None,
-    readers: Mapping[str, Callable[[Sequence[File], Options, Budget], Reader]] = READERS,
-) -> Reader:
+    readers: Mapping[str, Callable[[Sequence[File], TableOptions, Budget], TableReader]] = READERS,
+) -> TableReader:
     """Return a reader of the files, whose options spell the columns as the files do."""
     options.check_format(kind := kind.replace("tsv", "csv"))
     reader = with_partitions(
@@ -90,14 +90,14 @@ def scan(
     return reader
 
 
-def check_names(options: Options, names: Sequence[str]) -> None:
+def check_names(options: TableOptions, names: Sequence[str]) -> None:
     """Raise if an option names a column that is not read."""
     require_columns(list(options.types), names, "types")
     require_columns(list(options.fill) if isinstance(options.fill, Mapping) else (), names, "fill")
 
 
 def converted(
-    batch: Batch, options: Options, types: Mapping[str, np.dtype[Any]]
+    batch: TableBatch, options: TableOptions, types: Mapping[str, np.dtype[Any]]
 ) -> Iterator[tuple[nest.Nest, int]]:
     """Yield writable columns of the rows that fit the types, then raise for one that does not."""
     table, failure = batch.table, None

@@ -11,13 +11,13 @@ import numpy as np
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.storage.files import File
 from seqfeed.tables.cells import Style
-from seqfeed.tables.options import Options, no_column
+from seqfeed.tables.options import TableOptions, no_column
 
 # Makes an error about one row of a batch, with the file and the line.
 Locate = Callable[[int, str], DataError]
 
 
-class Batch(NamedTuple):
+class TableBatch(NamedTuple):
     """Some rows of a file, as pyarrow parsed them."""
 
     table: Any
@@ -25,15 +25,15 @@ class Batch(NamedTuple):
     styles: Mapping[str, Style] = {}
 
 
-class Reader(Protocol):
+class TableReader(Protocol):
     """One format. Building a reader scans the files, which settles the columns for good."""
 
-    options: Options  # With the columns spelled as the files do.
+    options: TableOptions  # With the columns spelled as the files do.
     columns: tuple[str, ...]
     names: Sequence[str]  # Of the innermost values, as `types` and `fill` know them.
     types: dict[str, np.dtype[Any]]  # Where the scan chose other than pyarrow's own type.
 
-    def batches(self, file: File) -> Generator[Batch, None, None]: ...
+    def batches(self, file: File) -> Generator[TableBatch, None, None]: ...
 
 
 class Budget:

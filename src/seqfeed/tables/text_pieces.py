@@ -8,12 +8,12 @@ from typing import NamedTuple
 from seqfeed import limits
 from seqfeed.errors import DataError, LimitError
 from seqfeed.storage import text_decoding
-from seqfeed.tables.options import Options
+from seqfeed.tables.options import TableOptions
 
 PIECE_BYTES = text_decoding.CHUNK_BYTES
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     """Whole lines, and the number of the first."""
 
     data: bytes
@@ -22,11 +22,11 @@ class Piece(NamedTuple):
     def line_at(self, offset: int) -> int:
         return self.line + self.data.count(b"\n", 0, offset)
 
-    def tail(self, offset: int) -> Piece:
-        return Piece(self.data[offset:], self.line_at(offset))
+    def tail(self, offset: int) -> TextPiece:
+        return TextPiece(self.data[offset:], self.line_at(offset))
 
 
-def read_pieces(chunks: Iterable[bytes], options: Options) -> Iterator[Piece]:
+def read_pieces(chunks: Iterable[bytes], options: TableOptions) -> Iterator[TextPiece]:
     r"""Decode and divide a file's bytes. Skipped lines stay as blank ones, to keep the count.
 
     >>> list(read_pieces(["a\rb\rc".encode("utf-16")], Options(skip_rows=(2,))))
@@ -40,7 +40,7 @@ def read_pieces(chunks: Iterable[bytes], options: Options) -> Iterator[Piece]:
         if options.skip_rows and piece.line <= options.skip_rows[-1]:
             lines = enumerate(data.split(b"\n"), piece.line)
             data = b"\n".join(b"" if at in options.skip_rows else line for at, line in lines)
-        yield Piece(data, piece.line)
+        yield TextPiece(data, piece.line)
 
 
 def check_row_size(size: int, line: int, hint: str = "") -> None:
@@ -51,7 +51,7 @@ def check_row_size(size: int, line: int, hint: str = "") -> None:
         )
 
 
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[Piece]:
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[TextPiece]:
     held: list[bytes] = []
     line, size = 1, 0
     failure = None
@@ -64,7 +64,7 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[Piece]:
                 check_row_size(size, line)
             elif size >= PIECE_BYTES // 4:
                 data = b"".join([*held[:-1], chunk[:end]])
-                yield Piece(data, line)
+                yield TextPiece(data, line)
                 held, size, line = [chunk[end:]], len(chunk) - end, line + data.count(b"\n")
     except text_decoding.Undecodable as error:
         failure = error
@@ -72,19 +72,19 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[Piece]:
     if failure:
         data = data[: data.rfind(b"\n") + 1]
     if data:
-        yield Piece(data if data.endswith(b"\n") else data + b"\n", line)
+        yield TextPiece(data if data.endswith(b"\n") else data + b"\n", line)
     if failure:
         raise DataError(f"line {Piece(data, line).line_at(len(data))}: {failure.cause}")
 
 
-def _without_footer(pieces: Iterator[Piece], count: int) -> Iterator[Piece]:
+def _without_footer(pieces: Iterator[TextPiece], count: int) -> Iterator[TextPiece]:
     """Leave out the last `count` lines that are not blank."""
     held = b""
     for piece in pieces:
-        piece = Piece(held + piece.data, piece.line - held.count(b"\n"))
+        piece = TextPiece(held + piece.data, piece.line - held.count(b"\n"))
         end = len(piece.data)
         for _ in range(count):
             end = piece.data.rfind(b"\n", 0, len(piece.data[:end].rstrip(b" \t\r\n,;"))) + 1
         held = piece.data[end:]
         if end:
-            yield Piece(piece.data[:end], piece.line)
+            yield TextPiece(piece.data[:end], piece.line)

@@ -10,7 +10,7 @@ from typing import Any
 
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.io.progress import progress_bar
-from seqfeed.storage.files import File, Reader
+from seqfeed.storage.files import ByteReader, File
 
 QUIET_SECONDS = 0.5
 
@@ -84,12 +84,12 @@ class _Watched(File):
         given = {each.name: getattr(file, each.name) for each in fields(File)}
         return _Watched(**given, meter=_Meter(advance))
 
-    def open(self, **options: Any) -> Reader:
+    def open(self, **options: Any) -> ByteReader:
         return _WatchedReader(super().open(**options), self.meter)
 
 
 class _WatchedReader:
-    def __init__(self, reader: Reader, meter: _Meter) -> None:
+    def __init__(self, reader: ByteReader, meter: _Meter) -> None:
         self._reader, self._meter, self._read = reader, meter, 0
         self.size, self.stamp = reader.size, reader.stamp
 

@@ -13,7 +13,7 @@ from seqfeed.arrays.blocks import Items
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, State, Stream
 from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import OneToOne, Stage
 from seqfeed.pipeline.stages.take_skip_repeat import Shard
 from seqfeed.torch import tensors
@@ -85,7 +85,7 @@ class _Job(torch.utils.data.IterableDataset[dict[str, Any]]):
         stage, threads = own_turns(self.stage, self.threads)
         with closing(self.progress.session(stage, threads)) as session:
             run = Run(session, self.progress.epoch)
-            for chunk in settle(run.pull(stage, None), run):
+            for chunk in load_in_order(run.pull(stage, None), run):
                 for count, batch in enumerate(loaded(chunk).elements(), 1):
                     yield {
                         "batch": tensors.packed(batch),

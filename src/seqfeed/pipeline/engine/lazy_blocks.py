@@ -26,7 +26,7 @@ Function: TypeAlias = Callable[[LoadedBlock], Loaded]
 Collate: TypeAlias = Callable[[LoadedBlock, Ints], Loaded]
 
 
-class Store(Protocol):
+class ElementStore(Protocol):
     """Elements that can be loaded by their numbers."""
 
     @property
@@ -40,7 +40,7 @@ class Store(Protocol):
 
 @dataclass(eq=False)
 class Refs(Block):
-    store: Store
+    store: ElementStore
     numbers: Ints
 
     def __post_init__(self) -> None:

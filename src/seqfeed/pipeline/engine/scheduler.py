@@ -45,13 +45,13 @@ class Pace:
         self.size = max(1, min(2 * max(count, self.size // 2), fitting, self.MOST))
 
 
-def settle(chunks: Iterable[Chunk], run: Run) -> Stream:
+def load_in_order(chunks: Iterable[Chunk], run: Run) -> Stream:
     """Yield the same elements in loaded blocks, with each error in its place."""
-    return run.session.track(_Settler(run).stream(chunks))
+    return run.session.track(_Scheduler(run).stream(chunks))
 
 
 def loaded(chunk: Chunk) -> LoadedBlock:
-    """Return the block of a chunk that `settle` has yielded."""
+    """Return the block of a chunk that `load_in_order` has yielded."""
     assert isinstance(chunk.block, LoadedBlock)
     return chunk.block
 
@@ -61,7 +61,7 @@ def one_by_one(
 ) -> Iterator[tuple[Any, Position, Position] | Exception]:
     """Yield each element with the stream's position before and after it, or an element's error."""
     before: Position = lambda: state  # noqa: E731
-    for chunk in settle(chunks, run):
+    for chunk in load_in_order(chunks, run):
         if chunk.error:
             yield chunk.error
         for count, element in enumerate(loaded(chunk).elements(), 1):
@@ -70,7 +70,7 @@ def one_by_one(
             before = after
 
 
-class _Settler:
+class _Scheduler:
     def __init__(self, run: Run) -> None:
         self._run, self._pace = run, Pace()
         self._growth: float | None = None  # Output bytes for a byte of input. Padding has many.

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_REFERENCES = 1 << 16
 
 
-class Identity(NamedTuple):
+class SourceDigest(NamedTuple):
     """What a saved state remembers of one file, or of data in memory."""
 
     size: int
@@ -129,7 +129,7 @@ class Stage:
         """The files that it reads itself."""
         return ()
 
-    def identities(self) -> Iterator[Identity]:
+    def identities(self) -> Iterator[SourceDigest]:
         for stage in self.inputs:
             yield from stage.identities()
 

@@ -18,7 +18,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import one_by_one, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, one_by_one
 from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.pipeline.stages.collate import Collator, ColumnOptions
 
@@ -28,7 +28,7 @@ def dependable(chunks: Iterable[Chunk], run: Run) -> Stream:
     supply = iter(chunks)
     for chunk in supply:
         if chunk.block.fragile:
-            yield from settle(_after(chunk, supply), run)
+            yield from load_in_order(_after(chunk, supply), run)
         else:
             yield chunk
 

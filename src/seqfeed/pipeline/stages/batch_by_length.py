@@ -17,7 +17,7 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.collate import Collator
-from seqfeed.pipeline.stages.regroup import Window, Windowed
+from seqfeed.pipeline.stages.regroup import MeasuredRows, Windowed
 
 _USUAL_ROWS = 64
 
@@ -58,7 +58,7 @@ class ByLength(Windowed):
             "rows, pass max_length."
         )
 
-    def regroup(self, run: Run, number: int, window: Window) -> Grouped:
+    def regroup(self, run: Run, number: int, window: MeasuredRows) -> Grouped:
         def permutation(purpose: Purpose, size: int) -> Ints:
             key = _kernel.draw(run.key(self.seed, purpose), number)
             return _kernel.permute(key, size, np.arange(size))
@@ -111,7 +111,7 @@ class ByLength(Windowed):
         return (self.count or _USUAL_ROWS) * self.source.fanout
 
 
-def _hashes(window: Window) -> content_hashes.Hashes:
+def _hashes(window: MeasuredRows) -> content_hashes.Hashes:
     leaves = nest.leaves(window.rows.columns())
     plain = tuple(leaf for leaf in leaves if content_hashes.can_hash(leaf))
     return content_hashes.of_elements(Columns(plain, len(window.rows)))

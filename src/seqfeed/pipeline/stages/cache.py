@@ -13,9 +13,9 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Refs
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage, Unary, by_position
-from seqfeed.pipeline.stages.memory_sources import Shelf
+from seqfeed.pipeline.stages.memory_sources import BlockStore
 from seqfeed.records.framing import Damage
 from seqfeed.workers import Once
 
@@ -39,7 +39,7 @@ class FirstEpoch:
         self._known = set(run.session.skipped)
 
     def __iter__(self) -> Iterator[Chunk]:
-        return settle(self._run.pull(self._source, None), self._run)
+        return load_in_order(self._run.pull(self._source, None), self._run)
 
     def findings(self) -> Findings:
         # Other branches of the pipeline note damage in the same session, and each range only once.
@@ -55,7 +55,7 @@ class FirstEpoch:
 
 
 class _Kept(NamedTuple):
-    shelf: Shelf
+    shelf: BlockStore
     findings: Findings
 
 
@@ -93,7 +93,7 @@ class Cache(Unary):
                 yield Chunk.counted(blocks[-1].copy(rows), max(unwanted, count))
             count += chunk.size
         if whole:
-            self._shelf(run).get(lambda: _Kept(Shelf(join_loaded(blocks)), epoch.findings()))
+            self._shelf(run).get(lambda: _Kept(BlockStore(join_loaded(blocks)), epoch.findings()))
 
     def _filled(self, run: Run) -> _Kept:
         def fill() -> _Kept:
@@ -102,7 +102,7 @@ class Cache(Unary):
                 if chunk.error:
                     raise chunk.error
                 blocks.append(loaded(chunk))
-            return _Kept(Shelf(join_loaded(blocks)), epoch.findings())
+            return _Kept(BlockStore(join_loaded(blocks)), epoch.findings())
 
         return self._shelf(run).get(fill)
 

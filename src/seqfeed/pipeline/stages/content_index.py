@@ -12,7 +12,7 @@ import numpy as np
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.chunks import Chunk
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.content_hashes import Hashes
@@ -41,7 +41,7 @@ def _computed(source: Stage, run: Run, cuts: Ints) -> Iterator[Hashes]:
         if start == stop:
             continue
         hashes, block = np.zeros(stop - start, np.uint64), source.fetch(run, np.arange(start, stop))
-        for chunk in settle([Chunk.counted(block, 0)], run):
+        for chunk in load_in_order([Chunk.counted(block, 0)], run):
             if chunk.error:
                 raise chunk.error
             first = chunk.marks.at(1) - 1

@@ -19,7 +19,7 @@ from seqfeed.pipeline.engine.chunks import Chunk, Marks, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Refs
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import JOB_BYTES, Skippable
-from seqfeed.pipeline.engine.stage import Identity, Stage, spans
+from seqfeed.pipeline.engine.stage import SourceDigest, Stage, spans
 from seqfeed.pipeline.stages.take_skip_repeat import labelled
 from seqfeed.records import bundles, framing
 from seqfeed.records.framing import Damage, Place
@@ -45,9 +45,9 @@ class FileSource(Stage):
     def facts(self) -> object:
         return [file.fingerprint() for file in self.files]
 
-    def identities(self) -> Iterator[Identity]:
+    def identities(self) -> Iterator[SourceDigest]:
         for size, digest in identify(self.files):
-            yield Identity(size, digest)
+            yield SourceDigest(size, digest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,9 +248,9 @@ class IndexedRecordFiles(RecordFiles):
         options = {"workers": run.session.workers} if run else {}
         return self._index.get(partial(IndexedFiles, self.files, skip=self.skip, **options))
 
-    def identities(self) -> Iterator[Identity]:
+    def identities(self) -> Iterator[SourceDigest]:
         for index in self.index().indexes:
-            yield Identity(index.size, f"{len(index)}:{index.content:08x}")
+            yield SourceDigest(index.size, f"{len(index)}:{index.content:08x}")
 
     def size(self, run: Run) -> int:
         return len(self.index(run))

@@ -19,7 +19,7 @@ from seqfeed.pipeline.engine.leaks import refuse_leak
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import one_by_one
 from seqfeed.pipeline.engine.seeds import Purpose
-from seqfeed.pipeline.engine.stage import Identity, Stage, Unary
+from seqfeed.pipeline.engine.stage import SourceDigest, Stage, Unary
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Interleave(Unary):
     def arguments(self) -> dict[str, Any]:
         return {"cycle_length": self.cycle_length, "block_length": self.block_length}
 
-    def identities(self) -> Iterator[Identity]:
+    def identities(self) -> Iterator[SourceDigest]:
         # The source often lists paths, which may move. The open datasets are checked themselves.
         for identity in self.source.identities():
             yield identity if identity.is_file else identity._replace(content="")

@@ -24,7 +24,7 @@ from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run, Session
-from seqfeed.pipeline.engine.scheduler import Pace, loaded, settle
+from seqfeed.pipeline.engine.scheduler import Pace, load_in_order, loaded
 from seqfeed.pipeline.engine.stage import OneToOne, Unary, notes
 from seqfeed.workers import THREAD_PREFIX
 
@@ -95,7 +95,7 @@ class Apply(OneToOne):
     def stream(self, run: Run, state: State) -> Stream:
         chunks = self.applied(run, state)
         # A user's function sees every element, in order, unless most are other processes' to map.
-        return chunks if run.defer or self.function(run)[1] is None else settle(chunks, run)
+        return chunks if run.defer or self.function(run)[1] is None else load_in_order(chunks, run)
 
 
 class _Pool(ThreadPoolExecutor):
@@ -365,7 +365,7 @@ class Choose(Unary):
 
     def stream(self, run: Run, state: State) -> Stream:
         pace, run = Pace(), run.but(defer=False)
-        for chunk in settle(run.pull(self.source, state), run):
+        for chunk in load_in_order(run.pull(self.source, state), run):
             if chunk.error:
                 yield chunk
             start = 0

@@ -22,16 +22,16 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, StateError
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
-from seqfeed.pipeline.engine.lazy_blocks import Refs, Store
+from seqfeed.pipeline.engine.lazy_blocks import ElementStore, Refs
 from seqfeed.pipeline.engine.repeatability import checked_call
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import Pace
-from seqfeed.pipeline.engine.stage import Identity, Stage, by_position
+from seqfeed.pipeline.engine.stage import SourceDigest, Stage, by_position
 from seqfeed.storage import digests
 from seqfeed.workers import Once
 
 
-class Stock(Store, Protocol):
+class MemoryStore(ElementStore, Protocol):
     """A store whose elements are all in memory."""
 
     @property
@@ -41,11 +41,11 @@ class Stock(Store, Protocol):
         """Return what tells these elements from others. Saved states hold it."""
 
 
-S = TypeVar("S", bound=Stock)
+S = TypeVar("S", bound=MemoryStore)
 T = TypeVar("T")
 
 
-class Shelf:
+class BlockStore:
     """A store of loaded elements. It hands out copies, which their receiver is free to change."""
 
     fragile = False
@@ -98,12 +98,12 @@ class InMemory(Stage, Generic[S]):
     def facts(self) -> object:
         return tuple(*self.identities())
 
-    def identities(self) -> Iterator[Identity]:
-        yield Identity(self.shelf.size, self._digest.get(self.shelf.digest), is_file=False)
+    def identities(self) -> Iterator[SourceDigest]:
+        yield SourceDigest(self.shelf.size, self._digest.get(self.shelf.digest), is_file=False)
 
 
 @dataclass(frozen=True, eq=False)
-class Slices(InMemory[Shelf]):
+class Slices(InMemory[BlockStore]):
     name = "from_slices"
 
     def facts(self) -> object:
@@ -112,7 +112,7 @@ class Slices(InMemory[Shelf]):
     @staticmethod
     def of(data: Any) -> Slices:
         tree = _as_columns(data, 0)
-        return Slices(Shelf(Columns(tree, columns.row_count(tree))))
+        return Slices(BlockStore(Columns(tree, columns.row_count(tree))))
 
 
 def _as_columns(data: Any, depth: int) -> nest.Nest:

@@ -20,7 +20,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.lazy_blocks import Grouped
 from seqfeed.pipeline.engine.run import Run, Session
 from seqfeed.pipeline.stages.collate import ColumnOptions
-from seqfeed.pipeline.stages.regroup import Window, Windowed
+from seqfeed.pipeline.stages.regroup import MeasuredRows, Windowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Pack(Windowed):
             f"but a packed row holds {length}. To cut long sequences, pass max_length={length}."
         )
 
-    def regroup(self, run: Run, number: int, window: Window) -> Grouped:
+    def regroup(self, run: Run, number: int, window: MeasuredRows) -> Grouped:
         rows, paths, lengths, _ = window
         sizes = np.stack([self._kept(*each) for each in zip(paths, lengths.T, strict=True)], axis=1)
         bins = _kernel.first_fit(sizes.reshape(-1), np.array(list(map(self._length, paths))))

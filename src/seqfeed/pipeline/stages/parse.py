@@ -19,12 +19,12 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.inference import Survey
-from seqfeed.messages.layouts import Layout
+from seqfeed.messages.layouts import FeatureLayout
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, Function
 from seqfeed.pipeline.engine.run import Run, Session
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import OneToOne, Stage, notes
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.workers import Once
@@ -41,10 +41,10 @@ _REMEMBERED = 1024
 _Sampler: TypeAlias = Callable[[], Iterator[Records]]
 
 
-def layouts(stage: Stage, run: Run) -> set[Layout]:
+def layouts(stage: Stage, run: Run) -> set[FeatureLayout]:
     """Return the layouts of the records that a recipe, or this pass over it, has parsed so far."""
     known = (each._layout.value for each in stage.walk() if isinstance(each, Parse))
-    return {*filter(None, known), *notes(run.session, Layout).copy()}
+    return {*filter(None, known), *notes(run.session, FeatureLayout).copy()}
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class _Pass:
         chunks: list[Chunk] = []
         try:
             if not self._error and (pulled := self._feed.pull(_SAMPLED_AT_ONCE)):
-                chunks.extend(settle([pulled], self._run))
+                chunks.extend(load_in_order([pulled], self._run))
         except Exception as error:  # The pass raises it in its place.
             self._error = error
         self._head.extend(chunks)
@@ -123,7 +123,7 @@ class Parse(OneToOne):
     given: Schema | None
     _decoder: Once[tuple[Schema, Function]] = field(default_factory=Once)
     #: Known once a schema has been inferred, or the given one has been checked.
-    _layout: Once[Layout] = field(default_factory=Once)
+    _layout: Once[FeatureLayout] = field(default_factory=Once)
 
     def arguments(self) -> dict[str, Any]:
         given = sorted((self.given or {}).items())  # `optional` changes no element.
@@ -140,7 +140,7 @@ class Parse(OneToOne):
     def apply(self, run: Run, block: Block) -> Block:
         decode = self._decoding(run, self._sample_apart)[1]
         if self._layout.value:
-            notes(run.session, Layout)[self._layout.value] = None
+            notes(run.session, FeatureLayout)[self._layout.value] = None
         return Deferred(block, _EachBatch(decode) if self.yields_batches(run) else decode)
 
     def stream(self, run: Run, state: State) -> Stream:
@@ -183,7 +183,7 @@ class Parse(OneToOne):
     ) -> None:
         assert self.given is not None
         survey = absence.check_keys(self.given, first, further, in_files)
-        self._layout.value = Layout.of(self.given, survey)
+        self._layout.value = FeatureLayout.of(self.given, survey)
 
     def _decoding(self, run: Run, sample: _Sampler) -> tuple[Schema, Function]:
         return self._decoder.get(partial(self._make_decoder, run, sample))
@@ -203,7 +203,7 @@ class Parse(OneToOne):
                     _surveys.clear()
                 _surveys[key] = survey
         schema = survey.schema()
-        self._layout.value = Layout.of(schema, survey)
+        self._layout.value = FeatureLayout.of(schema, survey)
         return schema, Decoder(schema, inferred=True)
 
     def _files(self) -> RecordFiles | None:

@@ -23,7 +23,7 @@ from seqfeed.errors import SchemaError, StateError
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Grouped
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.pipeline.stages.collate import ColumnOptions
 
@@ -32,7 +32,7 @@ from seqfeed.pipeline.stages.collate import ColumnOptions
 MOST_VALUES = 1 << 25
 
 
-class Window(NamedTuple):
+class MeasuredRows(NamedTuple):
     """Some elements, and `lengths[element, column]` of their sequences."""
 
     rows: LoadedBlock
@@ -62,7 +62,7 @@ class Windowed(Unary):
         """Flag the rows of a column that fit no group, and say why not and what to do."""
         raise NotImplementedError
 
-    def regroup(self, run: Run, number: int, window: Window) -> Grouped:
+    def regroup(self, run: Run, number: int, window: MeasuredRows) -> Grouped:
         raise NotImplementedError
 
     def padding(self, path: nest.Path) -> Padding:
@@ -76,7 +76,7 @@ class Windowed(Unary):
         while True:
             before, pieces = supply.position, []
             for found in supply.window():
-                if isinstance(found, Window):
+                if isinstance(found, MeasuredRows):
                     pieces.append(found)
                 elif not done:  # Otherwise it came before the position that was saved.
                     yield Chunk.failed(found)
@@ -92,7 +92,7 @@ class Windowed(Unary):
                     "was saved. A function that draws random numbers belongs in random_map()."
                 )
             rows = join_loaded([piece.rows for piece in pieces])
-            window = Window(rows, pieces[0].paths, lengths, first_version=not check)
+            window = MeasuredRows(rows, pieces[0].paths, lengths, first_version=not check)
             del pieces, found, rows
             groups = self.regroup(run, number, window)
             count = len(groups)
@@ -115,12 +115,12 @@ class _Supply:
 
     def __init__(self, stage: Windowed, run: Run, state: State) -> None:
         self.stage, self.run = stage, run
-        self.feed = Feed(settle(run.pull(stage.source, state), run), state)
+        self.feed = Feed(load_in_order(run.pull(stage.source, state), run), state)
         self.position: Position = self.feed.position
         self.left_over: Chunk | None = None
         self.paths: list[nest.Path] | None = None
 
-    def window(self) -> Iterator[Window | Exception]:
+    def window(self) -> Iterator[MeasuredRows | Exception]:
         """Yield the pieces of the next window, and the errors of elements that are left out."""
         unit = self.stage.unit
         left, values = -(-self.stage.window // unit) * unit, 0
@@ -139,7 +139,7 @@ class _Supply:
                 count, error = left, None
             if count:
                 left, values = left - count, int(sums[count - 1])
-                yield Window(piece.rows.slice(0, count), piece.paths, piece.lengths[:count])
+                yield MeasuredRows(piece.rows.slice(0, count), piece.paths, piece.lengths[:count])
             if error:
                 self.run.failure(error)
                 yield error
@@ -148,7 +148,7 @@ class _Supply:
             if used < chunk.size:
                 self.left_over = chunk.slice(used, chunk.size)
 
-    def _measured(self, rows: LoadedBlock) -> tuple[Window, Ints]:
+    def _measured(self, rows: LoadedBlock) -> tuple[MeasuredRows, Ints]:
         try:
             tree = rows.columns()
             self.stage.options.check_names(tree)
@@ -158,7 +158,7 @@ class _Supply:
         except SchemaError as error:
             raise origins.blame(error, rows.origins, 0) from None
         weights: Any = sum(map(_value_counts, nest.leaves(tree)))
-        return Window(rows, paths, np.stack([found[path] for path in paths], axis=1)), weights
+        return MeasuredRows(rows, paths, np.stack([found[path] for path in paths], axis=1)), weights
 
     def _check(self, paths: list[nest.Path]) -> None:
         if not paths:
@@ -173,7 +173,7 @@ class _Supply:
                 "a sequence in only some of them"
             )
 
-    def _fitting(self, piece: Window) -> tuple[int, Exception | None]:
+    def _fitting(self, piece: MeasuredRows) -> tuple[int, Exception | None]:
         """Return how many rows come before the first that is too long, and that one's error."""
         count, error = len(piece.rows), None
         for path, lengths in zip(piece.paths, piece.lengths.T, strict=True):

@@ -23,7 +23,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.pipeline.engine.stage import Rule, Stage, by_position, spans
 from seqfeed.pipeline.stages import content_hashes
@@ -138,7 +138,7 @@ class Split(_Split):
         stored = self.addressable and (self.source.freezes or not self.source.inputs)
         if looks := self.rule.by_content and not stored:
             run = run.but(defer=False)
-            chunks = settle(run.pull(self.source, inner), run)
+            chunks = load_in_order(run.pull(self.source, inner), run)
         else:
             chunks = self.steady(run).pull(self.source, inner)
         for chunk in chunks:
@@ -250,7 +250,7 @@ class KeptByKey(_Split):
 
     def find_kept(self, run: Run) -> Ints:
         flags, run = [np.empty(0, bool)], run.but(defer=False, strict=True)
-        for chunk in settle(run.pull(self.source, None), run):
+        for chunk in load_in_order(run.pull(self.source, None), run):
             found, error = self.chooser.test(run, loaded(chunk))
             if error := chunk.error or error:
                 raise error

@@ -16,7 +16,7 @@ from seqfeed.pipeline.engine.lazy_blocks import Collate
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.stages import batch as batching
 from seqfeed.tf import nest
-from seqfeed.tf._data.blocks import Values, columns_of, each_leaf
+from seqfeed.tf._data.blocks import SpecColumns, columns_of, each_leaf
 from seqfeed.tf._data.functions import Map
 from seqfeed.tf._data.grouping import grouped, padded
 from seqfeed.tf._data.passes import Eager
@@ -53,7 +53,7 @@ class Collator:
     def _batches(self, rows: LoadedBlock, bounds: Ints) -> LoadedBlock:
         columns = columns_of(rows, self.spec)
         made = each_leaf(lambda make, column: make(column, bounds=bounds), self.makers, columns)
-        return Values(made, len(bounds) - 1)
+        return SpecColumns(made, len(bounds) - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +218,7 @@ class Unbatch(batching.Unbatch):
         def rows(spec: Any, value: Any) -> Any:
             return column_of([None] * count, spec) if value is None else unbatched(value, spec)
 
-        return Values(each_leaf(rows, self.spec, batch), count)
+        return SpecColumns(each_leaf(rows, self.spec, batch), count)
 
     def size(self, run: Run) -> int | None:
         return None

@@ -27,7 +27,7 @@ from seqfeed.tf._tensors.specs import RaggedTensorSpec, ShapedSpec, SparseTensor
 from seqfeed.tf._tensors.tensor import Tensor, Value
 
 
-class Values(Columns):
+class SpecColumns(Columns):
     """Columns that count the tensors in their object columns, so that jobs stay small."""
 
     @property
@@ -86,8 +86,8 @@ def elements_of(block: LoadedBlock, spec: Any) -> list[Any]:
     return split_elements(columns_of(block, spec), spec, len(block))
 
 
-def block_of(elements: list[Any], spec: Any) -> Values:
-    return Values(join_elements(elements, spec), len(elements))
+def block_of(elements: list[Any], spec: Any) -> SpecColumns:
+    return SpecColumns(join_elements(elements, spec), len(elements))
 
 
 def packed(elements: list[Any], spec: Any) -> Loaded:
@@ -118,7 +118,7 @@ class Rearrange(Apply):
         return self._change, None
 
     def _change(self, block: LoadedBlock) -> Loaded:
-        return Loaded(Values(self.change(columns_of(block, self.spec)), len(block)))
+        return Loaded(SpecColumns(self.change(columns_of(block, self.spec)), len(block)))
 
 
 def widened(stage: Stage, spec: Any, target: Any) -> Stage:

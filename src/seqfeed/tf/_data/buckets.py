@@ -15,7 +15,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped, concat, weave
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.tf._data import batches
 from seqfeed.tf._data.blocks import columns_of, each_leaf
@@ -84,7 +84,7 @@ class Buckets(Unary):
             yield self._grouped(held, [(b, np.flatnonzero(keys == b)) for b in np.unique(keys)])
 
     def _keyed(self, run: Run) -> Iterator[tuple[LoadedBlock, Ints] | Exception]:
-        for chunk in settle(run.pull(self.source, None), run):
+        for chunk in load_in_order(run.pull(self.source, None), run):
             if chunk.error:
                 yield chunk.error
             block = loaded(chunk)

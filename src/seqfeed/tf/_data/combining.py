@@ -13,7 +13,7 @@ from seqfeed.arrays.blocks import Block
 from seqfeed.errors import warn
 from seqfeed.pipeline.engine.chunks import Feed, State, Stream
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import entropy
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.fingerprint.digest import Unfingerprintable, fingerprint
@@ -149,11 +149,13 @@ class _Choose(combine.Combine):
         return replayed(self._chosen(run), run, state)
 
     def _chosen(self, run: Run) -> Iterator[Block | Exception]:
-        feeds = [Feed(settle(run.pull(stage, None), run), None) for stage in self.sources[:-1]]
+        feeds = [
+            Feed(load_in_order(run.pull(stage, None), run), None) for stage in self.sources[:-1]
+        ]
         ended: set[int] = set()
         # The choices are an order, however they are drawn.
         choosing = run if run.held is None else Pass.of(run, renews=False, epoch=run.held)
-        for chunk in settle(choosing.pull(self.sources[-1], None), run):
+        for chunk in load_in_order(choosing.pull(self.sources[-1], None), run):
             if chunk.error:
                 yield chunk.error
             for choice in columns_of(loaded(chunk), _CHOICE).tolist():

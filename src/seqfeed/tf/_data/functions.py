@@ -20,11 +20,11 @@ from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import Pace, settle
+from seqfeed.pipeline.engine.scheduler import Pace, load_in_order
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages import map as mapping
 from seqfeed.tf import nest
-from seqfeed.tf._data.blocks import Rearrange, Values, columns_of, elements_of, packed
+from seqfeed.tf._data.blocks import Rearrange, SpecColumns, columns_of, elements_of, packed
 from seqfeed.tf._data.drawing import DRAWS, Drawing, Seeds
 from seqfeed.tf._data.passes import forgives, iterate
 from seqfeed.tf._data.plan import (
@@ -171,7 +171,7 @@ class Runner:
     def _lifted(self, block: LoadedBlock) -> LoadedBlock:
         columns = columns_of(block, self.spec)
         given = columns if type(self.spec) is tuple else (columns,)
-        return Values(self.traced.run_columns(given, len(block)), len(block))
+        return SpecColumns(self.traced.run_columns(given, len(block)), len(block))
 
     def _keyed(self, block: LoadedBlock, keys: Any, rows: LoadedBlock) -> LoadedBlock:
         start, stop = int(rows.columns()[0]), int(rows.columns()[-1]) + 1
@@ -221,11 +221,11 @@ class Map(mapping.Apply):
         if not self.runner.traced.repeatable and not self.draws:
             return self._in_order(run, state)
         chunks = super().stream(run, state)
-        return settle(chunks, run) if forgives(run) else chunks
+        return load_in_order(chunks, run) if forgives(run) else chunks
 
     def _in_order(self, run: Run, state: State) -> Stream:
         pace = _Pace()
-        for chunk in settle(run.pull(self.source, state), run):
+        for chunk in load_in_order(run.pull(self.source, state), run):
             if chunk.error:
                 yield chunk
             start = 0
@@ -315,7 +315,7 @@ class _Flag(RandomMap):
         if not (count := len(flags)):
             return Loaded(flags, error)
         values = columns_of(block.slice(0, count), self.runner.spec)
-        return Loaded(Values((values, columns_of(flags, _FLAG)), count), error)
+        return Loaded(SpecColumns((values, columns_of(flags, _FLAG)), count), error)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,11 +17,11 @@ from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
 from seqfeed.pipeline.engine.leaks import mover
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import OneToOne
 from seqfeed.tf import nest
 from seqfeed.tf._data import parts
-from seqfeed.tf._data.blocks import Values, columns_of, each_leaf, elements_of
+from seqfeed.tf._data.blocks import SpecColumns, columns_of, each_leaf, elements_of
 from seqfeed.tf._data.passes import Pass
 from seqfeed.tf._data.plan import INFINITE, UNKNOWN, DatasetSpec, Plan, UnseenSpec
 from seqfeed.tf._tensors.layout import depth, stored
@@ -84,7 +84,8 @@ class _FromNative(OneToOne):
         elif not isinstance(block, Items) and self.spec == TensorSpec([], "string"):
             return Loaded(block)
         return whole_blocks(
-            lambda part: Values(columns_of(Items(part.elements()), self.spec), len(part)), block
+            lambda part: SpecColumns(columns_of(Items(part.elements()), self.spec), len(part)),
+            block,
         )
 
 
@@ -148,7 +149,7 @@ def from_native(native: Any, element_spec: Any) -> Plan:
 
 
 def _first_spec(native: Dataset, run: Run) -> Any:
-    if (chunk := next(settle(run.pull(native._stage, None), run), None)) is None:
+    if (chunk := next(load_in_order(run.pull(native._stage, None), run), None)) is None:
         return UnseenSpec()
     if native._stage.yields_batches(run):
         return each_leaf(_batch_spec, loaded(chunk).elements()[0])

@@ -13,7 +13,7 @@ from seqfeed.errors import warn
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import Purpose, Seed, entropy
 from seqfeed.pipeline.engine.stage import OneToOne, Stage, Unary
 from seqfeed.pipeline.iterator import DatasetIterator
@@ -61,7 +61,7 @@ class Eager(Unary):
     spec: Any
 
     def stream(self, run: Run, state: State) -> Stream:
-        for chunk in settle(run.pull(self.source, state), run):
+        for chunk in load_in_order(run.pull(self.source, state), run):
             if chunk.error:
                 yield Chunk.failed(translated(chunk.error))
             for start in range(0, chunk.size, _MOST_ELEMENTS):
@@ -96,7 +96,7 @@ class IgnoreErrors(Unary):
 
     def stream(self, run: Run, state: State) -> Stream:
         run = Pass.of(run, forgives=True, defer=False)
-        for chunk in settle(run.pull(self.source, state), run):
+        for chunk in load_in_order(run.pull(self.source, state), run):
             if not chunk.error:
                 yield chunk
             elif self.log:

@@ -22,9 +22,9 @@ from seqfeed.pipeline.engine.scheduler import Pace
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.pipeline.engine.stage import Stage, by_position
 from seqfeed.pipeline.stages.map import Apply
-from seqfeed.pipeline.stages.memory_sources import Generated, Restarts, Shelf, Slices
+from seqfeed.pipeline.stages.memory_sources import BlockStore, Generated, Restarts, Slices
 from seqfeed.tf import nest
-from seqfeed.tf._data.blocks import Values, block_of, each_leaf, packed
+from seqfeed.tf._data.blocks import SpecColumns, block_of, each_leaf, packed
 from seqfeed.tf._data.passes import Pass, Turns
 from seqfeed.tf._data.plan import (
     INFINITE,
@@ -55,7 +55,7 @@ def element_of(value: Any) -> Any:
 
 
 def of_elements(elements: list[Any], spec: Any) -> Plan:
-    return Plan(Slices(Shelf(block_of(elements, spec))), spec, len(elements))
+    return Plan(Slices(BlockStore(block_of(elements, spec))), spec, len(elements))
 
 
 def from_tensors(tensors: Any) -> Plan:
@@ -101,7 +101,9 @@ def from_tensor_slices(tensors: Any) -> Plan:
             return unbatched(value, row)
         return column_of([None] * count if value is None else value.datasets, row)
 
-    return Plan(Slices(Shelf(Values(each_leaf(column, spec, element), count))), spec, count)
+    return Plan(
+        Slices(BlockStore(SpecColumns(each_leaf(column, spec, element), count))), spec, count
+    )
 
 
 @dataclass(frozen=True, eq=False)

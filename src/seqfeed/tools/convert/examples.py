@@ -17,11 +17,11 @@ from seqfeed.arrays.blocks import Items, Records
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.errors import SchemaError, warn
 from seqfeed.messages.decoding import Decoder
-from seqfeed.messages.encoding import Encoder
+from seqfeed.messages.encoding import MessageEncoder
 from seqfeed.messages.schema import Feature, Fixed, key_bytes
 from seqfeed.tables.options import find_column
 from seqfeed.tables.parquet import locate_row
-from seqfeed.tables.table_reader import Batch
+from seqfeed.tables.table_reader import TableBatch
 from seqfeed.tools import json_values
 from seqfeed.tools.convert import nesting
 from seqfeed.tools.convert.nesting import Mark
@@ -43,10 +43,10 @@ def to_batches(
     measure: RecordMeasure,
     columns: Sequence[str] | None,
     path: str | None,
-) -> Iterator[Batch]:
+) -> Iterator[TableBatch]:
     first = 0
     for table in _tables(blocks, measure, columns):
-        yield Batch(table, partial(locate_row, path, first))
+        yield TableBatch(table, partial(locate_row, path, first))
         first += table.num_rows
 
 
@@ -111,13 +111,15 @@ def _feature(name: str, summary: FeatureSummary, inferred: Feature) -> Feature:
     return replace(inferred, part="feature_lists" if summary.is_list else "context")
 
 
-class TableEncoder(Encoder):
+class TableEncoder(MessageEncoder):
     """A marked column, a list of lists, or one named in `feature_lists` becomes a feature list."""
 
     def __init__(self, feature_lists: Collection[str]) -> None:
         super().__init__()
         self._named = list(feature_lists)
-        self._lists = Encoder()  # A key may be in both parts of a record, with a type in each.
+        self._lists = (
+            MessageEncoder()
+        )  # A key may be in both parts of a record, with a type in each.
         self._told: set[str] = set()
 
     def encode_table(self, table: Any) -> Records:

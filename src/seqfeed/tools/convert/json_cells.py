@@ -12,7 +12,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.storage.files import File
 from seqfeed.tables import json_text
 from seqfeed.tables.delimited import DelimitedReader
-from seqfeed.tables.table_reader import Batch, naming
+from seqfeed.tables.table_reader import TableBatch, naming
 
 _CELL = r'^\{"\$base64":"([\w+/=]*)"\}$'
 
@@ -27,7 +27,7 @@ class Cells(DelimitedReader):
         super().__init__(*arguments)
         self._scanning = False
 
-    def batches(self, file: File) -> Generator[Batch, None, None]:
+    def batches(self, file: File) -> Generator[TableBatch, None, None]:
         with naming(file), closing(super().batches(file)) as batches:
             for batch in batches:
                 names = batch.table.column_names

@@ -12,7 +12,7 @@ from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.messages.schema import key_bytes
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.storage.files import File
 from seqfeed.tools import json_values
@@ -53,7 +53,7 @@ class RecordSource:
 
 def _blocks(dataset: Dataset) -> Blocks:
     with dataset._run() as run:
-        for chunk in settle(run.pull(dataset._stage, None), run):
+        for chunk in load_in_order(run.pull(dataset._stage, None), run):
             yield Records.of(loaded(chunk))
 
 

@@ -18,7 +18,7 @@ from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError, warn
 from seqfeed.extras import require
 from seqfeed.tables.options import find_column
-from seqfeed.tables.table_reader import Batch, Locate
+from seqfeed.tables.table_reader import Locate, TableBatch
 from seqfeed.tools.convert.nesting import Mark
 from seqfeed.tools.convert.text_order import AS_TEXT, TextOrder, check_formats
 from seqfeed.tools.file_progress import late_bar
@@ -40,7 +40,9 @@ class Ordering:
     temp_dir: str | None
     progress: bool
 
-    def apply(self, batches: Iterator[Batch], as_feature_lists: bool) -> Generator[Any, None, None]:
+    def apply(
+        self, batches: Iterator[TableBatch], as_feature_lists: bool
+    ) -> Generator[Any, None, None]:
         """Yield at least one table. Rows that tie keep their order."""
         first = next(batches)
         schema = first.table.schema
@@ -53,7 +55,7 @@ class Ordering:
         with closing(spelled._sorted(schema, chain([first], batches))) as ordered:
             yield from _grouped(ordered, keys, as_feature_lists) if keys else ordered
 
-    def _sorted(self, schema: Any, batches: Iterable[Batch]) -> Generator[Any, None, None]:
+    def _sorted(self, schema: Any, batches: Iterable[TableBatch]) -> Generator[Any, None, None]:
         # Columns go by number, so no name ever reaches SQL, which would also ignore its case.
         numbered = {name: f"c{number}" for number, name in enumerate(schema.names)}
         empty = _stored(arrow.empty_table(schema))
@@ -84,7 +86,7 @@ class Ordering:
                     yield _restored(pa.Table.from_batches([batch]), schema)
 
     def _spool(
-        self, batches: Iterable[Batch], texts: Mapping[str, TextOrder], path: str
+        self, batches: Iterable[TableBatch], texts: Mapping[str, TextOrder], path: str
     ) -> tuple[int, int]:
         """Write the rows with their numbers and sort keys, and return their count and size."""
         parquet, writer = require("pyarrow.parquet", "tables"), None
@@ -116,7 +118,7 @@ class Ordering:
             warn(f"rows without {' or '.join(map(repr, self.group_by))} were skipped: {skipped:,}")
         return rows, size
 
-    def _with_keys(self, batch: Batch) -> tuple[Any, Locate]:
+    def _with_keys(self, batch: TableBatch) -> tuple[Any, Locate]:
         """Return the rows that are to be grouped, and the way to locate one of them."""
         keyless = np.zeros(batch.table.num_rows, bool)
         for name in () if self.on_missing_key == "group" else self.group_by:

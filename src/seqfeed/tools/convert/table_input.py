@@ -14,9 +14,9 @@ from seqfeed.arrays.blocks import Columns
 from seqfeed.errors import SchemaError
 from seqfeed.storage.files import File
 from seqfeed.tables import arrow_values, table_files
-from seqfeed.tables.options import Options, checked
+from seqfeed.tables.options import TableOptions, checked
 from seqfeed.tables.parquet import locate_row
-from seqfeed.tables.table_reader import Batch, naming
+from seqfeed.tables.table_reader import TableBatch, naming
 from seqfeed.tools.convert import nesting
 from seqfeed.tools.convert.json_cells import Cells
 from seqfeed.tools.file_progress import watching
@@ -55,9 +55,9 @@ class TableSource:
             if not columns or distinct == wanted:
                 raise
             self._reader = scanned(distinct)
-        self.options: Options = self._reader.options
+        self.options: TableOptions = self._reader.options
 
-    def batches(self, label: str) -> Generator[Batch, None, None]:
+    def batches(self, label: str) -> Generator[TableBatch, None, None]:
         """Yield at least one batch."""
         table = None
         with watching(label, self._files, self._progress) as files:
@@ -66,11 +66,11 @@ class TableSource:
                     for batch in batches:
                         with naming(file):
                             table = self._typed(batch)
-                        yield Batch(table, batch.locate)
+                        yield TableBatch(table, batch.locate)
         if table is None:
             schema = getattr(self._reader, "schema", None)
             schema = schema or pa.schema([(n, pa.string()) for n in self._reader.columns])
-            yield Batch(arrow.empty_table(schema), partial(locate_row, None, 0))
+            yield TableBatch(arrow.empty_table(schema), partial(locate_row, None, 0))
 
     def blocks(self) -> Generator[Columns, None, None]:
         """Yield each column without its nulls, which a description then counts as missing."""
@@ -94,7 +94,7 @@ class TableSource:
             }
             yield Columns(tree, table.num_rows)
 
-    def _typed(self, batch: Batch) -> Any:
+    def _typed(self, batch: TableBatch) -> Any:
         def settled(name: str, values: Any) -> Any:
             try:
                 return arrow_values.settled(

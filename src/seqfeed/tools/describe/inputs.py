@@ -14,7 +14,7 @@ from seqfeed.arrays.padding import count
 from seqfeed.io.read import OnDamage, check_reading, skips
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import loaded, settle
+from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.batch import Unbatch
 from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
@@ -122,7 +122,7 @@ def _serialized(stage: Stage) -> Stage | None:
 
 
 def _blocks(stage: Stage, run: Run, advance: Any) -> Iterator[LoadedBlock]:
-    for chunk in settle(run.pull(stage, None), run):
+    for chunk in load_in_order(run.pull(stage, None), run):
         blocks: Iterable[LoadedBlock] = [block := loaded(chunk)]
         if stage.yields_batches(run):  # Of a flat_map, this shows only while it runs.
             blocks = map(Unbatch(stage).rows_of, block.elements())
