@@ -1,7 +1,7 @@
 """Blocks: runs of elements, which is what travels between the stages of a pipeline.
 
-The blocks here are *loaded*. pipeline/engine/lazy_blocks.py has those that know only how many elements they
-stand for; both kinds can be sliced and reordered.
+The blocks here are *loaded*. pipeline/engine/lazy_blocks.py has those that know only how many
+elements they stand for; both kinds can be sliced and reordered.
 """
 
 from __future__ import annotations

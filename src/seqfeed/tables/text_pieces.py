@@ -74,7 +74,7 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[TextPiece]:
     if data:
         yield TextPiece(data if data.endswith(b"\n") else data + b"\n", line)
     if failure:
-        raise DataError(f"line {Piece(data, line).line_at(len(data))}: {failure.cause}")
+        raise DataError(f"line {TextPiece(data, line).line_at(len(data))}: {failure.cause}")
 
 
 def _without_footer(pieces: Iterator[TextPiece], count: int) -> Iterator[TextPiece]:

@@ -154,8 +154,8 @@ class TableEncoder(MessageEncoder):
         array = arrow.plain(table[json_values.RECORD])
         if table.num_columns > 1 or array.null_count or not arrow.is_text(array.type):
             raise SchemaError(
-                f"{json_values.RECORD!r} stands for a whole record, so it must be the only column, with "
-                "a string in every row"
+                f"{json_values.RECORD!r} stands for a whole record, so it must be the only column, "
+                "with a string in every row"
             )
         strings: Any = arrow.read_values(json_values.RECORD, array)
         self.count += len(strings)

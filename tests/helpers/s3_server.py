@@ -40,7 +40,7 @@ def _free_ports(count):
 
 
 def _command(folder, ports):
-    built = Path(__file__).resolve().parents[1] / "build" / "seaweedfs" / "bin"
+    built = Path(__file__).resolve().parents[2] / "build" / "seaweedfs" / "bin"
     weed = shutil.which("weed") or shutil.which("weed", path=built)
     if not weed or os.environ.get("SEQFEED_TEST_S3") == "moto":
         return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(ports[0])]

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 
 # An editable install finds the checkout's own kernel, whatever comes first on the path.
 _WITHOUT_EDITABLE_INSTALL = """
