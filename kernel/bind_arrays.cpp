@@ -11,7 +11,10 @@ nb::tuple gather_parts(const std::vector<std::tuple<ByteArray, IntArray, IntArra
   size_t work = 0;
   for (const auto& [data, starts, ends] : given) {
     parts.push_back({view(data), Rows(view(starts), view(ends), INT64_MAX)});
-    work += std::min(data.size(), 1024 * starts.size()) / 16;
+    size_t bytes = std::min(data.size(), 1024 * starts.size());
+    if (starts.size() < 512)  // So few rows may yet be long ones.
+      for (size_t i = 0; i < starts.size(); ++i) bytes += parts.back().rows[i].size() * unit / 4;
+    work += bytes / 16;
   }
   return to_numpy(unlocked(work, [&] { return gather(parts, unit); }));
 }

@@ -9,6 +9,7 @@ void bind_messages(nb::module_& module);
 void bind_numpy();
 void bind_order(nb::module_& module);
 void bind_records(nb::module_& module);
+void bind_steps(nb::module_& module);
 void bind_table(nb::module_& module);
 void bind_text(nb::module_& module);
 }  // namespace seqfeed
@@ -22,6 +23,7 @@ NB_MODULE(_kernel, module) {
   seqfeed::bind_messages(module);
   seqfeed::bind_order(module);
   seqfeed::bind_records(module);
+  seqfeed::bind_steps(module);
   seqfeed::bind_table(module);
   seqfeed::bind_text(module);
 }

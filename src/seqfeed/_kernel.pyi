@@ -21,6 +21,21 @@ def gather(parts: Sequence[tuple[_Data, _Ints, _Ints]], unit: int, /) -> tuple[_
 def value_positions(starts: _Ints, ends: _Ints, extent: int, /) -> tuple[_Ints, _Ints]:
     """Return the positions in all the ranges [start, end), and offsets by range."""
 
+def slice_spans(
+    offsets: _Ints, start: int | _Ints, stop: int | _Ints, step: int, /
+) -> tuple[_Ints, _Ints]:
+    """This and the next six are described in steps.h."""
+
+def spans(starts: int | _Ints, lengths: _Ints, step: int | _Ints, /) -> tuple[_Ints, _Ints]: ...
+def true_positions(offsets: _Ints, mask: _Bytes, /) -> tuple[_Ints, _Ints]: ...
+def locate_steps(
+    offsets: _Ints, indices: int | _Ints, groups: _Ints | None, /
+) -> tuple[_Ints, int]: ...
+def interleave(offsets: Sequence[_Ints], /) -> tuple[_Ints, _Ints]: ...
+def running_sums(
+    offsets: _Ints, values: NDArray[Any], width: int, dtype: np.dtype[Any], /
+) -> NDArray[Any]: ...
+def sort_order(offsets: _Ints, values: NDArray[Any], width: int, /) -> _Ints: ...
 def pad(
     columns: Sequence[tuple[Any, ...]], bounds: _Ints, max_bytes: int, /
 ) -> list[tuple[list[Any], list[_Ints], _Ints, int, _Ints]]:

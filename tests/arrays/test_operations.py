@@ -127,18 +127,18 @@ def test_summaries_are_of_the_real_values(make, function):
 @pytest.mark.parametrize(
     "call",
     [
-        np.diff,
-        np.sort,
+        np.flip,
+        np.transpose,
         np.argmin,
         np.cumsum,
         np.size,
         np.add.reduce,
-        lambda x: np.mean(x, axis=1),
+        lambda x: np.mean(x, axis=0),
         lambda x: np.mean(a=x),
         lambda x: np.percentile(x, 50),
         lambda x: np.concatenate([np.zeros((1, 2)), x]),
         lambda x: np.isin(sf.Ragged.from_list([[0]]), x),
-        lambda x: np.where(x > 1, 1, 2),
+        lambda x: np.where(x > 1),
     ],
 )
 def test_other_numpy_functions_refuse_padding(call):

@@ -7,12 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from seqfeed import _kernel
 from seqfeed.arrays import nest
-from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.arrays.padded import Padded
-from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.ragged import Ragged, join_rows
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 
@@ -43,18 +41,12 @@ def layout(column: Column) -> Hashable:
 def concat(parts: list[Any]) -> Column:
     """Return the rows of columns of one layout, end to end."""
     first = parts[0]
-    if isinstance(first, Ragged):
-        offsets = offset_math.joined([part.offsets for part in parts])
-        return Ragged.unchecked(concat([part.values for part in parts]), offsets)
-    if isinstance(first, Strings):
-        data = _kernel.join([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
-        offsets = offset_math.joined([part.offsets for part in parts])
-        return Strings.unchecked(data, offsets, (sum(map(len, parts)), *first.shape[1:]))
     if isinstance(first, Padded):
         inner = tuple(map(np.concatenate, zip(*(p.inner_lengths for p in parts), strict=True)))
         lengths = np.concatenate([part.lengths for part in parts])
         return Padded.unchecked(concat([p.values for p in parts]), lengths, first.side, inner)
-    return np.concatenate(parts)
+    joined: Column = join_rows(parts)
+    return joined
 
 
 def rows(column: Column) -> list[Any]:

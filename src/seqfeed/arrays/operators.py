@@ -14,7 +14,7 @@ class Operators(NDArrayOperatorsMixin):
     """`x += 1` means `x = x + 1`, since values are often shared. Only `out=x` writes into `x`."""
 
     __slots__ = ()
-    _has_padding: ClassVar[bool] = False
+    _has_rows: ClassVar[bool] = False
 
     def __iadd__(self, other: Any) -> Any:
         return NotImplemented  # Python then uses the plain operator.
@@ -23,13 +23,9 @@ class Operators(NDArrayOperatorsMixin):
     __ipow__ = __ilshift__ = __irshift__ = __iand__ = __ixor__ = __ior__ = __iadd__
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        """Leave the function to NumPy, unless it would see padding or compare str with bytes."""
-        padded = any(issubclass(kind, Operators) and kind._has_padding for kind in types)
-        if padded and function not in _BLIND:
-            raise TypeError(
-                f"np.{function.__name__} would count padding as values: use .values with .mask, "
-                "or .to_ragged()"
-            )
+        """Leave the function to NumPy, unless it would compare str with bytes."""
+        if any(issubclass(kind, Operators) and kind._has_rows for kind in types):
+            return NotImplemented
         if function in _COMPARING:
             names = _COMPARING[function]
             operands = [*args[:2], *(kwargs[name] for name in names if name in kwargs)]
@@ -39,38 +35,8 @@ class Operators(NDArrayOperatorsMixin):
         return np.empty(0).__array_function__(function, (), args, kwargs)
 
 
-class Sequences(Operators):
-    """What `Ragged` and `Padded` share."""
-
-    __slots__ = ()
-
-    def _real_values(self) -> Any:
-        raise NotImplementedError
-
-    def __bool__(self) -> bool:
-        raise TypeError(
-            f"a {type(self).__name__} is neither true nor false. Use a.equals(b) to compare whole "
-            "columns, np.any or np.all for the values, or len() for the rows"
-        )
-
-    def __contains__(self, value: Any) -> bool:
-        if isinstance(value, Sequences) or np.ndim(value):
-            raise TypeError("`in` looks for one value; for a row, use .to_list()")
-        return bool(np.any(self._real_values() == value))
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        whole = len(args) == 1 and args[0] is self and kwargs.get("axis") is None
-        if function in _SUMMARIES and whole and kwargs.keys() <= {"axis", "dtype", "ddof"}:
-            return function(self._real_values(), **kwargs)
-        return super().__array_function__(function, types, args, kwargs)
-
-
 #: These look at no value.
-_BLIND = {np.shape, np.ndim, np.result_type, np.iscomplexobj, np.isrealobj}
-
-#: Without an axis, these depend only on which values there are.
-_SUMMARIES = {np.all, np.any, np.count_nonzero, np.max, np.min, np.amax, np.amin, np.sum, np.prod}
-_SUMMARIES |= {np.mean, np.median, np.std, np.var, np.unique}
+BLIND = {np.shape, np.ndim, np.result_type, np.iscomplexobj, np.isrealobj}
 
 #: Functions that compare their first two arguments without a ufunc, and the names of those.
 _COMPARING: dict[Any, tuple[str, str]] = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -12,9 +12,9 @@ from seqfeed import _kernel
 from seqfeed.arrays import missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
-from seqfeed.arrays.operators import Sequences, as_bytes, holds_strings, writable
-from seqfeed.arrays.ragged import Ragged
-from seqfeed.arrays.strings import Strings
+from seqfeed.arrays.ragged import Ragged, operand_array
+from seqfeed.arrays.sequences import Sequences
+from seqfeed.arrays.strings import Strings, stored
 
 
 class Padded(Sequences):
@@ -30,7 +30,7 @@ class Padded(Sequences):
            [ True,  True]])
     """
 
-    __slots__ = ("inner_lengths", "lengths", "side", "values")
+    __slots__ = ("_fill", "inner_lengths", "lengths", "side", "values")
     _has_padding = True
     values: Any
     lengths: Ints
@@ -56,7 +56,7 @@ class Padded(Sequences):
         if side not in ("left", "right"):
             raise ValueError(f"side must be 'left' or 'right', not {side!r}")
         self.lengths = given.astype(np.int64, copy=False)
-        self.side, self.inner_lengths = side, tuple(inner_lengths)
+        self.side, self.inner_lengths, self._fill = side, tuple(inner_lengths), None
 
     @classmethod
     def unchecked(
@@ -65,11 +65,12 @@ class Padded(Sequences):
         lengths: Ints,
         side: Literal["left", "right"],
         inner_lengths: tuple[Ints, ...] = (),
+        fill: Any = None,
     ) -> Padded:
         """Wrap arrays that are known to fit each other."""
         self = object.__new__(cls)
         self.values, self.lengths = values, lengths
-        self.side, self.inner_lengths = side, inner_lengths
+        self.side, self.inner_lengths, self._fill = side, inner_lengths, fill
         return self
 
     @property
@@ -122,19 +123,63 @@ class Padded(Sequences):
 
     def _rows(self, choose: Callable[[Any], Any]) -> Padded:
         inner = tuple(map(choose, self.inner_lengths))
-        return Padded.unchecked(choose(self.values), choose(self.lengths), self.side, inner)
+        fill = getattr(self, "_fill", None)
+        return Padded.unchecked(choose(self.values), choose(self.lengths), self.side, inner, fill)
+
+    def pad_alike(self, rows: Ragged, width: int | None, same_fill: bool = True) -> Padded:
+        """Return other rows padded on this side, and with this fill if their dtype holds it."""
+        same_fill &= rows.dtype == self.dtype or _holds(rows.dtype, self.dtype)
+        return rows.pad(width, side=self.side, fill=self._padding() if same_fill else None)
+
+    def _padding(self) -> Any:
+        """Return the value in the padding, or where there is none, the one that was asked for."""
+        if self.values.size and self.lengths[row := int(self.lengths.argmin())] < self.shape[1]:
+            return self.values[row, 0 if self.side == "left" else -1, *[0] * (self.ndim - 2)]
+        return getattr(self, "_fill", None)  # A pickle may lack it.
+
+    def slice_steps(self, start: Any = None, stop: Any = None, step: int | None = None) -> Padded:
+        """Return Python's slice of each row's real steps. See `Ragged.slice_steps`.
+
+        The width is the most that a row of this width could need, whatever the lengths are.
+
+        >>> Ragged.from_list([[1], [2, 3, 4]]).pad(4, side="left")[:, :-1].values
+        array([[0, 0, 0],
+               [0, 2, 3]])
+        """
+        sliced: Padded = self._index_steps(slice(start, stop, step), ())
+        return sliced
+
+    def at(self, index: Any, default: Any = None) -> Any:
+        """Return one real step of each row. See `Ragged.at`."""
+        return self._one_step(self.to_ragged().at(index, default))
+
+    def lookup(self, table: Any) -> Padded:
+        """Return the row of `table` that each real value names, and zeros in the padding."""
+        return self.pad_alike(self.to_ragged().lookup(table), self.shape[1], same_fill=False)
+
+    def _one_step(self, steps: Any) -> Any:
+        return steps.pad(fill=self._padding()) if isinstance(steps, Ragged) else steps
 
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, selector: Any) -> Any:
-        """Return several rows as `Padded`, or one row without its padding."""
-        if isinstance(selector, int | np.integer):
-            row = offset_math.row_index(int(selector), len(self))
-            return self.slice_rows(row, row + 1).to_ragged()[0]
-        if isinstance(selector, tuple):
-            raise IndexError("a Padded is indexed by row only; index its .values instead")
-        return self.take_rows(offset_math.row_indices(selector, len(self)))
+    def _row(self, row: int) -> Any:
+        return self.slice_rows(row, row + 1).to_ragged()[0]
+
+    def _index_steps(self, steps: Any, inner: Sequence[Any]) -> Any:
+        rows, width = self.to_ragged()._index_steps(steps, inner), self.shape[1]
+        if not isinstance(steps, slice):
+            return self._one_step(rows)
+        if all(isinstance(end, int | np.integer | None) for end in (steps.start, steps.stop)):
+            every = offset_math.from_lengths(np.arange(width + 1))
+            step = 1 if steps.step is None else offset_math.index(steps.step)
+            width = offset_math.slice_spans(every, steps.start, steps.stop, step)[1].max()
+        return self.pad_alike(rows, width)
+
+    def _keep(self, mask: Any) -> Padded:
+        if isinstance(mask, np.ndarray) and mask.shape == self.shape[:2]:
+            mask = Padded.unchecked(mask, self.lengths, self.side)
+        return self.pad_alike(self.to_ragged()._keep(mask), self.shape[1])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return (np.array if copy else np.asarray)(self.values, dtype)
@@ -146,50 +191,36 @@ class Padded(Sequences):
     def __dlpack_device__(self) -> tuple[int, int]:
         return np.empty(0).__dlpack_device__()
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or ufunc.signature or ufunc.nout > 1:
-            raise TypeError("this would count padding as values: use .values with .mask")
-        real, (out,) = self.real_cells(), options.pop("out", (None,))
-        if isinstance(out, Padded) and not np.array_equal(out.real_cells(), real):
-            raise ValueError("the rows of both operands must have the same lengths and padding")
-        operands = [self._beside_real_cells(x, real) for x in inputs]
-        if any(isinstance(x, Sequences | Strings) and holds_strings(x) for x in inputs):
-            operands = list(map(as_bytes, operands))
-        if out is not None:
-            target = writable(out.values if isinstance(out, Padded) else out)
-            target[real] = ufunc(*operands, out=target[real], **options)
-            return out
-        steps = ufunc(*operands, **options)
-        same_kind = (steps.dtype == object) == (self.dtype == object) and steps.dtype != bool
-        values = (
-            np.asarray(self).astype(steps.dtype) if same_kind else np.zeros(self.shape, steps.dtype)
-        )
-        values[real] = steps
-        return Padded(values, self.lengths, self.side, self.inner_lengths)
+    def _each(self, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        rows, real = self.to_ragged(), self.real_cells()
 
-    def _beside_real_cells(self, operand: Any, real: NDArray[np.bool_]) -> Any:
-        """Return an operand's values for each real cell."""
-        if not isinstance(operand, Ragged | Padded):
-            if not np.ndim(operand):
+        def unpadded(operand: Any) -> Any:
+            if isinstance(operand, Sequences):
+                return rows if operand is self else operand.to_ragged()
+            if (array := operand_array(operand, self.ndim)) is None:
                 return operand
-            array = as_bytes(operand) if holds_strings(self) else np.asarray(operand)
-            return np.broadcast_to(array, self.shape)[real]
-        if operand.ndim != self.ndim:
-            raise ValueError(f"the operands have {self.ndim} and {operand.ndim} axes")
-        if operand is self or (
-            isinstance(operand, Padded) and np.array_equal(operand.real_cells(), real)
-        ):
-            return np.asarray(operand)[real]
-        # It is padded in another way, or not at all.
-        rows = operand.to_ragged() if isinstance(operand, Padded) else operand
-        ours = self.to_ragged()
-        while isinstance(ours, Ragged) and isinstance(rows, Ragged):
-            if not np.array_equal(ours.offsets, rows.offsets):
-                break
-            ours, rows = ours.values, rows.values
-        if isinstance(ours, Ragged) or isinstance(rows, Ragged):
-            raise ValueError("the rows of both operands must have the same lengths")
-        return np.asarray(rows)
+            return rows.with_flat_values(
+                np.broadcast_to(array, real.shape + array.shape[real.ndim :])[real]
+            )
+
+        def padded(result: Ragged) -> Padded:
+            steps = np.asarray(result.flat_values)
+            shape, fill = real.shape + steps.shape[1:], None
+            if shape == self.shape and _holds(steps.dtype, self.dtype):
+                values, fill = np.asarray(self).astype(steps.dtype), getattr(self, "_fill", None)
+            else:
+                values = np.full(shape, b"" if steps.dtype == object else 0, steps.dtype)
+            values[real] = steps
+            return Padded.unchecked(
+                stored(values), self.lengths, self.side, self.inner_lengths, fill
+            )
+
+        result = rows._each(function, [unpadded(each) for each in operands])
+        return tuple(map(padded, result)) if isinstance(result, tuple) else padded(result)
+
+    def _write(self, out: Array) -> None:
+        real = self.real_cells()
+        out[real] = np.asarray(self)[real]
 
     def real_cells(self) -> NDArray[np.bool_]:
         """Return `mask`, with a further axis for each of `inner_lengths`."""
@@ -202,12 +233,16 @@ class Padded(Sequences):
         """Tell whether another column has the same rows, however either is padded."""
         return self.to_ragged().equals(other)
 
-    def _real_values(self) -> Any:
-        return self.values[self.real_cells()]
-
     def __repr__(self) -> str:
         values = np.array2string(np.asarray(self.values), separator=", ", prefix="Padded(")
         return f"Padded({values}, lengths={np.array2string(self.lengths, separator=', ')})"
+
+
+def _holds(result: np.dtype[Any], source: np.dtype[Any]) -> bool:
+    """Tell whether a result keeps its source's padding. That of a mask is always false."""
+    if result.kind in "bO" or source.kind in "bO":
+        return result.kind == source.kind == "O"
+    return result == source or np.can_cast(source, result)
 
 
 def _dense(values: Any) -> Array:

@@ -166,7 +166,8 @@ def _wrap(
 ) -> PaddedBatches:
     if values and isinstance(values[0], tuple):
         values = list(starmap(Strings.unchecked, values))
-    batches = list(map(Padded.unchecked, values, lengths, repeat(padding.side)))
+    alike = repeat(padding.side), repeat(()), repeat(padding.fill)
+    batches = list(map(Padded.unchecked, values, lengths, *alike))
     error = _refusal(name, padding, refusal, refused_lengths) if refusal else None
     return PaddedBatches(batches, tally, error)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
-from seqfeed.arrays.operators import Sequences, as_bytes, holds_strings, writable
-from seqfeed.arrays.strings import Strings
+from seqfeed.arrays.operators import as_bytes
+from seqfeed.arrays.sequences import Sequences
+from seqfeed.arrays.strings import Strings, stored
+from seqfeed.errors import DataError
 
 if TYPE_CHECKING:
     from seqfeed.arrays.padded import Padded
@@ -150,10 +152,93 @@ class Ragged(Sequences):
         """Return the rows cut to at most `max_length` steps."""
         if max_length < 0 or keep not in ("first", "last"):
             raise ValueError("max_length must not be negative, and keep is 'first' or 'last'")
-        starts, ends = self.offsets[:-1], self.offsets[1:]
-        if keep == "last":
-            return self.take_ranges(np.maximum(starts, ends - max_length), ends)
-        return self.take_ranges(starts, np.minimum(ends, starts + max_length))
+        if keep == "last" and max_length:
+            return self.slice_steps(-offset_math.index(max_length))
+        return self.slice_steps(None, max_length)
+
+    def slice_steps(self, start: Any = None, stop: Any = None, step: int | None = None) -> Ragged:
+        """Return Python's slice of each row. `start` and `stop` may have a bound for each row.
+
+        >>> Ragged.from_list([[1, 2, 3], [4, 5]]).slice_steps([1, 0], -1)
+        Ragged([[2], [4]])
+        """
+        step = 1 if step is None else offset_math.index(step)
+        if start is None and stop is None and step == 1:
+            return Ragged.unchecked(self.values, self.offsets)
+        starts, lengths = offset_math.slice_spans(self.offsets, start, stop, step)
+        if step == 1:
+            return self.take_ranges(starts, starts + lengths)
+        positions, offsets = offset_math.spans(starts, lengths, step)
+        return Ragged.unchecked(take(self.values, positions), offsets)
+
+    def at(self, index: Any, default: Any = None) -> Any:
+        """Return one step of each row, by one index or one for each row.
+
+        A row that is too short gives `default`, and is an error without one.
+
+        >>> Ragged.from_list([[1, 2], []]).at(-1, default=0)
+        array([2, 0])
+        """
+        index, values = offset_math.per_row(index, len(self), "index"), self.values
+        positions, row = _kernel.locate_steps(self.offsets, index, None)
+        if default is None:
+            if row >= 0:
+                step = index if isinstance(index, int) else index[row]
+                advice = ". Use .at(index, default=...), or leave such rows out"
+                raise offset_math.no_step(step, self.lengths[row], row, advice)
+            return take(values, positions)
+        # The default joins in even where no row needs it, so that every block has the same dtype.
+        if isinstance(values, Ragged):
+            spare = Ragged.from_list([default], None if np.size(default) else values.dtype)
+        elif isinstance(default, str | bytes) or values.dtype == object:
+            spare = stored(np.broadcast_to(as_bytes(default), (1, *values.shape[1:])))
+        else:
+            given = default if np.isscalar(default) else np.asarray(default)
+            spare = np.empty((1, *values.shape[1:]), np.result_type(values.dtype, given))
+            spare[0] = given
+        found = positions >= 0
+        steps = join_rows([spare, take(values, positions[found])])
+        return take(steps, found.cumsum() * found)
+
+    def lookup(self, table: Any) -> Ragged:
+        """Return the row of `table` that each value names, as `np.take(table, values, axis=0)`.
+
+        >>> Ragged.from_list([[2], [0, 1]]).lookup(np.array([10, 11, 12]))
+        Ragged([[12], [10, 11]])
+        """
+        if isinstance(self.values, Ragged):
+            return self.map_steps(lambda values: values.lookup(table))
+        if isinstance(table, Sequences):
+            table = table.to_ragged()
+        elif not isinstance(table, np.ndarray | Strings):
+            table = Ragged(table, [0, len(table)]).values
+        ids = offset_math.integers(self.values, "the ids of a lookup").reshape(-1)
+        size, width = len(table), math.prod(self.values.shape[1:])
+        positions, at = _kernel.locate_steps(np.array([0, size]), ids, np.array([0, len(ids)]))
+        if at >= 0:
+            cause = f"id {ids[at]} is out of range for a table of {size} rows"
+            raise offset_math.NoStep(cause, record=offset_math.row_at(self.offsets, at // width))
+        return Ragged.unchecked(
+            grouped(stored(take(table, positions)), self.values.shape), self.offsets
+        )
+
+    def map_steps(self, function: Callable[[Any], Any]) -> Ragged:
+        """Return these rows around `function(values)`, which must give one result for each step."""
+        try:
+            return Ragged.unchecked(stored(function(self.values)), self.offsets)
+        except DataError as error:
+            if error.record is not None and error.path is None:
+                error.record = offset_math.row_at(self.offsets, error.record)
+            raise
+
+    def aligned(self, other: Any) -> Ragged:
+        """Return another column as a `Ragged`, if its rows are as long as these."""
+        rows = as_ragged(other)
+        offset_math.require_same(self.offsets, rows.offsets)
+        return rows
+
+    def to_ragged(self) -> Ragged:
+        return self
 
     def slice_rows(self, start: int, stop: int) -> Ragged:
         """Return rows [start, stop), which share these values."""
@@ -169,30 +254,38 @@ class Ragged(Sequences):
         """Return new rows, each a copy of `values[start:end]`."""
         values = self.values
         if isinstance(values, np.ndarray) and values.dtype != object and values.flags.c_contiguous:
-            unit = values.itemsize * math.prod(values.shape[1:])
-            data, offsets = _kernel.gather([(offset_math.raw(values), starts, ends)], unit)
-            shape = (offsets[-1], *values.shape[1:])
-            return Ragged.unchecked(data.view(values.dtype).reshape(shape), offsets)
+            step = values.shape[1:]
+            part = offset_math.raw(values), starts, ends
+            data, offsets = _kernel.gather([part], values.itemsize * math.prod(step))
+            data = data.view(values.dtype)
+            return Ragged.unchecked(data.reshape(offsets[-1], *step) if step else data, offsets)
         positions, offsets = _kernel.value_positions(starts, ends, len(values))
-        is_array = isinstance(values, np.ndarray)
-        return Ragged.unchecked(
-            values[positions] if is_array else values.take_rows(positions), offsets
-        )
+        return Ragged.unchecked(take(values, positions), offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, selector: Any) -> Any:
-        if isinstance(selector, int | np.integer):
-            row = offset_math.row_index(int(selector), len(self))
-            values = self.values[self.offsets[row] : self.offsets[row + 1]]
-            return np.asarray(values) if isinstance(values, Strings) else values
-        if isinstance(selector, tuple):
-            raise IndexError("a Ragged is indexed by row only; see truncate() and pad()")
-        if isinstance(selector, slice) and selector.step in (None, 1):
-            start, stop, _ = selector.indices(len(self))
-            return self.slice_rows(start, max(start, stop))
-        return self.take_rows(offset_math.row_indices(selector, len(self)))
+    def _row(self, row: int) -> Any:
+        values = self.values[self.offsets[row] : self.offsets[row + 1]]
+        return np.asarray(values) if isinstance(values, Strings) else values
+
+    def _index_steps(self, steps: Any, inner: Sequence[Any]) -> Any:
+        if not isinstance(steps, slice):
+            return self.at(steps)[:, *inner] if inner else self.at(steps)
+        rows = self.slice_steps(steps.start, steps.stop, steps.step)
+        return rows.map_steps(lambda values: values[:, *inner]) if inner else rows
+
+    def _keep(self, mask: Any) -> Ragged:
+        keep = self.aligned(mask).values
+        if keep.ndim > 1 and isinstance(self.values, Ragged):
+            return self.map_steps(lambda values: values[keep])
+        if keep.ndim > 1 or (keep.dtype != bool and len(keep)):
+            raise IndexError(
+                "a mask holds one boolean for each step. To choose steps by their indices, use "
+                "np.take_along_axis"
+            )
+        positions, offsets = _kernel.true_positions(self.offsets, offset_math.raw(keep))
+        return Ragged.unchecked(take(self.values, positions), offsets)
 
     def __iter__(self) -> Iterator[Any]:
         values = np.asarray(self.values) if isinstance(self.values, Strings) else self.values
@@ -201,31 +294,53 @@ class Ragged(Sequences):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         width = self.shape[1] if len(self) else 0
         if width is None:
-            raise ValueError("these rows differ in length: use .pad() or .to_list()")
+            raise ValueError(
+                "these rows differ in length: use .pad() or .to_list(), or to look each value up "
+                "in a table, .lookup(table)"
+            )
         values = (np.array if copy else np.asarray)(self.values, dtype)
         return values.reshape(len(self), width, *values.shape[1:])
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        if any(isinstance(x, Sequences) and not isinstance(x, Ragged) for x in inputs):
-            return NotImplemented  # A Padded takes it.
-        outs = options.pop("out", ())
-        step_wise = _step_wise(inputs) and all(isinstance(out, Ragged) for out in outs)
-        if method != "__call__" or ufunc.signature or ufunc.nout > 1 or not step_wise:
-            if outs:
-                options["out"] = tuple(map(_dense_out, outs))
-            dense = (np.asarray(x) if isinstance(x, Ragged) else x for x in inputs)
-            if holds_strings(self):
-                dense = (as_bytes(x) for x in inputs)
-            return getattr(ufunc, method)(*dense, **options)
-        if any(
-            isinstance(x, Ragged) and not np.array_equal(x.offsets, self.offsets)
-            for x in (*inputs, *outs)
-        ):
-            raise ValueError("the rows of both operands must have the same lengths")
-        if outs:
-            options["out"] = outs[0].values
-        values = ufunc(*(x.values if isinstance(x, Ragged) else x for x in inputs), **options)
-        return outs[0] if outs else Ragged(values, self.offsets)
+    def _each(self, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        values = [self._beside_steps(each) for each in operands]
+        if isinstance(self.values, Ragged):
+            result = self.map_steps(lambda steps: steps._each(function, values)).values
+        else:
+            if not len(self.values) and any(isinstance(each, str | bytes) for each in values):
+                # Empty lists have no type, so they may stand for strings.
+                values = [_typed(each) for each in values]
+            result = function(*values)
+        if isinstance(result, tuple):
+            return tuple(Ragged.unchecked(each, self.offsets) for each in result)
+        if isinstance(result, np.ndarray) and result.dtype.kind in "OSUT":
+            return Ragged(result, self.offsets)
+        return Ragged.unchecked(result, self.offsets)
+
+    def _beside_steps(self, operand: Any) -> Any:
+        """Return what broadcasts against `values` as the operand does against the rows."""
+        if operand is self:
+            return self.values
+        if isinstance(operand, Ragged):
+            if operand.values.ndim != self.values.ndim:
+                raise unlike_axes(self.ndim, operand.ndim)
+            offset_math.require_same(self.offsets, operand.offsets)
+            return operand.values
+        array = operand_array(operand, self.ndim)
+        if array is None:
+            return operand
+        count, width = array.shape[:2]
+        if count != 1:
+            offset_math.require_rows(count, len(self))
+        if width == 1:
+            return array[0] if count == 1 else array[:, 0].repeat(self.lengths, 0)
+        try:
+            return self.aligned(np.broadcast_to(array, (len(self), *array.shape[1:]))).values
+        except DataError as error:
+            error.cause += ". One value for each row needs the shape [rows, 1], as in x[:, None]"
+            raise
+
+    def _write(self, out: Array) -> None:
+        out[...] = np.asarray(self)
 
     def equals(self, other: Any) -> bool:
         """Tell whether another column, or a list of rows, has the same rows. NaN equals NaN.
@@ -239,10 +354,7 @@ class Ragged(Sequences):
         if not isinstance(other, Sequences | Strings | np.ndarray | list):
             return False
         other = as_column(other) if isinstance(other, list | np.ndarray) else other
-        return _same(self, other.to_ragged() if hasattr(other, "to_ragged") else other)
-
-    def _real_values(self) -> Any:
-        return self.flat_values
+        return _same(self, other.to_ragged() if isinstance(other, Sequences) else other)
 
     def __repr__(self) -> str:
         if len(self) <= 20 and len(self.flat_values) <= 200:
@@ -256,28 +368,76 @@ def _same(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, Ragged) or isinstance(theirs, Ragged):
         if ours.ndim < 2 or theirs.ndim < 2:
             return False
-        ours, theirs = _as_ragged(ours), _as_ragged(theirs)
+        ours, theirs = as_ragged(ours), as_ragged(theirs)
         return np.array_equal(ours.offsets, theirs.offsets) and _same(ours.values, theirs.values)
     kinds = {ours.dtype.kind, theirs.dtype.kind}
     return np.array_equal(ours, theirs, equal_nan=kinds <= set("fc") or kinds in ({"m"}, {"M"}))
 
 
-def _as_ragged(column: Any) -> Ragged:
-    if isinstance(column, Ragged):
-        return column
-    rows, width, *step = column.shape
-    return Ragged.unchecked(column.reshape(rows * width, *step), np.arange(rows + 1) * width)
+def as_ragged(column: Any) -> Ragged:
+    """Return sequences, or an array of at least two axes, as a `Ragged`."""
+    if isinstance(column, Sequences):
+        rows: Ragged = column.to_ragged()
+        return rows
+    if column.ndim < 2:
+        raise ValueError(
+            "an array needs an axis for the rows and one for the steps: use x[:, None]"
+        )
+    count, width, *step = column.shape
+    return Ragged.unchecked(column.reshape(count * width, *step), np.arange(count + 1) * width)
 
 
-def _dense_out(out: Any) -> Array | None:
-    """Return an array that shares its memory with a ufunc's `out`."""
-    if out is None:
+def grouped(values: Any, shape: tuple[int, ...]) -> Any:
+    """Return values with their first axis divided into the axes of `shape`."""
+    if not isinstance(values, Ragged):
+        return values.reshape(*shape, *values.shape[1:]) if len(shape) > 1 else values
+    for axis in range(len(shape) - 1, 0, -1):
+        values = Ragged.unchecked(values, np.arange(math.prod(shape[:axis]) + 1) * shape[axis])
+    return values
+
+
+def take(values: Any, positions: Ints) -> Any:
+    """Return a copy of the chosen steps of an array, `Strings` or `Ragged`."""
+    if not isinstance(values, np.ndarray):
+        return values.take_rows(positions)
+    values = np.asarray(values)  # `take` is the faster, but would first copy what has gaps.
+    return values.take(positions, 0) if values.flags.c_contiguous else values[positions]
+
+
+def join_rows(parts: Sequence[Any]) -> Any:
+    """Return the rows of arrays, `Strings` or `Ragged`s, end to end."""
+    if len(set(map(type, parts))) > 1 or len({part.ndim for part in parts}) > 1:
+        parts = [part for part in parts if len(part)] or parts[-1:]  # An empty list has no type.
+    if any(isinstance(part, Ragged) for part in parts):
+        rows = [as_ragged(part) for part in parts]
+        offsets = offset_math.joined([part.offsets for part in rows])
+        return Ragged.unchecked(join_rows([part.values for part in rows]), offsets)
+    strings = [part for part in parts if isinstance(part, Strings)]
+    if not strings:
+        return np.concatenate(parts)
+    if len(strings) < len(parts) or len({part.shape[1:] for part in parts}) > 1:
+        raise TypeError("strings can be joined only with strings, in steps of one shape")
+    data = _kernel.join([part.data[part.offsets[0] : part.offsets[-1]] for part in strings])
+    offsets = offset_math.joined([part.offsets for part in strings])
+    return Strings.unchecked(data, offsets, (sum(map(len, parts)), *parts[0].shape[1:]))
+
+
+def operand_array(operand: Any, ndim: int) -> Array | None:
+    """Return an operand with `ndim` axes, or None if it is the same for every step."""
+    if operand is None or isinstance(operand, int | float | np.generic | str | bytes):
         return None
-    writable(out.flat_values if isinstance(out, Ragged) else out)
-    return np.asarray(out)
+    array = np.asarray(operand)
+    if array.ndim > ndim:
+        raise unlike_axes(ndim, array.ndim)
+    if array.dtype.kind in "SUT":
+        array = as_bytes(operand)
+    return array[(None,) * (ndim - array.ndim)] if array.ndim else None
 
 
-def _step_wise(operands: tuple[Any, ...]) -> bool:
-    """Tell whether each operand is a `Ragged`, or is no larger than one step of them."""
-    step_rank = min((x.flat_values.ndim - 1 for x in operands if isinstance(x, Ragged)), default=-1)
-    return all(isinstance(x, Ragged) or np.ndim(x) <= step_rank for x in operands)
+def unlike_axes(ours: int, theirs: int) -> ValueError:
+    return ValueError(f"the operands have {ours} and {theirs} axes. x[..., None] adds one")
+
+
+def _typed(values: Any) -> Any:
+    untyped = isinstance(values, np.ndarray) and not values.size and values.dtype == np.int64
+    return Strings.from_list([]).reshape(values.shape) if untyped else values

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Bytes, Ints
-from seqfeed.arrays.operators import Operators, Sequences, as_bytes, writable
+from seqfeed.arrays.operators import Operators, as_bytes, writable
 
 
 def object_array(items: list[Any]) -> Array:
@@ -142,11 +142,30 @@ class Strings(Operators):
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        if any(isinstance(each, Sequences) for each in inputs):
+        if any(isinstance(each, Operators) and each._has_rows for each in inputs):
             return NotImplemented  # They know their rows and their padding.
         for out in options.get("out", ()):
             writable(out)
+        if ufunc in (np.equal, np.not_equal) and method == "__call__" and not options:
+            other = inputs[inputs[0] is self]
+            if isinstance(other, str | bytes):
+                return self._among(Strings.from_list([other]), ufunc is np.not_equal)
         return getattr(ufunc, method)(*map(as_bytes, inputs), **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.isin and len(args) == 2 and args[0] is self:
+            wanted = args[1]
+            if not isinstance(wanted, Operators):
+                wanted = stored(as_bytes(wanted).reshape(-1))
+            if isinstance(wanted, Strings):
+                return self._among(wanted, kwargs.get("invert", False))
+        if function is np.take and len(args) > 1 and getattr(args[1], "_has_rows", False):
+            return args[1].__array_function__(function, types, args, kwargs)
+        return super().__array_function__(function, types, args, kwargs)
+
+    def _among(self, wanted: Strings, invert: bool) -> Array:
+        found = _kernel.Table(wanted.data, wanted.offsets).find(self.data, self.offsets)
+        return (found < 0 if invert else found >= 0).reshape(self.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         first, last = self.offsets[0], self.offsets[-1]
@@ -154,3 +173,11 @@ class Strings(Operators):
 
     def __repr__(self) -> str:
         return f"Strings({np.array2string(np.asarray(self), separator=', ', prefix='Strings(')})"
+
+
+def stored(array: Any) -> Any:
+    """Return an array as a column holds it, with strings in one buffer."""
+    if type(array) is not np.ndarray or array.dtype.kind not in "OSUT":
+        return array
+    packed = _kernel.pack_strings(array.ravel().tolist())
+    return array if packed is None else Strings.unchecked(*packed, array.shape)
