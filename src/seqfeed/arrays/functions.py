@@ -73,6 +73,7 @@ def _count_nonzero(rows: Ragged) -> Any:
     return steps.reduce(np.add, rows.astype(bool), np.int64)
 
 
+_function: Any
 _reduction(np.sum, "axis dtype out keepdims initial where", partial(steps.reduce, np.add))
 _reduction(np.prod, "axis dtype out keepdims initial where", partial(steps.reduce, np.multiply))
 _reduction(np.mean, "axis dtype out keepdims", steps.mean)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from seqfeed import _kernel
-from seqfeed.arrays import missing
+from seqfeed.arrays import broadcasting, missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
-from seqfeed.arrays.ragged import Ragged, operand_array
+from seqfeed.arrays.ragged import Ragged, as_values
 from seqfeed.arrays.sequences import Sequences
 from seqfeed.arrays.strings import Strings, stored
 
@@ -44,9 +44,8 @@ class Padded(Sequences):
         side: Literal["left", "right"] = "right",
         inner_lengths: tuple[Ints, ...] = (),
     ) -> None:
-        from seqfeed.arrays.convert import as_column
-
-        self.values = as_column(values if isinstance(values, Strings) else _dense(values))
+        values = as_values(values) if isinstance(values, list) else values
+        self.values = as_values(values if isinstance(values, Strings) else missing.as_array(values))
         given = np.asarray(lengths)
         if self.values.ndim < 2 or given.shape != (len(self.values),):
             raise ValueError("values must be [rows, width, ...], with one length for each row")
@@ -197,7 +196,7 @@ class Padded(Sequences):
         def unpadded(operand: Any) -> Any:
             if isinstance(operand, Sequences):
                 return rows if operand is self else operand.to_ragged()
-            if (array := operand_array(operand, self.ndim)) is None:
+            if (array := broadcasting.with_axes(operand, self.ndim)) is None:
                 return operand
             return rows.with_flat_values(
                 np.broadcast_to(array, real.shape + array.shape[real.ndim :])[real]
@@ -243,9 +242,3 @@ def _holds(result: np.dtype[Any], source: np.dtype[Any]) -> bool:
     if result.kind in "bO" or source.kind in "bO":
         return result.kind == source.kind == "O"
     return result == source or np.can_cast(source, result)
-
-
-def _dense(values: Any) -> Array:
-    from seqfeed.arrays.convert import as_column
-
-    return missing.as_array(as_column(values) if isinstance(values, list) else values)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from seqfeed import _kernel
+from seqfeed.arrays import broadcasting
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.arrays.operators import as_bytes
@@ -39,9 +40,7 @@ class Ragged(Sequences):
     offsets: Ints
 
     def __init__(self, values: Any, offsets: ArrayLike) -> None:
-        from seqfeed.arrays.convert import as_column
-
-        values = as_column(values)
+        values = as_values(values)
         offsets = offset_math.checked(offsets, len(values))
         first, last = int(offsets[0]), int(offsets[-1])
         self.values = values if (first, last) == (0, len(values)) else values[first:last]
@@ -188,6 +187,7 @@ class Ragged(Sequences):
                 raise offset_math.no_step(step, self.lengths[row], row, advice)
             return take(values, positions)
         # The default joins in even where no row needs it, so that every block has the same dtype.
+        spare: Any
         if isinstance(values, Ragged):
             spare = Ragged.from_list([default], None if np.size(default) else values.dtype)
         elif isinstance(default, str | bytes) or values.dtype == object:
@@ -208,10 +208,7 @@ class Ragged(Sequences):
         """
         if isinstance(self.values, Ragged):
             return self.map_steps(lambda values: values.lookup(table))
-        if isinstance(table, Sequences):
-            table = table.to_ragged()
-        elif not isinstance(table, np.ndarray | Strings):
-            table = Ragged(table, [0, len(table)]).values
+        table = table.to_ragged() if isinstance(table, Sequences) else as_values(table)
         ids = offset_math.integers(self.values, "the ids of a lookup").reshape(-1)
         size, width = len(table), math.prod(self.values.shape[1:])
         positions, at = _kernel.locate_steps(np.array([0, size]), ids, np.array([0, len(ids)]))
@@ -307,14 +304,11 @@ class Ragged(Sequences):
             result = self.map_steps(lambda steps: steps._each(function, values)).values
         else:
             if not len(self.values) and any(isinstance(each, str | bytes) for each in values):
-                # Empty lists have no type, so they may stand for strings.
-                values = [_typed(each) for each in values]
+                values = list(map(broadcasting.beside_strings, values))
             result = function(*values)
         if isinstance(result, tuple):
             return tuple(Ragged.unchecked(each, self.offsets) for each in result)
-        if isinstance(result, np.ndarray) and result.dtype.kind in "OSUT":
-            return Ragged(result, self.offsets)
-        return Ragged.unchecked(result, self.offsets)
+        return Ragged.unchecked(as_values(result), self.offsets)
 
     def _beside_steps(self, operand: Any) -> Any:
         """Return what broadcasts against `values` as the operand does against the rows."""
@@ -322,22 +316,11 @@ class Ragged(Sequences):
             return self.values
         if isinstance(operand, Ragged):
             if operand.values.ndim != self.values.ndim:
-                raise unlike_axes(self.ndim, operand.ndim)
+                raise broadcasting.unlike_axes(self.ndim, operand.ndim)
             offset_math.require_same(self.offsets, operand.offsets)
             return operand.values
-        array = operand_array(operand, self.ndim)
-        if array is None:
-            return operand
-        count, width = array.shape[:2]
-        if count != 1:
-            offset_math.require_rows(count, len(self))
-        if width == 1:
-            return array[0] if count == 1 else array[:, 0].repeat(self.lengths, 0)
-        try:
-            return self.aligned(np.broadcast_to(array, (len(self), *array.shape[1:]))).values
-        except DataError as error:
-            error.cause += ". One value for each row needs the shape [rows, 1], as in x[:, None]"
-            raise
+        array = broadcasting.with_axes(operand, self.ndim)
+        return operand if array is None else broadcasting.along_steps(array, self.offsets)
 
     def _write(self, out: Array) -> None:
         out[...] = np.asarray(self)
@@ -349,11 +332,9 @@ class Ragged(Sequences):
         >>> rows == 5, rows.equals([[5, 1], [2]])
         (Ragged([[True, False], [False]]), True)
         """
-        from seqfeed.arrays.convert import as_column
-
         if not isinstance(other, Sequences | Strings | np.ndarray | list):
             return False
-        other = as_column(other) if isinstance(other, list | np.ndarray) else other
+        other = as_values(other)
         return _same(self, other.to_ragged() if isinstance(other, Sequences) else other)
 
     def __repr__(self) -> str:
@@ -422,22 +403,15 @@ def join_rows(parts: Sequence[Any]) -> Any:
     return Strings.unchecked(data, offsets, (sum(map(len, parts)), *parts[0].shape[1:]))
 
 
-def operand_array(operand: Any, ndim: int) -> Array | None:
-    """Return an operand with `ndim` axes, or None if it is the same for every step."""
-    if operand is None or isinstance(operand, int | float | np.generic | str | bytes):
-        return None
-    array = np.asarray(operand)
-    if array.ndim > ndim:
-        raise unlike_axes(ndim, array.ndim)
-    if array.dtype.kind in "SUT":
-        array = as_bytes(operand)
-    return array[(None,) * (ndim - array.ndim)] if array.ndim else None
+def as_values(data: Any) -> Any:
+    """Return `convert.as_column(data)`, which is imported late since it makes `Ragged`s itself."""
+    kind = type(data)
+    if kind in (Strings, Ragged) or (kind is np.ndarray and data.ndim and _is_plain(data.dtype)):
+        return data
+    from seqfeed.arrays.convert import as_column
+
+    return as_column(data)
 
 
-def unlike_axes(ours: int, theirs: int) -> ValueError:
-    return ValueError(f"the operands have {ours} and {theirs} axes. x[..., None] adds one")
-
-
-def _typed(values: Any) -> Any:
-    untyped = isinstance(values, np.ndarray) and not values.size and values.dtype == np.int64
-    return Strings.from_list([]).reshape(values.shape) if untyped else values
+def _is_plain(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind not in "OSUT" and dtype.isnative

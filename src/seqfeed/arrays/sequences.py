@@ -42,6 +42,9 @@ class Sequences(Operators):
     def take_rows(self, indices: Ints) -> Self:
         raise NotImplementedError
 
+    def lookup(self, table: Any) -> Self:
+        raise NotImplementedError
+
     def _row(self, row: int) -> Any:
         raise NotImplementedError
 

@@ -90,7 +90,7 @@ def diff(rows: Ragged, n: int = 1) -> Ragged:
     """Return each step less the one before it."""
     if n < 0:
         raise ValueError(f"n must not be negative, but is {n}")
-    subtract = np.not_equal if rows.dtype == bool else np.subtract
+    subtract: Any = np.not_equal if rows.dtype == bool else np.subtract
     for _ in range(n):
         rows = subtract(rows.slice_steps(1), rows.slice_steps(None, -1))
     return rows
@@ -124,7 +124,7 @@ def take_along(rows: Ragged, indices: Ragged) -> Ragged:
     positions, outside = _kernel.locate_steps(rows.offsets, chosen.reshape(-1), bounds)
     if outside >= 0:
         row = offset_math.row_at(bounds, outside)
-        raise offset_math.no_step(chosen.flat[outside], rows.lengths[row], row)
+        raise offset_math.no_step(chosen.item(outside), rows.lengths[row], row)
     if width == 1:
         return Ragged.unchecked(take(rows.values, positions), indices.offsets)
     values = np.asarray(_plain(rows, "indexing by vectors"))
