@@ -304,3 +304,10 @@ def test_large_columns_give_what_small_ones_do():
         return np.sort(x) - np.sum(x, 1, keepdims=True) + x.at(0, default=0)[:, None]
 
     assert recipe(x).equals(np.concatenate([recipe(x[i : i + 500]) for i in range(0, len(x), 500)]))
+
+
+@pytest.mark.parametrize("offsets", [[0, 9], [0, 2, 1, 2], [0, -1, 2]])
+@pytest.mark.parametrize("call", [np.argsort, lambda x: np.cumsum(x, 1), lambda x: x[x > 0]])
+def test_offsets_that_were_overwritten_are_refused_by_the_kernel(offsets, call):
+    with pytest.raises(ValueError, match="outside the values"):
+        call(sf.Ragged.unchecked(np.arange(2), np.array(offsets)))

@@ -62,6 +62,11 @@ def positions(offsets: Ints) -> Ints:
     return _kernel.spans(0, offsets[1:] - offsets[:-1], 1)[0]
 
 
+def row_ids(offsets: Ints) -> Ints:
+    """Give each value the number of its row."""
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
+
+
 def spans(starts: Ints, lengths: Ints, step: int | Ints = 1) -> tuple[Ints, Ints]:
     """Return runs of numbers, end to end, and their offsets.
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged, as_ragged, join_rows, take
 from seqfeed.arrays.strings import Strings, stored
 from seqfeed.errors import SchemaError
@@ -146,12 +145,6 @@ def join_steps(parts: Sequence[Any]) -> Ragged:
     starts, ends = _kernel.interleave([part.offsets for part in rows])
     whole = Ragged.unchecked(join_rows([part.values for part in rows]), offsets)
     return Ragged.unchecked(whole.take_ranges(starts, ends).values, offsets)
-
-
-def repeat(steps: Any, lengths: Ints) -> Ragged:
-    """Return rows that each hold copies of one step."""
-    positions, offsets = _kernel.spans(np.arange(len(lengths)), lengths, 0)
-    return Ragged.unchecked(take(steps, positions), offsets)
 
 
 def _plain(rows: Ragged, name: str) -> Any:

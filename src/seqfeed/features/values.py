@@ -11,6 +11,7 @@ import numpy as np
 from seqfeed.arrays import Padded, Ragged, Strings, foreign, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.convert import as_column
+from seqfeed.arrays.ragged import grouped
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline.arrow_export import column_blocks
 from seqfeed.pipeline.dataset import Dataset
@@ -49,7 +50,7 @@ def map_values(function: Callable[[Any], Any], column: Any) -> Any:
             return Ragged.unchecked(map_values(function, column.values), column.offsets)
         if column.ndim == 1:
             return function(column)
-        return _reshaped(function(column.reshape(-1)), column.shape)
+        return grouped(function(column.reshape(-1)), column.shape)
     except DataError as error:
         if error.record is not None and error.path is None:
             error.record = _row_of(column, error.record)
@@ -58,17 +59,8 @@ def map_values(function: Callable[[Any], Any], column: Any) -> Any:
 
 def _row_of(column: Any, position: int) -> int:
     if isinstance(column, Ragged):
-        return int(np.searchsorted(column.offsets, position, "right")) - 1
+        return offset_math.row_at(column.offsets, position)
     return position // int(column.size // len(column))
-
-
-def _reshaped(flat: Any, shape: tuple[int, ...]) -> Any:
-    if not isinstance(flat, Ragged):
-        return flat.reshape(shape)
-    for axis in range(len(shape) - 1, 0, -1):
-        rows = np.arange(np.prod(shape[:axis]) + 1)
-        flat = Ragged.unchecked(flat, rows * shape[axis])
-    return flat
 
 
 def _map_padded(function: Callable[[Any], Any], column: Padded) -> Any:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from seqfeed import features
+from seqfeed.arrays.ragged import as_ragged
 from seqfeed.tf._io.failures import leave_trace, translating
 from seqfeed.tf._ops.selection import gather
 from seqfeed.tf._tensors.columns import column_of, elements
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import DType, int64, require_kind, string
-from seqfeed.tf._tensors.layout import as_rows, depth
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.ragged_tensor import operand, ragged_rank_of, ragged_spec
 from seqfeed.tf._tensors.rows import deepened
 from seqfeed.tf._tensors.specs import spec_of
@@ -87,7 +88,7 @@ def _columnwise(name: str, function: Callable[[Any], Any], x: Any, more: int, dt
 
     def block(count: int, column: Any) -> Any:
         with translating():
-            return function(as_rows(column) if rank else column)
+            return function(as_ragged(column) if rank else column)
 
     def run(value: Any) -> Any:
         column = column_of([deepened(value, rank - 1)], given)

@@ -11,6 +11,7 @@ import numpy as np
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
+from seqfeed.arrays.strings import stored
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.epochs import Progress
@@ -24,7 +25,7 @@ from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import SpecColumns, columns_of, each_leaf, elements_of
 from seqfeed.tf._data.passes import Pass
 from seqfeed.tf._data.plan import INFINITE, UNKNOWN, DatasetSpec, Plan, UnseenSpec
-from seqfeed.tf._tensors.layout import depth, stored
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import RaggedTensorSpec, TensorSpec

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from seqfeed.arrays.offsets import from_lengths, row_ids
 from seqfeed.tf._io.features import RaggedFeature, SparseFeature
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._tensors import rows as row_math
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
-from seqfeed.tf._tensors.layout import offsets_of
-from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, ragged_spec, row_ids
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, ragged_spec
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import SparseTensorSpec
 from seqfeed.tf._tensors.tensor import Tensor
@@ -88,7 +88,7 @@ def sparse(feature: SparseFeature, add: Add) -> Build:
 
     def run(*parts: Any) -> Any:
         batched = isinstance(parts[0], RaggedTensor)
-        splits = [p._splits if batched else offsets_of([len(p)]) for p in parts]
+        splits = [p._splits if batched else from_lengths([len(p)]) for p in parts]
         if not all(np.array_equal(each, splits[0]) for each in splits):
             raise ShapeError(f"{feature.value_key!r} and its indices {keys} differ in length")
         values, *axes = (p._values._array if batched else p._array for p in parts)

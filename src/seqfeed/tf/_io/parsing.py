@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.strings import stored
 from seqfeed.tf._io import composites
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._io.features import (
@@ -21,7 +23,6 @@ from seqfeed.tf._io.parser import Field, Parser, field_for
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import int64, string
-from seqfeed.tf._tensors.layout import as_rows, stored
 from seqfeed.tf._tensors.specs import TensorSpec, is_dense
 from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf._tracing.operation import emit
@@ -100,7 +101,7 @@ class _Plan:
             return self._parser.batch(stored(value._value))
 
         def block(count: int, column: Any) -> Any:
-            rows = as_rows(column)
+            rows = as_ragged(column)
             return self._parser.batches(rows.values, rows.offsets, size)
 
         def specs() -> list[Any]:

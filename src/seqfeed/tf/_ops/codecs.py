@@ -14,11 +14,11 @@ import numpy as np
 
 from seqfeed import limits
 from seqfeed.arrays import Ragged, Strings
+from seqfeed.arrays.strings import stored
 from seqfeed.tf._ops.strings import each_string, number_parser, text, text_operand
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import known, param, tensor
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, require_kind, string
-from seqfeed.tf._tensors.layout import stored
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing.lifting import batchwise, depth_of

@@ -11,9 +11,8 @@ import numpy as np
 from seqfeed.tf._ops.selection import boolean_mask
 from seqfeed.tf._tensors.convert import integers, param, partial, tensor
 from seqfeed.tf._tensors.dtypes import bool_
-from seqfeed.tf._tensors.layout import slice_spans, spans
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count
-from seqfeed.tf._tensors.rows import row_range, take_rows, with_lengths
+from seqfeed.tf._tensors.rows import as_column, as_tensor, row_range, take_rows, with_lengths
 from seqfeed.tf._tensors.shapes import Dims
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing import sequences
@@ -176,10 +175,11 @@ def _inner(x: Any, key: Key) -> Any:
             raise ShapeError("cannot index into a ragged dimension; take a slice of it")
         _sliced((x._uniform,), (first,))
         return _inner(take_rows(x._values, x._splits[:-1] + first % x._uniform), rest)
-    starts, lengths = slice_spans(np.diff(x._splits), first)
-    values = take_rows(x._values, spans(x._splits[:-1] + starts, lengths, first.step or 1))
+    if first.step == 0:
+        raise ShapeError("the step of a slice must not be 0")
+    cut = as_tensor(as_column(x)[:, first], x)
     uniform = None if x._uniform is None else len(range(x._uniform)[first])
-    return with_lengths(_inner(values, rest), lengths, x, uniform)
+    return RaggedTensor(_inner(cut._values, rest), cut._splits, uniform)
 
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays.offsets import from_lengths, positions, row_ids
 from seqfeed.tf import nest
 from seqfeed.tf._ops.creation import range_bounds, range_values
 from seqfeed.tf._ops.elementwise import cast
@@ -16,8 +17,7 @@ from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.columns import padded
 from seqfeed.tf._tensors.convert import partial, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
-from seqfeed.tf._tensors.layout import offsets_of, positions
-from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec, row_ids
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec
 from seqfeed.tf._tensors.shapes import TensorShape, positive_axis, product
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor, bounding_shape, coordinates
 from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
@@ -55,7 +55,7 @@ def constant(
     while any(kinds := {_is_row(value) for value in values}):
         if len(kinds) > 1:
             raise ValueError("all scalar values must be nested equally deep")
-        levels.append((values, offsets_of([len(value) for value in values])))
+        levels.append((values, from_lengths([len(value) for value in values])))
         values = list(itertools.chain.from_iterable(values))
     if ragged_rank is None:
         ragged_rank = max(len(levels) - len(inner_shape or ()), 0)
@@ -90,7 +90,7 @@ def range(
             for start, limit, delta in zip(*each, strict=True)
         ]
         values = Tensor(np.concatenate([np.empty(0, kind.numpy), *found]).astype(kind.numpy))
-        return RaggedTensor(values, offsets_of(list(map(len, found))).astype(splits.numpy))
+        return RaggedTensor(values, from_lengths(list(map(len, found))).astype(splits.numpy))
 
     count = next((bound.shape[0] for bound in bounds if bound._dims != ()), 1)
     return emit("range", run, bounds, lambda: ragged_spec([count, None], kind, 1, splits))
@@ -197,7 +197,7 @@ def from_tensor(
                 raise ShapeError(f"{len(array)} rows cannot have {len(sizes)} lengths")
             values, width = Tensor(array[np.arange(width) < sizes[:, None]]), None
         inner = run(values, *parts, depth=depth - 1)
-        return RaggedTensor(inner, offsets_of(sizes).astype(splits.numpy), width)
+        return RaggedTensor(inner, from_lengths(sizes).astype(splits.numpy), width)
 
     def spec() -> Any:
         sizes = x.shape[: ragged_rank + 1 - cut] + [None] * cut + x.shape[ragged_rank + 1 :]
@@ -231,7 +231,7 @@ def from_sparse(st_input: Any, name: str | None = None, row_splits_dtype: Any = 
 
     def run(x: Any) -> Any:
         indices = x._coordinates
-        offsets = offsets_of(np.bincount(indices[:, 0], minlength=x._dims[0]))
+        offsets = from_lengths(np.bincount(indices[:, 0], minlength=x._dims[0]))
         if not np.array_equal(np.column_stack([row_ids(offsets), positions(offsets)]), indices):
             raise ShapeError("the rows of the SparseTensor must be in order and have no gaps")
         return RaggedTensor(x._values, offsets.astype(splits.numpy))

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays import Ragged, steps
+from seqfeed.arrays.offsets import from_lengths, row_ids, spans
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops.creation import ones_like
 from seqfeed.tf._ops.reshaping import expand_dims
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import integers, known, param, shifted, tensor
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, int64, require_kind
-from seqfeed.tf._tensors.layout import offsets_of, spans
-from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, row_count, row_ids
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, row_count
 from seqfeed.tf._tensors.rows import rows, with_lengths
 from seqfeed.tf._tensors.shapes import Dims, merge, positive_axis, replaced
 from seqfeed.tf._tensors.tensor import Array, Tensor
@@ -43,9 +44,9 @@ def reduce_dense(
     axis: Any,
     keepdims: bool,
     dtype: DType | None = None,
-    by_row: Callable[[Array, Array], Array] | None = None,
+    by_row: Callable[[Ragged], Array] | None = None,
 ) -> Any:
-    """Apply `function(array, axes, keepdims)`; `by_row(values, offsets)` does it to sequences."""
+    """Apply `function(array, axes, keepdims)`; `by_row(rows)` does it to sequences."""
     axes = None if axis is None else integers(axis)
 
     def chosen(rank: int) -> list[int]:
@@ -90,7 +91,7 @@ def _by_segment(combine: Segments, data: Any, ids: Array, count: int) -> Any:
         return Tensor(combine(data._array, ids, count), data.dtype)
     lengths, longest = np.diff(data._splits), np.zeros(count, np.int64)
     np.maximum.at(longest, ids, lengths)
-    inner = spans(offsets_of(longest)[ids], lengths)
+    inner, _ = spans(from_lengths(longest)[ids], lengths)
     return with_lengths(_by_segment(combine, data._values, inner, longest.sum()), longest, data)
 
 
@@ -135,12 +136,9 @@ def _reduction(label: str, ufunc: np.ufunc, kinds: str) -> Callable[..., Any]:
         def function(array: Array, axes: tuple[int, ...], keep: bool) -> Any:
             return ufunc.reduce(array, axes, kind, keepdims=keep, initial=start)
 
-        def by_row(values: Array, offsets: Array) -> Array:
-            filled = np.flatnonzero(np.diff(offsets))
-            result = np.full((len(offsets) - 1, *values.shape[1:]), start, kind)
+        def by_row(column: Ragged) -> Any:
             with np.errstate(all="ignore"):
-                result[filled] = ufunc.reduceat(values, offsets[filled], 0, kind)
-            return result
+                return steps.reduce(ufunc, column, kind, start if ufunc.identity is None else None)
 
         # Another order of addition would round differently from the eager result.
         exact = x.dtype.kind not in "fc" or ufunc in (np.maximum, np.minimum)

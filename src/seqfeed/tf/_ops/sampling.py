@@ -13,6 +13,7 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import Ragged
+from seqfeed.arrays.offsets import from_lengths
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops import reshaping
 from seqfeed.tf._ops.ordering import argsort
@@ -29,7 +30,7 @@ from seqfeed.tf._tensors.dtypes import (
     require_kind,
     uint64,
 )
-from seqfeed.tf._tensors.layout import depth, offsets_of
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing.graph import state
@@ -148,7 +149,7 @@ def _drawn(
         def block(count: int, wanted: Array) -> Any:
             if (wanted < 0).any():
                 return NotImplemented
-            offsets = offsets_of(wanted[:, 0])
+            offsets = from_lengths(wanted[:, 0])
             inner, rows = list(call.spec.shape[1:]), int(offsets[-1])
             values = flat(np.diff(offsets) * size(inner), rows * size(inner))
             return Ragged.unchecked(values.reshape(rows, *inner), offsets)

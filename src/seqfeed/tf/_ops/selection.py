@@ -18,7 +18,6 @@ from seqfeed.tf._tensors.ragged_tensor import (
     ragged_rank_of,
     ragged_spec,
     row_count,
-    row_ids,
 )
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, merge, positive_axis, replaced
 from seqfeed.tf._tensors.tensor import Array, Tensor
@@ -187,11 +186,10 @@ def boolean_mask_ragged(data: Any, mask: Any, name: str | None = None) -> Any:
         value, picks = rows.deepened(value, 1), rows.deepened(picks, 1)
         if not np.array_equal(value._splits, picks._splits):
             raise ShapeError("the mask and the data have rows of different lengths")
-        inner, lengths = run(value._values, picks._values), np.diff(value._splits)
-        if len(picks._dims) == 2:
-            kept = row_ids(value._splits)[picks._values._array]
-            lengths = np.bincount(kept, minlength=len(lengths))
-        return rows.with_lengths(inner, lengths, value)
+        if len(picks._dims) > 2:
+            return RaggedTensor(run(value._values, picks._values), value._splits)
+        kept = rows.as_tensor(rows.as_column(value)[rows.as_column(picks)], value)
+        return RaggedTensor(kept._values, kept._splits)
 
     def spec() -> Any:
         outer = TensorShape([x.shape[0] if depth else None] + [None] * depth)

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays import Ragged
+from seqfeed.arrays.offsets import from_lengths
+from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.strings import stored
 from seqfeed.tf._ops.strings import each_item, reduce_join, text, text_operand
 from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.convert import integers
 from seqfeed.tf._tensors.dtypes import DType, int32, require_kind, string
-from seqfeed.tf._tensors.layout import as_rows, depth, offsets_of, stored
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing.lifting import depth_of
@@ -24,7 +27,7 @@ _CODECS = {"UTF-8": "utf-8", "UTF-16-BE": "utf-16-be", "UTF-32-BE": "utf-32-be"}
 
 
 def _flat(found: list[Any], dtype: DType) -> tuple[Array, Array]:
-    offsets = offsets_of(list(map(len, found)))
+    offsets = from_lengths(list(map(len, found)))
     return np.fromiter(itertools.chain.from_iterable(found), dtype.numpy, offsets[-1]), offsets
 
 
@@ -45,10 +48,10 @@ def divide(name: str, parts: Callable[[bytes], Any], input: Any, dtype: DType = 
         return inner if rank == 1 else rows.deepened(value, rank - 1).with_flat_values(inner)
 
     def block(count: int, column: Any) -> Any:
-        strings = as_rows(column).values if rank else column
+        strings = as_ragged(column).values if rank else column
         values, offsets = _flat(list(map(parts, strings.tolist())), dtype)
         inner = Ragged.unchecked(stored(values), offsets)
-        return Ragged.unchecked(inner, as_rows(column).offsets) if rank else inner
+        return Ragged.unchecked(inner, as_ragged(column).offsets) if rank else inner
 
     def lift(call: Call) -> Any:
         return block if depth_of(x) is not None and depth(call.spec) else None

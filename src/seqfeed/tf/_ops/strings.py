@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays.strings import object_array
+from seqfeed.arrays.strings import object_array, stored
 from seqfeed.features import HashBuckets
 from seqfeed.tf._ops import patterns
 from seqfeed.tf._ops.elementwise import cast, combine, each_value, map_values
@@ -27,7 +27,6 @@ from seqfeed.tf._tensors.dtypes import (
     require_kind,
     string,
 )
-from seqfeed.tf._tensors.layout import stored
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._tensors.shapes import merge
 from seqfeed.tf._tensors.specs import TensorSpec

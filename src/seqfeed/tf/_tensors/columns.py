@@ -11,12 +11,14 @@ import numpy as np
 
 from seqfeed.arrays import Ragged, Strings
 from seqfeed.arrays.columns import concat
-from seqfeed.arrays.strings import object_array
+from seqfeed.arrays.offsets import from_lengths
+from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.strings import object_array, stored
 from seqfeed.errors import DataError
 from seqfeed.tf import nest
 from seqfeed.tf._tensors import rows as row_math
 from seqfeed.tf._tensors.dtypes import DType
-from seqfeed.tf._tensors.layout import as_rows, depth, offsets_of, stored
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import (
@@ -117,7 +119,7 @@ def column_of(values: Sequence[Any], spec: Any) -> Any:
     flat: Any = concat(held) if in_buffers else stored(np.concatenate(held))
     if levels == 0:
         return flat.reshape(len(values), *inner)
-    return Ragged.unchecked(flat, offsets_of(list(map(len, held))))
+    return Ragged.unchecked(flat, from_lengths(list(map(len, held))))
 
 
 def _empty(dtype: DType, inner: Any, levels: int) -> Any:
@@ -139,7 +141,9 @@ def conformed(column: Any, spec: Any, target: Any) -> Any:
     if before == after:
         return column
     return (
-        as_rows(column) if (before, after) == (0, 1) else column_of(elements(column, spec), target)
+        as_ragged(column)
+        if (before, after) == (0, 1)
+        else column_of(elements(column, spec), target)
     )
 
 
@@ -158,7 +162,7 @@ def batched(column: Any, spec: Any) -> Any:
     if isinstance(spec, SparseTensorSpec):
         return SparseTensor.packed(_wrapped(column, spec))
     if isinstance(spec, RaggedTensorSpec):
-        return _wrapped(as_rows(column), spec)
+        return _wrapped(as_ragged(column), spec)
     if isinstance(column, Ragged):
         inner, lengths = column.values.shape[1:], column.lengths
         if (other := lengths[lengths != lengths[:1]]).size:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays.offsets import from_lengths, row_ids
 from seqfeed.tf._tensors.convert import known, param, tensor
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, as_dtype, int64, require_kind
-from seqfeed.tf._tensors.layout import offsets_of
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, positive_axis
 from seqfeed.tf._tensors.specs import RaggedTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
@@ -72,7 +72,7 @@ class RaggedTensor(Value):
         cls, values: Any, row_lengths: Any, name: str | None = None, validate: bool = True
     ) -> Any:
         lengths = _partition(row_lengths)
-        return _build(values, lengths, lambda _, each: offsets_of(each), lengths.shape[0])
+        return _build(values, lengths, lambda _, each: from_lengths(each), lengths.shape[0])
 
     @classmethod
     def from_row_starts(
@@ -100,7 +100,7 @@ class RaggedTensor(Value):
         def splits(_: int, ids: Array, rows: Any = None) -> Array:
             if (np.diff(ids, prepend=0) < 0).any() or (rows is not None and (ids >= rows).any()):
                 raise ShapeError("value_rowids must be sorted, at least 0 and less than nrows")
-            return offsets_of(np.bincount(ids, minlength=0 if rows is None else int(rows)))
+            return from_lengths(np.bincount(ids, minlength=0 if rows is None else int(rows)))
 
         more = [] if nrows is None else [tensor(nrows)]
         return _build(values, _partition(value_rowids), splits, known(param(nrows)), more)
@@ -298,10 +298,6 @@ class RaggedTensor(Value):
 
 
 VALUE_TYPES[RaggedTensorSpec] = RaggedTensor
-
-
-def row_ids(splits: Array) -> Array:
-    return np.repeat(np.arange(len(splits) - 1), np.diff(splits))
 
 
 def _show(item: Any) -> str:

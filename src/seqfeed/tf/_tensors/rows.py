@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.tf._tensors.layout import interleaving, offsets_of, positions, spans
+from seqfeed.arrays.columns import slice_rows
+from seqfeed.arrays.offsets import from_lengths, spans
+from seqfeed.arrays.ragged import Ragged, take
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, ragged_rank_of, row_count
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
@@ -19,22 +21,31 @@ from seqfeed.tf.errors import ShapeError
 def with_lengths(values: Any, lengths: Any, like: Any = None, uniform: int | None = None) -> Any:
     """Return values as ragged rows, with the type of row splits that `like` has."""
     kind = like._splits.dtype if isinstance(like, RaggedTensor) else np.int64
-    return RaggedTensor(values, offsets_of(lengths).astype(kind, copy=False), uniform)
+    return RaggedTensor(values, from_lengths(lengths).astype(kind, copy=False), uniform)
+
+
+def as_column(x: Any) -> Any:
+    """Return the array or `Ragged` that shares an eager tensor's values."""
+    if not isinstance(x, RaggedTensor):
+        return x._array
+    return Ragged.unchecked(as_column(x._values), x._splits.astype(np.int64, copy=False))
+
+
+def as_tensor(column: Any, like: Any, *others: Any) -> Any:
+    """Return a column made of these tensors' rows as a tensor, uniform where they all are."""
+    if not isinstance(like, RaggedTensor):
+        return Tensor(column, like.dtype)
+    values = as_tensor(column.values, like._values, *(each._values for each in others))
+    uniform = like._uniform if all(each._uniform == like._uniform for each in others) else None
+    return RaggedTensor(values, column.offsets.astype(like._splits.dtype, copy=False), uniform)
 
 
 def take_rows(x: Any, indices: Array) -> Any:
-    if not isinstance(x, RaggedTensor):
-        return Tensor(x._array[indices], x.dtype)
-    lengths = np.diff(x._splits)[indices]
-    values = take_rows(x._values, spans(x._splits[indices], lengths))
-    return with_lengths(values, lengths, x, x._uniform)
+    return as_tensor(take(as_column(x), indices), x)
 
 
 def row_range(x: Any, start: int, end: int) -> Any:
-    if not isinstance(x, RaggedTensor):
-        return Tensor(x._array[start:end], x.dtype)
-    splits = x._splits[start : end + 1]
-    return RaggedTensor(row_range(x._values, splits[0], splits[-1]), splits - splits[0], x._uniform)
+    return as_tensor(slice_rows(as_column(x), start, end), x)
 
 
 def rows(x: Any) -> list[Any]:
@@ -58,27 +69,26 @@ def deepened(x: Any, ragged_rank: int) -> Any:
 
 def join(parts: Sequence[Any], axis: int) -> Any:
     """Concatenate dense and ragged tensors of one rank along an axis that is not negative."""
-    depth = max(map(ragged_rank_of, parts))
-    if depth == 0:
-        try:
-            return Tensor(np.concatenate([part._array for part in parts], axis), parts[0].dtype)
-        except ValueError as error:
-            raise ShapeError(f"concat: {error}") from None
     like = max(parts, key=ragged_rank_of)
+    depth = ragged_rank_of(like)
     parts = [deepened(part, depth) for part in parts]
-    lengths, widths = [np.diff(p._splits) for p in parts], [p._uniform for p in parts]
-    values = join([part._values for part in parts], max(axis - 1, 0))
-    if axis == 0:
-        uniform = widths[0] if len(set(widths)) == 1 else None
-        return with_lengths(values, np.concatenate(lengths), like, uniform)
-    if axis > 1:
-        if not all(np.array_equal(each, lengths[0]) for each in lengths):
-            raise ShapeError("concat: the inputs have rows of different lengths")
-        return RaggedTensor(values, like._splits, like._uniform)
-    if len(set(map(len, lengths))) > 1:
-        raise ShapeError("concat: the inputs have different numbers of rows")
-    values = take_rows(values, interleaving(lengths))
-    return with_lengths(values, sum(lengths), like, None if None in widths else sum(widths))
+    columns = list(map(as_column, parts))
+    try:
+        joined = as_tensor(np.concatenate(columns, axis), like, *parts)
+    except ValueError as error:
+        raise ShapeError(f"concat: {getattr(error, 'cause', error)}") from None
+    if 0 < axis <= depth:
+        for _ in range(axis - 1):
+            parts = [part._values for part in parts]
+        widths = [part._uniform for part in parts]
+        return _with_width(joined, axis, None if None in widths else sum(widths))
+    return joined
+
+
+def _with_width(x: Any, axis: int, width: int | None) -> Any:
+    if axis == 1:
+        return RaggedTensor(x._values, x._splits, width)
+    return RaggedTensor(_with_width(x._values, axis - 1, width), x._splits, x._uniform)
 
 
 def from_rows(parts: Sequence[Any]) -> Any:
@@ -115,13 +125,11 @@ def _align(form: Any, other: Any) -> Any:
         raise problem
     source = np.arange(count) if row_count(other) == count else np.zeros(count, np.int64)
     while isinstance(form, RaggedTensor):
-        lengths = np.diff(form._splits)
-        starts = np.repeat(other._splits[source], lengths)
-        if other._uniform != 1:
-            if not np.array_equal(np.diff(other._splits)[source], lengths):
-                raise problem
-            starts = starts + positions(form._splits)
-        source, form, other = starts, form._values, other._values
+        lengths, step = np.diff(form._splits), int(other._uniform != 1)
+        if step and not np.array_equal(np.diff(other._splits)[source], lengths):
+            raise problem
+        source, _ = spans(other._splits[source], lengths, step)
+        form, other = form._values, other._values
     if isinstance(other, RaggedTensor):
         raise problem
     return take_rows(other, source)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays.offsets import positions, row_ids
 from seqfeed.tf._tensors.convert import partial, tensor
 from seqfeed.tf._tensors.dtypes import int64
-from seqfeed.tf._tensors.layout import positions
-from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count, row_ids
+from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._tensors.shapes import Dims
 from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value

@@ -13,9 +13,12 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays import Ragged
+from seqfeed.arrays.broadcasting import along_steps
 from seqfeed.arrays.columns import take_rows
-from seqfeed.arrays.strings import object_array
-from seqfeed.tf._tensors.layout import as_rows, depth, offsets_of, stored
+from seqfeed.arrays.offsets import from_lengths
+from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.strings import object_array, stored
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing.graph import Block
 from seqfeed.tf._tracing.operation import Call, dims, is_symbolic, numpy_errors
@@ -109,8 +112,8 @@ def _grouped(call: Call, run: Callable[[list[Any], Sequence[Any]], Array]) -> Bl
         if levels == 0:
             return stored(results[0] if len(results) == 1 else np.concatenate(results))
         lengths = np.repeat([each.shape[1] for each in results], [len(each) for each in results])
-        values = np.concatenate([as_rows(each).values for each in results])
-        return Ragged.unchecked(stored(values), offsets_of(lengths))
+        values = np.concatenate([as_ragged(each).values for each in results])
+        return Ragged.unchecked(stored(values), from_lengths(lengths))
 
     def block(count: int, *given: Any) -> Any:
         columns, params = [spread(value, count) for value in given[:used]], given[used:]
@@ -157,7 +160,7 @@ def broadcasting(call: Call) -> Block | None:
             if isinstance(column, Tensor):
                 arrays.append(column._array)
             elif not isinstance(column, Ragged):
-                arrays.append(np.repeat(aligned(column, own, rank)[:, 0], first.lengths, 0))
+                arrays.append(along_steps(aligned(column, own, rank), first.offsets))
             elif column.offsets is first.offsets or np.array_equal(column.offsets, first.offsets):
                 arrays.append(column.values)
             else:

@@ -1,7 +1,7 @@
 """Block forms for operations along the axis whose size differs between elements.
 
-They work on offsets. Where a block holds an element that would fail, they decline it, so that the
-operation's kernel reports the error.
+They are made of the operations of `seqfeed.arrays`. Where a block holds an element that would
+fail, they decline it, so that the operation's kernel reports the error.
 """
 
 from __future__ import annotations
@@ -12,15 +12,12 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays import Ragged
-from seqfeed.arrays.columns import concat, take_rows
-from seqfeed.tf._tensors.layout import (
-    as_rows,
-    depth,
-    offsets_of,
-    slice_spans,
-    spans,
-    stored,
-)
+from seqfeed.arrays.offsets import from_lengths, spans
+from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.steps import join_steps
+from seqfeed.arrays.strings import stored
+from seqfeed.errors import DataError
+from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.shapes import product
 from seqfeed.tf._tensors.tensor import Array
 from seqfeed.tf._tracing.graph import Block
@@ -36,20 +33,13 @@ from seqfeed.tf._tracing.operation import Call, dims, is_symbolic
 
 
 def _rows(value: Any, count: int) -> Ragged:
-    return as_rows(stored(spread(value, count)))
+    return as_ragged(stored(spread(value, count)))
 
 
 def _repeated(value: Any, count: int, lengths: Array, inner: Sequence[Any]) -> Ragged:
     """Return rows that each hold copies of one scalar."""
     items = np.repeat(np.asarray(spread(value, count)), lengths * (product(inner) or 0))
-    return Ragged.unchecked(stored(items.reshape(lengths.sum(), *inner)), offsets_of(lengths))
-
-
-def _joined(parts: list[Ragged]) -> Ragged:
-    lengths = [part.lengths for part in parts]
-    whole: Any = concat(parts)
-    order = np.arange(len(whole)).reshape(len(parts), -1).T.ravel()
-    return Ragged.unchecked(whole.take_rows(order).values, offsets_of(np.sum(lengths, 0)))
+    return Ragged.unchecked(stored(items.reshape(lengths.sum(), *inner)), from_lengths(lengths))
 
 
 def shapes(call: Call) -> Block | None:
@@ -74,26 +64,16 @@ def slicing(call: Call, key_with: Callable[[Sequence[Any]], tuple[Any, ...]]) ->
     if first is None or not only_first or not in_arrays(call) or any(map(dims, call.params)):
         return batchwise(call)
 
-    def inner(values: Any) -> Any:
-        whole = all(item == slice(None) for item in rest)
-        return values if whole else values[(slice(None), *rest)]
+    inner = () if all(item == slice(None) for item in rest) else rest
 
     def block(count: int, column: Any, *bounds: Array) -> Any:
-        rows, item = _rows(column, count), key_with([b.astype(np.int64) for b in bounds])[0]
-        lengths = rows.lengths
-        if not isinstance(item, slice):
-            if np.any((item >= lengths) | (item < -lengths)):
-                return NotImplemented
-            return inner(take_rows(rows.values, rows.offsets[:-1] + item % lengths))
-        if item.start is not None or item.stop is not None or item.step not in (None, 1):
-            starts, lengths = slice_spans(lengths, item)
-            starts = starts + rows.offsets[:-1]
-            if item.step in (None, 1):
-                rows = rows.take_ranges(starts, starts + lengths)
-            else:
-                values = take_rows(rows.values, spans(starts, lengths, item.step))
-                rows = Ragged.unchecked(values, offsets_of(lengths))
-        return Ragged.unchecked(inner(rows.values), rows.offsets)
+        rows, item = _rows(column, count), key_with(bounds)[0]
+        if isinstance(item, slice):
+            return rows[:, item, *inner]
+        try:
+            return rows.at(item)[:, *inner] if inner else rows.at(item)
+        except DataError:
+            return NotImplemented
 
     return block
 
@@ -101,7 +81,7 @@ def slicing(call: Call, key_with: Callable[[Sequence[Any]], tuple[Any, ...]]) ->
 def concatenation(call: Call) -> Block | None:
     if depth(call.spec) != 1 or not in_arrays(call):
         return batchwise(call)
-    return lambda count, *columns: _joined([_rows(column, count) for column in columns])
+    return lambda count, *columns: join_steps([_rows(column, count) for column in columns])
 
 
 def padding(call: Call) -> Block | None:
@@ -118,7 +98,7 @@ def padding(call: Call) -> Block | None:
         if (amounts < 0).any():
             return NotImplemented
         before, after = (_repeated(filler, count, amounts[:, 0, end], inner) for end in (0, 1))
-        return _joined([before, _rows(column, count), after])
+        return join_steps([before, _rows(column, count), after])
 
     return block
 
@@ -174,8 +154,8 @@ def count_up(call: Call) -> Block | None:
         if ((delta == 0) | (np.sign(limit - start) == -np.sign(delta))).any():
             return NotImplemented
         lengths = -((start - limit) // delta)
-        values = spans(start, lengths, np.repeat(delta, lengths))
-        return Ragged.unchecked(values.astype(call.spec.dtype.numpy), offsets_of(lengths))
+        values, offsets = spans(start, lengths, delta)
+        return Ragged.unchecked(values.astype(call.spec.dtype.numpy), offsets)
 
     return block
 
@@ -185,11 +165,10 @@ def masking(call: Call) -> Block | None:
         return None
 
     def block(count: int, column: Any, mask: Any) -> Any:
-        rows, keep = _rows(column, count), _rows(mask, count)
-        if not np.array_equal(rows.offsets, keep.offsets):
+        try:
+            return _rows(column, count)[_rows(mask, count)]
+        except DataError:
             return NotImplemented
-        kept = np.flatnonzero(keep.values)
-        return Ragged.unchecked(take_rows(rows.values, kept), np.searchsorted(kept, rows.offsets))
 
     return block
 
@@ -202,9 +181,9 @@ def table_lookup(call: Call) -> Block | None:
     return block and (lambda count, _, column: block(count, column))
 
 
-def reduction(call: Call, by_row: Callable[[Array, Array], Array]) -> Block | None:
-    """For a reduction of the first axis, which `by_row(values, offsets)` does for sequences."""
+def reduction(call: Call, by_row: Callable[[Ragged], Array]) -> Block | None:
+    """For a reduction of the first axis, which `by_row(rows)` does for sequences."""
     if depth_of(call.inputs[0]) != 1:
         return batchwise(call)
     sizes = call.spec.shape.as_list()
-    return lambda count, rows: by_row(rows.values, rows.offsets).reshape(count, *sizes)
+    return lambda count, rows: by_row(rows).reshape(count, *sizes)

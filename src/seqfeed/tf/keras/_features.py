@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from seqfeed.arrays import Padded, Ragged
+from seqfeed.arrays.offsets import from_lengths, positions
 from seqfeed.tf._columns import (
     BucketizedColumn,
     CategoricalColumn,
@@ -20,7 +21,6 @@ from seqfeed.tf._columns import (
     WeightedCategoricalColumn,
     entries,
 )
-from seqfeed.tf._tensors.layout import offsets_of, positions
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 from seqfeed.tf.keras._weights import backend, initial
@@ -179,7 +179,7 @@ class SequenceFeatures(_Features):
             rows, steps = found.indices[:, 0], found.indices[:, 1]
             counts = np.bincount(rows * found.shape[1] + steps)
             values = np.full((*found.shape[:2], counts.max(initial=1)), -1)
-            values[rows, steps, positions(offsets_of(counts))] = found.values
+            values[rows, steps, positions(from_lengths(counts))] = found.values
         lengths = np.zeros(found.shape[0], np.int64)
         np.maximum.at(lengths, found.indices[:, 0], steps + 1)
         return {column.name: Padded(values, lengths)}
