@@ -68,11 +68,11 @@ def slicing(call: Call, key_with: Callable[[Sequence[Any]], tuple[Any, ...]]) ->
 
     def block(count: int, column: Any, *bounds: Array) -> Any:
         rows, item = _rows(column, count), key_with(bounds)[0]
-        if isinstance(item, slice):
-            return rows[:, item, *inner]
         try:
+            if isinstance(item, slice):
+                return rows[:, item, *inner]
             return rows.at(item)[:, *inner] if inner else rows.at(item)
-        except DataError:
+        except ValueError:
             return NotImplemented
 
     return block
