@@ -304,7 +304,7 @@ def test_a_batch_that_does_not_fit_is_explained(layer, batch, message):
         (lambda: DenseFeatures([Indicator(ITEM)] * 2), "two columns are named 'item_indicator'"),
         (lambda: Embedding(Numeric("v"), 2), "source should be"),
         (lambda: Embedding(ITEM, 0), "width must be at least 1"),
-        (lambda: Embedding(ITEM, 2, combiner="avg"), "combiner should be one of"),
+        (lambda: Embedding(ITEM, 2, combiner="avg"), "combiner must be"),
         (lambda: Identity("x", 4, default=4), "below size"),
         (lambda: Bucketized("x", [1, 1]), "rise strictly"),
         (lambda: Lookup("x", ["a"]), "should be an sf.Vocabulary"),

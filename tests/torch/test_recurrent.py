@@ -126,7 +126,7 @@ def test_no_value_is_needed_on_the_host(kind):
     [
         ([MASK.sum(1)], {}, ValueError, "lengths do not say where the padding is"),
         ([MASK.sum(1) + 1], {"side": "left"}, ValueError, "row 0 has length 5, not 0 to 4"),
-        ([MASK.sum(1)], {"side": "pre"}, ValueError, "side should be 'left' or 'right'"),
+        ([MASK.sum(1)], {"side": "pre"}, ValueError, "side must be 'left' or 'right'"),
         ([MASK.float()], {}, TypeError, "the mask should be bool"),
         ([MASK.t()], {}, ValueError, r"need a mask \[6, 4\] or lengths \[6\], not \[4, 6\]"),
         ([], {"state": torch.zeros(1, 6, 2)}, ValueError, r"\(h, c\), each of shape \[1, 6, 2\]"),

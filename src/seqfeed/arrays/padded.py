@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from seqfeed import _kernel
+from seqfeed.arguments import one_of
 from seqfeed.arrays import broadcasting, missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
@@ -52,8 +53,7 @@ class Padded(Sequences):
         width = self.values.shape[1]
         if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > width):
             raise ValueError(f"lengths must be integers from 0 to the width, {width}")
-        if side not in ("left", "right"):
-            raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+        one_of("side", side, "left", "right")
         self.lengths = given.astype(np.int64, copy=False)
         self.side, self.inner_lengths, self._fill = side, tuple(inner_lengths), None
 

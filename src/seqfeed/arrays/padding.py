@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from seqfeed import _kernel, limits
+from seqfeed.arguments import one_of, whole, whole_or_none
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
@@ -22,15 +22,6 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, LimitError, SchemaError
 
 _ROW_TOO_LONG = 1
-
-
-def count(name: str, value: Any, minimum: int = 0) -> int:
-    """Return an argument that must be a whole number of at least `minimum`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not minimum <= operator.index(value) < 2**63:
-        raise ValueError(f"{name} must be at least {minimum} and fit 63 bits, but is {value}")
-    return operator.index(value)
 
 
 @dataclass(frozen=True)
@@ -46,14 +37,11 @@ class Padding:
     boundaries: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("max_length", "length"):
-            if getattr(self, name) is not None:
-                count(name, getattr(self, name))
-        count("multiple", self.multiple, 1)
-        if self.keep not in ("first", "last"):
-            raise ValueError(f"keep must be 'first' or 'last', not {self.keep!r}")
-        if self.side not in ("left", "right"):
-            raise ValueError(f"side must be 'left' or 'right', not {self.side!r}")
+        whole_or_none("max_length", self.max_length)
+        whole_or_none("length", self.length)
+        whole("multiple", self.multiple, 1)
+        one_of("keep", self.keep, "first", "last")
+        one_of("side", self.side, "left", "right")
         if not isinstance(self.fill, bytes | str | int | float | np.generic | None):
             raise TypeError(f"fill must be a number or a string, not {self.fill!r}")
         if (self.length is not None) + (self.multiple != 1) + (self.boundaries is not None) > 1:
@@ -67,7 +55,7 @@ class Padding:
         if self.length is not None:
             return [int(self.length)]
         given = () if self.boundaries is None else self.boundaries
-        return sorted({count("a boundary", width) for width in given})
+        return sorted({whole("a boundary", width) for width in given})
 
     def widths_for(self, lengths: Ints) -> Ints:
         """Return the width that a batch gets if its longest row has each of these lengths.

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from seqfeed import _kernel
+from seqfeed.arguments import one_of
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import DataError, SchemaError
@@ -245,8 +246,7 @@ class Tokenizer:
 
     def _room(self, max_length: int | None, keep: Keep, special_tokens: bool) -> int | None:
         """Return how many ids of a text fit."""
-        if keep not in ("first", "last"):
-            raise ValueError(f"keep must be 'first' or 'last', not {keep!r}")
+        one_of("keep", keep, "first", "last")
         if max_length is None:
             return None
         added = len(self._before) + len(self._after) if special_tokens else 0

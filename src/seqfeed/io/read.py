@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from seqfeed.arrays.padding import count
+from seqfeed.arguments import one_of, whole_or_none
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.stages.file_sources import Lines, RecordFiles
@@ -16,9 +16,7 @@ OnDamage = Literal["raise", "skip"]
 
 
 def skips(on_damage: str) -> bool:
-    if on_damage not in ("raise", "skip"):
-        raise ValueError(f"on_damage must be 'raise' or 'skip', not {on_damage!r}")
-    return on_damage == "skip"
+    return one_of("on_damage", on_damage, "raise", "skip") == "skip"
 
 
 def check_reading(kind: str, read_options: Mapping[str, Any] | None, on_damage: str) -> None:
@@ -45,7 +43,7 @@ def read_records(
     skip = skips(on_damage)
     if max_skipped is not None and not skip:
         raise ValueError('max_skipped needs on_damage="skip"')
-    budget = None if max_skipped is None else count("max_skipped", max_skipped)
+    budget = whole_or_none("max_skipped", max_skipped)
     return Dataset(RecordFiles(tuple(find(files, storage_options)), skip, budget))
 
 

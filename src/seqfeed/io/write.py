@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from seqfeed.arguments import whole
 from seqfeed.arrays import convert, foreign, missing, nest
 from seqfeed.arrays.blocks import Columns, Items, Records
-from seqfeed.arrays.padding import count
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError, warn
 from seqfeed.io import targets, unclosed_writers
@@ -55,7 +55,7 @@ class Writer:
         storage_options: StorageOptions = None,
     ) -> None:
         self._name = urls.shown(os.fsdecode(path))
-        self.paths: list[str] = targets.paths_for(os.fsdecode(path), count("shards", shards, 1))
+        self.paths: list[str] = targets.paths_for(os.fsdecode(path), whole("shards", shards, 1))
         targets.require_record_name(os.fsdecode(path))
         codec = codec_for(self.paths[0]) if compression == "auto" else codec_named(compression)
         self._encoder = encoding.MessageEncoder(feature_lists)

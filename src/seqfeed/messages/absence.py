@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable
 
+from seqfeed import arguments
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import SchemaError, warn
 from seqfeed.messages.decoding import Decoder
-from seqfeed.messages.inference import Survey, misspelt
+from seqfeed.messages.inference import Survey
 from seqfeed.messages.schema import Feature, Fixed, Schema, Seq, as_code, key_of
 
 #: How much of the files is searched for a key that looks misspelt, before that is an error.
@@ -78,7 +79,7 @@ def _meant(survey: Survey, schema: Schema, name: str) -> Feature | None:
     """Return the declaration that reads what an absent feature seems to stand for."""
     feature = schema[name]
     key, keys = key_of(name, feature), [key_of(*each) for each in schema.items()]
-    if near := misspelt(key, {seen.key for seen in survey.features}.difference(keys)):
+    if near := arguments.meant(key, {seen.key for seen in survey.features}.difference(keys)):
         return dataclasses.replace(feature, key=near)
     if keys.count(key) == 1:
         for seen in survey.features:

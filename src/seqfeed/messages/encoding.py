@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from seqfeed import _kernel
+from seqfeed.arguments import meant
 from seqfeed.arrays import columns, convert, missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Records
@@ -20,7 +21,6 @@ from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, warn
-from seqfeed.messages.inference import misspelt
 from seqfeed.messages.layouts import FeatureLayout
 from seqfeed.messages.narrowing import Narrowing
 from seqfeed.messages.schema import DTYPES, key_bytes
@@ -75,8 +75,8 @@ class MessageEncoder:
         others = self.dtypes.keys() - self.feature_lists
         for name in sorted(self.feature_lists - self.dtypes.keys()) if self.dtypes else ():
             cause = f"{name!r} is in feature_lists, but in none of the rows"
-            if meant := misspelt(name, others) or min(self._flattened, default=None):
-                raise SchemaError(f"{cause}. Did you mean {meant!r}? If not, leave it out.")
+            if near := meant(name, others) or min(self._flattened, default=None):
+                raise SchemaError(f"{cause}. Did you mean {near!r}? If not, leave it out.")
             warn(cause)
 
     def _encode(self, sources: list[tuple[Any, ...]], count: int) -> Records:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
 from seqfeed import _kernel, limits
+from seqfeed.arguments import hint
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import LimitError
 from seqfeed.messages.schema import DTYPES, Feature, Fixed, Seq, key_text
@@ -15,18 +15,6 @@ from seqfeed.workers import INLINE, Workers
 
 #: Data up to this size is looked at in full.
 SAMPLE_BYTES = 64 << 20
-
-
-def misspelt(key: str, others: Iterable[str]) -> str | None:
-    """Return the one of `others` of which `key` is most likely a misspelling, if any.
-
-    >>> misspelt("itmes", ["user", "Items"]), misspelt("item_id", ["user_id"])
-    ('Items', None)
-    """
-    folded, word = {other.casefold(): other for other in sorted(others)}, key.casefold()
-    near = difflib.get_close_matches(word, folded, n=1, cutoff=0.7)
-    near = near or [other for other in folded if sorted(other) == sorted(word)]
-    return folded[near[0]] if near else None
 
 
 class Observed(NamedTuple):
@@ -132,8 +120,6 @@ class Survey:
         if found:
             return " It is in the context, not among the feature lists."
         keys = sorted({seen.key for seen in self.features})
-        if near := difflib.get_close_matches(key, keys, n=1, cutoff=0.5):
-            return f" Did you mean {near[0]!r}?"
         if self.unreadable and not self.records:
             return " These records are not Examples: use read_records."
-        return f" The keys are {str(keys[:20])[1:-1]}{', ...' * (len(keys) > 20)}." if keys else ""
+        return f" {hint(key, keys, 'keys')}" if keys else ""

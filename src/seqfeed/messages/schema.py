@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from seqfeed.arrays.padding import count
+from seqfeed.arguments import one_of, whole
 
 #: By the field's number in Feature.
 DTYPES = (None, "bytes", "float32", "int64")
@@ -53,7 +53,7 @@ class Fixed:
             raise ValueError("the shape of a Fixed feature has no unknown size: use Seq")
         set_ = object.__setattr__
         set_(self, "dtype", dtype_name(self.dtype))
-        set_(self, "shape", tuple(count("a size", size) for size in _sizes(self.shape)))
+        set_(self, "shape", tuple(whole("a size", size) for size in _sizes(self.shape)))
         if self.default is not None:
             values = self._default_values()
             set_(self, "default", tuple(values) if self.shape else values[0])
@@ -106,9 +106,8 @@ class Seq:
         step = _sizes(self.step)
         if None in step[1:]:
             raise ValueError("only the first size of a step may be None")
-        if self.part not in (None, "context", "feature_lists"):
-            raise ValueError(f"part must be 'context' or 'feature_lists', not {self.part!r}")
-        sizes = tuple(None if size is None else count("a size", size) for size in step)
+        one_of("part", self.part, None, "context", "feature_lists")
+        sizes = tuple(None if size is None else whole("a size", size) for size in step)
         object.__setattr__(self, "dtype", dtype_name(self.dtype))
         object.__setattr__(self, "step", sizes)
 

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from seqfeed.arguments import one_of, whole, whole_or_none
 from seqfeed.arrays.offsets import row_index
-from seqfeed.arrays.padding import count as whole
 from seqfeed.messages import schema as schemas
 from seqfeed.pipeline import arrow_export
 from seqfeed.pipeline.engine import state as saved
@@ -162,7 +162,7 @@ class Dataset:
         `chunks` first permutes runs of a few MB, for data too large to read at random. Each epoch
         has a new order unless `reshuffle` is false.
         """
-        slots = None if buffer_size is None else whole("buffer_size", buffer_size, 1)
+        slots = whole_or_none("buffer_size", buffer_size, 1)
         return Dataset(shuffle.shuffled(self._stage, slots, Seed.of(seed), chunks, reshuffle))
 
     def repeat(self, count: int | None = None) -> Dataset:
@@ -281,8 +281,8 @@ class Dataset:
         """
         from seqfeed.pipeline.stages.batch_by_length import ByLength
 
-        size = None if size is None else whole("size", size, 1)
-        max_tokens = None if max_tokens is None else whole("max_tokens", max_tokens, 1)
+        size = whole_or_none("size", size, 1)
+        max_tokens = whole_or_none("max_tokens", max_tokens, 1)
         given = self._stage, whole("window", window, 1), self._padding(**padding)
         return Dataset(ByLength(*given, size, max_tokens, Seed.of(seed), bool(drop_remainder)))
 
@@ -325,8 +325,7 @@ class Dataset:
         """
         if whole("rank", rank) >= whole("world_size", world_size, 1):
             raise ValueError(f"rank must be less than world_size, {world_size}, but is {rank}")
-        if remainder not in ("split", "drop"):
-            raise ValueError(f"remainder must be 'split' or 'drop', not {remainder!r}")
+        one_of("remainder", remainder, "split", "drop")
         if any(not seed.of_values for seed in drawn_seeds(self._stage)):
             raise ValueError(UNSEEDED)
         stage: Stage = Distribute(self._stage, int(rank), int(world_size), remainder)
@@ -364,7 +363,7 @@ class Dataset:
     def iterate(self, *, epoch: int | None = None, threads: int | None = None) -> DatasetIterator:
         """Start a pass. One with a given `epoch` leaves the epoch counter alone."""
         threads = default_threads() if threads is None else whole("threads", threads, 1)
-        epoch = None if epoch is None else whole("epoch", epoch)
+        epoch = whole_or_none("epoch", epoch)
         return DatasetIterator(self._stage, self._progress, epoch, threads)
 
     def to_arrow(self, *, text: Collection[str] = (), schema: Any = None) -> Any:
@@ -497,6 +496,5 @@ def mix(
     shares = (1.0,) * len(stages) if weights is None else tuple(map(float, weights))
     if len(shares) != len(stages) or not all(0 <= w < math.inf for w in shares) or not any(shares):
         raise ValueError("each dataset needs a weight of at least 0, and not all may be 0")
-    if until not in ("all", "first"):
-        raise ValueError(f"until must be 'all' or 'first', not {until!r}")
+    one_of("until", until, "all", "first")
     return Dataset(combine.Mix(stages, shares, Seed.of(seed), until))

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
+from seqfeed.arguments import hint, whole_or_none
 from seqfeed.arrays import arrow, origins
 from seqfeed.arrays.blocks import Items, Records
-from seqfeed.arrays.padding import count
 from seqfeed.errors import DamageError, DataError, SchemaError, warn
 from seqfeed.io.read import read_records
 from seqfeed.messages import absence, inference
@@ -54,7 +54,7 @@ def read(
         storage_options: For fsspec, with URLs.
         options: For `ray.data.read_datasource`, such as `override_num_blocks` and `concurrency`.
     """
-    split_bytes = None if split_bytes is None else count("split_bytes", split_bytes, 1)
+    split_bytes = whole_or_none("split_bytes", split_bytes, 1)
     records = read_records(files, on_damage=on_damage, storage_options=storage_options)
     stage, parsed = records._stage, records.parse(schema)
     assert isinstance(stage, RecordFiles)
@@ -77,7 +77,7 @@ def read(
 def _selected(schema: Schema, names: Iterable[str]) -> Schema:
     names = [names] if isinstance(names, str) else list(names)
     if unknown := [name for name in names if name not in schema]:
-        raise SchemaError(f"there is no column {unknown[0]!r}; there is only {list(schema)}")
+        raise SchemaError(f"there is no column {unknown[0]!r}. {hint(unknown[0], schema)}")
     return {name: schema[name] for name in names}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import difflib
 import operator
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arguments import meant
 from seqfeed.errors import SchemaError
 from seqfeed.messages.schema import Seq
 
@@ -130,9 +130,8 @@ def find_column(name: str, present: Collection[str], option: str) -> str:
 
 def no_column(name: str, present: Collection[str], option: str = "") -> SchemaError:
     """Return the error for a column that `option` names, or else that an earlier file has."""
-    near = [each for each in present if _folded(each) == _folded(name)]
-    folded = {_folded(each): each for each in present}
-    near = near or [folded[each] for each in difflib.get_close_matches(_folded(name), folded, 1)]
+    alike = [each for each in present if _folded(each) == _folded(name)]
+    near = alike or list(filter(None, [meant(name, present, likeness=0.6)]))
     hint = f" Is {' or '.join(map(repr, near))} meant?" if near else ""
     why = f"{option}= names it" if option else "an earlier file has it"
     advice = "" if option else " Pass columns=[...] to read those that all the files have."

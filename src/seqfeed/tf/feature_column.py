@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arguments import whole
 from seqfeed.arrays import Strings
-from seqfeed.arrays.padding import count
 from seqfeed.features import storage
 from seqfeed.features.keys import as_keys
 from seqfeed.tf import _columns
@@ -43,7 +43,7 @@ def numeric_column(
 ) -> NumericColumn:
     """Return a column of numbers. `default_value` is for parsing, where a feature is absent."""
     sizes = shape if isinstance(shape, Iterable) else [shape]
-    shape = tuple(count(f"a size in the shape of {key}", size, 1) for size in sizes)
+    shape = tuple(whole(f"a size in the shape of {key}", size, 1) for size in sizes)
     if normalizer_fn is not None and not callable(normalizer_fn):
         raise TypeError(f"normalizer_fn must be callable, not {normalizer_fn!r}")
     if default_value is not None:
@@ -81,7 +81,7 @@ def categorical_column_with_identity(
     key: str, num_buckets: int, default_value: int | None = None
 ) -> KeyedColumn:
     """Return a column of integers that are ids already; others become `default_value`."""
-    size = count("num_buckets", num_buckets, 1)
+    size = whole("num_buckets", num_buckets, 1)
     if default_value is not None and not 0 <= default_value < size:
         raise ValueError(f"default_value {default_value} is not in [0, {size}), column {key}")
     column = _columns.IdentityCategoricalColumn(_key(key), int64, size)
@@ -93,7 +93,7 @@ def categorical_column_with_hash_bucket(
     key: str, hash_bucket_size: int, dtype: Any = string
 ) -> KeyedColumn:
     """Return a column whose ids are the Fingerprint64 buckets of its values."""
-    size = count("hash_bucket_size", hash_bucket_size, 1)
+    size = whole("hash_bucket_size", hash_bucket_size, 1)
     return _columns.HashedCategoricalColumn(_key(key), _key_type(dtype), size)
 
 
@@ -112,7 +112,7 @@ def categorical_column_with_vocabulary_list(
     dtype = found if dtype is None else _key_type(dtype)
     if dtype.is_integer != found.is_integer:
         raise ValueError(f"the dtype of {key} is {dtype.name}, but its vocabulary's {found.name}")
-    if count("num_oov_buckets", num_oov_buckets) and default_value != -1:
+    if whole("num_oov_buckets", num_oov_buckets) and default_value != -1:
         raise ValueError(f"Can't specify both num_oov_buckets and default_value in {key}.")
     return _columns.VocabularyCategoricalColumn(
         _key(key), dtype, values, default_value, num_oov_buckets
@@ -131,7 +131,7 @@ def categorical_column_with_vocabulary_file(
     """Return a column whose ids are line numbers, among the first `vocabulary_size` lines."""
     refuse("categorical_column_with_vocabulary_file", file_format=file_format)
     lines = storage.read_lines(vocabulary_file, None)
-    if vocabulary_size is not None and count("vocabulary_size", vocabulary_size, 1) > len(lines):
+    if vocabulary_size is not None and whole("vocabulary_size", vocabulary_size, 1) > len(lines):
         raise ValueError(f"{vocabulary_file} has {len(lines)} lines, not {vocabulary_size}")
     lines = lines[:vocabulary_size]
     values = lines if _key_type(dtype) is string else list(map(int, lines))
@@ -209,7 +209,7 @@ def embedding_column(
         raise ValueError(f"combiner must be 'sum', 'mean' or 'sqrtn', not {combiner!r}")
     if initializer is not None and not callable(initializer):
         raise ValueError(f"initializer must be callable, not {initializer!r}")
-    column, width = _categorical(categorical_column), count("dimension", dimension, 1)
+    column, width = _categorical(categorical_column), whole("dimension", dimension, 1)
     return EmbeddingColumn(column, width, combiner, initializer, max_norm, trainable)
 
 

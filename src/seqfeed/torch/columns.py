@@ -16,7 +16,7 @@ from typing import Any, get_args
 import torch
 from torch import Tensor
 
-from seqfeed.arrays.padding import count
+from seqfeed.arguments import one_of, whole
 from seqfeed.features import Vocabulary
 from seqfeed.torch.masks import refuse
 from seqfeed.torch.pooling import Combiner
@@ -59,9 +59,9 @@ class Numeric(_Source):
     def __post_init__(self) -> None:
         super().__post_init__()
         sizes = self.shape if isinstance(self.shape, Iterable) else [self.shape]
-        self._set(shape=tuple(count("a size in shape", size, 1) for size in sizes))
+        self._set(shape=tuple(whole("a size in shape", size, 1) for size in sizes))
         if self.combiner is not None:
-            _check_combiner(self.combiner)
+            one_of("combiner", self.combiner, *get_args(Combiner))
         pooled = f"{self.key}_{self.combiner}" if self.combiner else self.key
         self._set(name=_text("name", self.name or pooled))
 
@@ -83,9 +83,9 @@ class Identity(_Source):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(size=count("size", self.size, 1))
+        self._set(size=whole("size", self.size, 1))
         if self.default is not None:
-            self._set(default=count("default", self.default, -1))
+            self._set(default=whole("default", self.default, -1))
             if self.default >= self.size:
                 raise ValueError(f"default should be below size, {self.size}, not {self.default}")
 
@@ -176,7 +176,7 @@ class Hashed(_Encoded):
 
     def __post_init__(self) -> None:
         self._prepare("buckets")
-        self._set(buckets=count("buckets", self.buckets, 1))
+        self._set(buckets=whole("buckets", self.buckets, 1))
 
     @property
     def size(self) -> int:
@@ -207,7 +207,7 @@ class Embedding(_Frozen):
 
     def __post_init__(self) -> None:
         _check_pooled(self, "embedding")
-        self._set(width=count("width", self.width, 1), sparse=bool(self.sparse))
+        self._set(width=whole("width", self.width, 1), sparse=bool(self.sparse))
         if self.shared is not None:
             _text("shared", self.shared)
         if self.max_norm is not None:
@@ -265,17 +265,12 @@ def _text(what: str, value: Any) -> str:
     return value
 
 
-def _check_combiner(combiner: Any) -> None:
-    if combiner not in get_args(Combiner):
-        raise ValueError(f"combiner should be one of {get_args(Combiner)}, not {combiner!r}")
-
-
 def _check_pooled(column: Embedding | Indicator, suffix: str) -> None:
     if not isinstance(column.source, Categorical):
         raise TypeError(
             f"source should be an Identity, Bucketized, Lookup or Hashed, not {column.source!r}"
         )
-    _check_combiner(column.combiner)
+    one_of("combiner", column.combiner, *get_args(Combiner))
     if column.weights is not None:
         _text("weights", column.weights)
     column._set(name=_text("name", column.name or f"{column.source.key}_{suffix}"))

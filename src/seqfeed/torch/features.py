@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seqfeed.arguments import one_of
 from seqfeed.torch import pooling
 from seqfeed.torch.columns import (
     Categorical,
@@ -20,7 +21,7 @@ from seqfeed.torch.columns import (
     checked,
     same_ids,
 )
-from seqfeed.torch.masks import Side, check_side, real_first, refuse, sequence_mask
+from seqfeed.torch.masks import Side, real_first, refuse, sequence_mask
 from seqfeed.torch.rows import Rows, read, require_same_count, require_same_lengths
 
 
@@ -215,7 +216,7 @@ class SequenceFeatures(_Features):
         side: Side = "right",
         share_with: _Features | None = None,
     ) -> None:
-        check_side(side)
+        one_of("side", side, "left", "right")
         super().__init__(columns, share_with)
         self.side = side
 

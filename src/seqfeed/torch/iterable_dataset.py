@@ -12,7 +12,7 @@ from typing import Any, Literal
 import torch
 import torch.utils.data
 
-from seqfeed.arrays.padding import count as whole
+from seqfeed.arguments import whole, whole_or_none
 from seqfeed.pipeline import agreement
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.epochs import Progress, progress_of
@@ -52,7 +52,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         threads: int | None = None,
     ) -> None:
         self._share = Share(dataset, rank, world_size, remainder)
-        self._threads = None if threads is None else whole("threads", threads, 1)
+        self._threads = whole_or_none("threads", threads, 1)
         self._chosen: tuple[int, Progress] | None = None  # By `set_epoch`, and where it was set.
         # What workers go by: the epoch and the batches to skip, and its seeds and entropy.
         self._start, self._progress = _shared_start(self.epoch), self._own_progress()

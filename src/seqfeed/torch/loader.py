@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import torch
 
-from seqfeed.arrays.padding import count as whole
+from seqfeed.arguments import whole, whole_or_none
 from seqfeed.errors import StateError
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.epochs import progress_of
@@ -99,7 +99,7 @@ class Loader:
         workers: int = 0,
     ) -> None:
         self._share = Share(dataset, rank, world_size, remainder)
-        self._threads = None if threads is None else whole("threads", threads, 1)
+        self._threads = whole_or_none("threads", threads, 1)
         self._workers: dict[str, Any] = {"num_workers": whole("workers", workers)}
         self._device = None if device is None else torch.device(device)
         self._pins = pin_memory and has_accelerator()

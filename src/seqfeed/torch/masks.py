@@ -9,6 +9,8 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
+from seqfeed.arguments import one_of
+
 Side = Literal["left", "right"]
 
 
@@ -28,7 +30,7 @@ def sequence_mask(
             [0, 0, 0],
             [1, 1, 1]], dtype=torch.int32)
     """
-    check_side(side)
+    one_of("side", side, "left", "right")
     counts = torch.as_tensor(lengths)
     if counts.numel() and (counts.is_floating_point() or counts.dtype == torch.bool):
         raise TypeError(f"lengths should be integers, not {counts.dtype}")
@@ -43,11 +45,6 @@ def sequence_mask(
     if side == "left":
         return places >= steps - counts.unsqueeze(-1)
     return places < counts.unsqueeze(-1)
-
-
-def check_side(side: str) -> None:
-    if side not in ("left", "right"):
-        raise ValueError(f"side should be 'left' or 'right', not {side!r}")
 
 
 def refuse(wrong: Tensor, summary: str, explain: Callable[[tuple[int, ...]], str]) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import torch.distributed
 
+from seqfeed.arguments import one_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.distribute import Distribute
@@ -30,8 +31,7 @@ class Share:
             raise TypeError(f"a seqfeed Dataset is needed, not a {type(self.dataset).__name__}")
         if (self.rank is None) != (self.world_size is None):
             raise TypeError("give both rank and world_size, or neither")
-        if self.remainder not in ("split", "drop"):
-            raise ValueError(f"remainder must be 'split' or 'drop', not {self.remainder!r}")
+        one_of("remainder", self.remainder, "split", "drop")
         if self.world_size not in (None, 1) and self._is_distributed():
             raise ValueError("this dataset is already distributed, so give no rank and world_size")
         self.stage()  # What no rank could run is refused now.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -14,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from seqfeed.arguments import hint
 from seqfeed.arrays import columns, convert, nest, origins
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.shapes import Shape, array_shapes, revised, shape_at
@@ -340,9 +340,7 @@ def _thread_safe(function: Any) -> bool:
 def no_such_column(name: Any, tree: nest.Nest) -> SchemaError:
     """Return the error for a name that is not in the elements."""
     names = [path[-1] for path, _ in nest.walk(tree) if path]
-    near = difflib.get_close_matches(str(name), list(map(str, names)), n=1, cutoff=0.5)
-    hint = f"Did you mean {near[0]!r}?" if near else f"The columns are {names[:30]}."
-    return SchemaError(f"there is no column {name!r}. {hint}")
+    return SchemaError(f"there is no column {name!r}. {hint(name, names)}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays.padding import count
+from seqfeed.arguments import whole
 from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.tensor import Array, Tensor
@@ -53,7 +53,7 @@ class _Recurrent:
             dtype=getattr(dtype, "name", dtype) not in (None, "float32"),
             **{key: value for key, value in others.items() if key not in _WITHOUT_EFFECT},
         )
-        self.units, self.use_bias, self.name = count("units", units, 1), use_bias, name
+        self.units, self.use_bias, self.name = whole("units", units, 1), use_bias, name
         self.dropout, self.recurrent_dropout = dropout, recurrent_dropout
         self.return_sequences, self.return_state = return_sequences, return_state
         self.go_backwards, self.zero_output_for_mask = go_backwards, zero_output_for_mask

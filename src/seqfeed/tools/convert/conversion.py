@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
 
+from seqfeed.arguments import one_of, whole, whole_or_none
 from seqfeed.arrays.blocks import Records
-from seqfeed.arrays.padding import count
 from seqfeed.errors import DataError, warn
 from seqfeed.io.read import OnDamage, check_reading, skips
 from seqfeed.io.targets import check_targets, paths_for
@@ -91,7 +91,7 @@ def convert(
     """
     found, name = find(files, storage_options), os.fsdecode(target)
     shown = urls.shown(name)
-    paths = paths_for(name, count("shards", shards, 1))
+    paths = paths_for(name, whole("shards", shards, 1))
     check_targets(paths, found, force, storage_options)
     source_kind, (kind, packing) = formats.of_files(found, format), _output(shown, to, compression)
     feature_lists, group_by, order_by = map(_names, (feature_lists, group_by, order_by))
@@ -100,18 +100,17 @@ def convert(
         raise ValueError("rows can be shuffled or ordered, but not both, unless they are grouped")
     if time_format and not order_by:
         raise ValueError("time_format= has an effect only with order_by=")
-    if on_missing_key not in ("raise", "skip", "group"):
-        raise ValueError(f"on_missing_key= should be raise, skip or group, not {on_missing_key!r}")
+    one_of("on_missing_key", on_missing_key, "raise", "skip", "group")
     if seed is not None and not shuffle:
         raise ValueError("a seed has an effect only with shuffle")
     if feature_lists and kind != "tfrecord":
         raise ValueError("only TFRecord files have feature lists")
     check_reading(source_kind, read_options, on_damage)
-    seed = None if not shuffle else secrets.randbits(63) if seed is None else count("seed", seed)
+    seed = None if not shuffle else secrets.randbits(63) if seed is None else whole("seed", seed)
     sink, sorts = Sink(name, paths, packing, storage_options), bool(group_by or order_by)
     source = RecordSource(found, skips(on_damage), progress)
-    whole = source_kind == "tfrecord" and not (sorts or columns or feature_lists)
-    if whole and kind in ("tfrecord", "jsonl"):
+    unchanged = source_kind == "tfrecord" and not (sorts or columns or feature_lists)
+    if unchanged and kind in ("tfrecord", "jsonl"):
         return Conversion(paths, kind, _copy(source, seed, kind, sink))
 
     from seqfeed.tools.convert import examples, sorting, table_input
@@ -141,7 +140,7 @@ def convert(
                 on_missing_key,
                 missing,
                 seed,
-                count("memory", memory, 1),
+                whole("memory", memory, 1),
                 None if temp_dir is None else os.fsdecode(temp_dir),
                 progress,
             )
@@ -171,7 +170,7 @@ def json_lines(
 
     `convert` turns the lines back into the same values. The options are those of `convert`.
     """
-    found, left = find(files, storage_options), None if limit is None else count("limit", limit)
+    found, left = find(files, storage_options), whole_or_none("limit", limit)
     kind = formats.of_files(found, format)
     check_reading(kind, read_options, on_damage)
     if left == 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from seqfeed.arguments import one_of
 from seqfeed.messages.schema import Feature, Fixed, Seq, key_bytes, key_of
 from seqfeed.tools.describe.summary import PERCENTILES, FeatureSummary, Values
 from seqfeed.tools.json_values import to_json_value
@@ -35,8 +36,7 @@ class Description:
 
     def schema_code(self, style: Literal["seqfeed", "tensorflow"] = "seqfeed") -> str:
         """Return Python that defines the schema, for `sf.read` or for TensorFlow's parsers."""
-        if style not in ("seqfeed", "tensorflow"):
-            raise ValueError(f"style must be 'seqfeed' or 'tensorflow', not {style!r}")
+        one_of("style", style, "seqfeed", "tensorflow")
         if self.schema is None:
             raise ValueError(f"{self.title} holds no Examples, so it has no schema")
         if style == "seqfeed":

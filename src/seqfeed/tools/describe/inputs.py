@@ -9,8 +9,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from seqfeed.arguments import whole
 from seqfeed.arrays.blocks import LoadedBlock, Records
-from seqfeed.arrays.padding import count
 from seqfeed.io.read import OnDamage, check_reading, skips
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.run import Run
@@ -60,8 +60,8 @@ def describe(
     >>> ids.empty, ids.lengths.max, ids.values.max
     (1, 2, 3)
     """
-    cuts = None if max_lengths is None else sorted({count("a length", n, 1) for n in max_lengths})
-    batch_size = count("batch_size", batch_size, 1)
+    cuts = None if max_lengths is None else sorted({whole("a length", n, 1) for n in max_lengths})
+    batch_size = whole("batch_size", batch_size, 1)
     if isinstance(data, Dataset):
         if format or read_options or storage_options or skips(on_damage):
             raise ValueError("these options are for files: give them to the dataset's reader")
