@@ -13,6 +13,7 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.convert import as_column
 from seqfeed.arrays.ragged import grouped
 from seqfeed.errors import DataError, SchemaError
+from seqfeed.pipeline.access import running, stage_of
 from seqfeed.pipeline.arrow_export import column_blocks
 from seqfeed.pipeline.dataset import Dataset
 
@@ -102,11 +103,11 @@ def read_values(data: Any, columns: Any) -> Iterator[Any]:
 
 def _blocks(data: Any, columns: Any) -> Iterable[nest.Nest]:
     if isinstance(data, Dataset):
-        if data._stage.endless:
+        if stage_of(data).endless:
             raise ValueError(
                 "an endless dataset has no single pass; use it as it was before repeat()"
             )
-        return column_blocks(data._stage, data._run())
+        return column_blocks(stage_of(data), running(data))
     if foreign.is_table(data):
         from seqfeed.arrays import arrow
 

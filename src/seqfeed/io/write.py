@@ -21,8 +21,8 @@ from seqfeed.io.progress import progress_bar
 from seqfeed.messages import encoding
 from seqfeed.messages.inference import Survey
 from seqfeed.messages.layouts import FeatureLayout
+from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.stages.file_sources import FileSource
 from seqfeed.pipeline.stages.parse import layouts
 from seqfeed.records.frame_writer import FrameWriter, codec_for
@@ -176,30 +176,25 @@ class Writer:
         self._on_progress(len(records))
 
     def _write_dataset(self, dataset: Dataset, keeps_lists: bool) -> None:
-        stages, encoder = list(dataset._stage.walk()), self._encoder
+        last, encoder = stage_of(dataset), self._encoder
+        stages, known = list(last.walk()), set[FeatureLayout]()
         # What a user's function or an array in memory holds is a tensor, unless it had steps.
         from_files = any(isinstance(stage, FileSource) for stage in stages)
         encoder.keeps_steps = from_files and not any(stage.changes_elements for stage in stages)
-        with dataset._run() as run:
-            encoder.layout, known = (
-                FeatureLayout.of(dataset._stage.schema(run) or {}, Survey([])),
-                set[FeatureLayout](),
-            )
-            for chunk in load_in_order(run.pull(dataset._stage, None), run):
-                block = loaded(chunk)
-                for layout in layouts(dataset._stage, run) - known:
+        with running(dataset) as run:
+            encoder.layout = FeatureLayout.of(last.schema(run) or {}, Survey([]))
+            for block in blocks_of(last, run):
+                for layout in layouts(last, run) - known:
                     known.add(layout)
                     kept = layout if keeps_lists else layout._replace(feature_lists=frozenset())
                     encoder.layout = encoder.layout.joined(kept)
-                if dataset._stage.yields_batches(run):
+                if last.yields_batches(run):
                     for batch in block.elements():
                         self._write_all(batch)
                 elif isinstance(block, Columns) and isinstance(block.tree, dict) and block.tree:
                     self.write_columns(block.tree)
                 elif isinstance(block, Records):
-                    with self._or_abort():
-                        self._flush_rows()
-                        self._emit_payloads(block)
+                    write_records(self, block)
                 else:
                     for row in block.elements():
                         self._add(row)
@@ -214,6 +209,18 @@ class Writer:
             add = self._add if isinstance(data, list | Strings) else self.write
             for row in data:
                 add(row)
+
+
+def write_records(writer: Writer, records: Records) -> None:
+    """Add a block of serialized records."""
+    with writer._or_abort():
+        writer._flush_rows()
+        writer._emit_payloads(records)
+
+
+def encoder_of(writer: Writer) -> encoding.MessageEncoder:
+    """Return what holds a writer's feature lists, and the types that it has written."""
+    return writer._encoder
 
 
 def _release(output: Output, workers: Workers, process: int) -> None:
@@ -295,7 +302,7 @@ def write(
         raise TypeError(
             "data must be rows, columns or a Dataset. To write one payload, put it in a list."
         )
-    if isinstance(data, Dataset) and data._stage.endless:
+    if isinstance(data, Dataset) and stage_of(data).endless:
         raise ValueError("an endless dataset cannot be written: write ds.take(n)")
     if foreign.is_table(data):
         from seqfeed.tables.read_table import from_arrow

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.io.targets import require_record_name
-from seqfeed.io.write import Writer
+from seqfeed.io.write import Writer, encoder_of
 from seqfeed.ray import _ray
 from seqfeed.ray.batches import columns_to_write, sequences_of_vectors
 from seqfeed.records.frame_writer import codec_for
@@ -138,19 +138,20 @@ class TFRecordDatasink(_ray.Datasink):  # type: ignore[misc]
         if self._target.is_local and not os.path.isdir(self._folder):
             message = "the job is over, or the folder is not shared with this node"
             raise FileNotFoundError(errno.ENOENT, message, self._target.path)
-        with Writer(f"{self._folder}/{name}", **self._writing) as writer:
+        with Writer(path := f"{self._folder}/{name}", **self._writing) as writer:
+            encoder = encoder_of(writer)
             for block in blocks:
                 table = _ray.BlockAccessor.for_block(block).to_arrow()
-                writer._encoder.feature_lists |= sequences_of_vectors(table)
+                encoder.feature_lists |= sequences_of_vectors(table)
                 try:
                     for columns in columns_to_write(table):
                         writer.write_columns(columns)
                 except DataError as error:
-                    if error.path == writer._name:  # A name, and a count, that no user knows.
+                    if error.path == urls.shown(path):  # No user knows that name and count.
                         error.path, error.record = self._target.path, None
                     raise
                 rows += table.num_rows
-        return _Written(context.task_idx, name, rows, writer._encoder.dtypes)
+        return _Written(context.task_idx, name, rows, encoder.dtypes)
 
     def on_write_complete(self, result: Any) -> None:
         written = sorted(each for each in result.write_returns if each.rows)

@@ -17,6 +17,7 @@ from seqfeed.io.read import read_records
 from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Schema
+from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.ray import _ray
 from seqfeed.records import framing
@@ -56,7 +57,7 @@ def read(
     """
     split_bytes = whole_or_none("split_bytes", split_bytes, 1)
     records = read_records(files, on_damage=on_damage, storage_options=storage_options)
-    stage, parsed = records._stage, records.parse(schema)
+    stage, parsed = stage_of(records), records.parse(schema)
     assert isinstance(stage, RecordFiles)
     whole = parsed.schema or {}
     if schema is not None:

@@ -13,7 +13,7 @@ from seqfeed.arrays.blocks import Records
 from seqfeed.errors import warn
 from seqfeed.io.read import OnDamage, skips
 from seqfeed.io.targets import check_targets
-from seqfeed.io.write import Writer
+from seqfeed.io.write import Writer, write_records
 from seqfeed.records import framing
 from seqfeed.records.framing import Damage
 from seqfeed.records.signatures import PREFACE, OtherFormat
@@ -137,7 +137,8 @@ def repair(
         closing(Workers(default_threads())) as workers,
         Writer(name, compression=compression, storage_options=storage_options) as writer,
     ):
-        return Report([_read(file, True, workers, writer._emit_payloads) for file in watched])
+        copy = partial(write_records, writer)
+        return Report([_read(file, True, workers, copy) for file in watched])
 
 
 def warn_of(skipped: Iterable[Damage]) -> None:

@@ -14,6 +14,7 @@ import torch.utils.data
 
 from seqfeed.arguments import whole, whole_or_none
 from seqfeed.pipeline import agreement
+from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.epochs import Progress, progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
@@ -109,7 +110,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
             "transformers.trainer"
         )
         direct = loader.dataset is self
-        if direct and loader.batch_size and stacks and self._share.dataset._stage.batched:
+        if direct and loader.batch_size and stacks and stage_of(self._share.dataset).batched:
             raise ValueError(
                 f"this dataset yields batches, to which a DataLoader with batch_size="
                 f"{loader.batch_size} would add an axis. Give it batch_size=None, or if "

@@ -13,6 +13,7 @@ import torch
 
 from seqfeed.arguments import whole, whole_or_none
 from seqfeed.errors import StateError
+from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.epochs import progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
@@ -123,7 +124,7 @@ class Loader:
         return self._batches(self._pass)
 
     def _is_endless(self) -> bool:
-        return self._share.dataset._stage.endless
+        return stage_of(self._share.dataset).endless
 
     def _batches(self, current: _Pass | None) -> Iterator[Any]:
         current = self._pass = current or _Pass(self._opened())

@@ -11,6 +11,7 @@ import torch
 
 from seqfeed.arrays import columns
 from seqfeed.arrays.blocks import Columns
+from seqfeed.pipeline.access import running, stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.torch import tensors
 from seqfeed.torch.iterable_dataset import IterableDataset
@@ -41,13 +42,13 @@ class PreparedLoader(Loader):
 
     @property
     def is_batched(self) -> bool:
-        return self._share.dataset._stage.batched
+        return stage_of(self._share.dataset).batched
 
     def rows(self) -> int | None:
         """Return the rows of an epoch on all ranks together, if that is known."""
         dataset = self._share.dataset
-        with dataset._run() as run:
-            return dataset._stage.rows(run)
+        with running(dataset) as run:
+            return stage_of(dataset).rows(run)
 
     def collate(self, size: int, function: Callable[[list[Any]], Any], drop_last: bool) -> None:
         """Make batches of a source of rows, as a DataLoader would."""

@@ -8,6 +8,7 @@ from typing import Literal
 import torch.distributed
 
 from seqfeed.arguments import one_of
+from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.distribute import Distribute
@@ -37,7 +38,7 @@ class Share:
         self.stage()  # What no rank could run is refused now.
 
     def _is_distributed(self) -> bool:
-        return any(isinstance(stage, Distribute) for stage in self.dataset._stage.walk())
+        return any(isinstance(stage, Distribute) for stage in stage_of(self.dataset).walk())
 
     def is_partial(self) -> bool:
         """Say whether some of the batches go to other ranks."""
@@ -59,10 +60,10 @@ class Share:
         share = self.settled()
         rank, world_size = share.rank, share.world_size
         if rank is None or world_size is None or (rank, world_size) == (0, 1):
-            return self.dataset._stage
+            return stage_of(self.dataset)
         if (rank, world_size) not in self._stages:
             divided = self.dataset.distribute(rank, world_size, remainder=self.remainder)
-            self._stages[rank, world_size] = divided._stage
+            self._stages[rank, world_size] = stage_of(divided)
         return self._stages[rank, world_size]
 
     def size(self) -> int:

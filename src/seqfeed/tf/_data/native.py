@@ -12,14 +12,14 @@ from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.strings import stored
+from seqfeed.pipeline.access import blocks_of, epochs_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
 from seqfeed.pipeline.engine.leaks import mover
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
-from seqfeed.pipeline.engine.stage import OneToOne
+from seqfeed.pipeline.engine.stage import OneToOne, Stage
 from seqfeed.tf import nest
 from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import SpecColumns, columns_of, each_leaf, elements_of
@@ -131,27 +131,27 @@ def to_native(plan: Plan) -> Dataset:
 def from_native(native: Any, element_spec: Any) -> Plan:
     if not isinstance(native, Dataset):
         raise TypeError(f"a seqfeed.Dataset is needed, not {type(native).__name__}")
-    stage = native._stage
+    stage, progress = stage_of(native), epochs_of(native)
     if isinstance(stage, _ToNative) and element_spec is None:
         return stage.plan
-    with native._run(threads=1) as run:
+    with running(native, threads=1) as run:
         size = INFINITE if stage.endless else stage.size(run)
-        spec = _first_spec(native, run) if element_spec is None else element_spec
-    plan = Plan(_FromNative(stage, spec, native._progress), spec, UNKNOWN if size is None else size)
+        spec = _first_spec(stage, run) if element_spec is None else element_spec
+    plan = Plan(_FromNative(stage, spec, progress), spec, UNKNOWN if size is None else size)
     stages = list(stage.walk())
     if any(each.repeats for each in stages) or not any(
         s.reorders or s.opens_datasets for s in stages
     ):
         return plan
-    cuts, moving = _CUTS.setdefault(native._progress, parts.Cuts()), mover(stage)
+    cuts, moving = _CUTS.setdefault(progress, parts.Cuts()), mover(stage)
     orders = [parts.Order(cuts, parts.SLOTS if moving else 0, moving.draws if moving else None)]
     orders += [parts.Order(cuts, 0) for each in stages if each.opens_datasets]
     return plan._replace(orders=tuple(orders))
 
 
-def _first_spec(native: Dataset, run: Run) -> Any:
-    if (chunk := next(load_in_order(run.pull(native._stage, None), run), None)) is None:
+def _first_spec(stage: Stage, run: Run) -> Any:
+    if (block := next(blocks_of(stage, run), None)) is None:
         return UnseenSpec()
-    if native._stage.yields_batches(run):
-        return each_leaf(_batch_spec, loaded(chunk).elements()[0])
-    return each_leaf(_row_spec, loaded(chunk).columns())
+    if stage.yields_batches(run):
+        return each_leaf(_batch_spec, block.elements()[0])
+    return each_leaf(_row_spec, block.columns())

@@ -14,7 +14,7 @@ from isal import igzip
 
 from seqfeed.arrays.blocks import Records
 from seqfeed.extras import require
-from seqfeed.io.write import Writer
+from seqfeed.io.write import Writer, write_records
 from seqfeed.storage.files import File, StorageOptions
 from seqfeed.storage.publish import publishing_all
 
@@ -49,8 +49,7 @@ class Sink:
         count = 0
         with Writer(self.name, shards=len(self.paths), **options) as writer:
             for block in filter(len, blocks):
-                with writer._or_abort():
-                    writer._emit_payloads(block)
+                write_records(writer, block)
                 count += len(block)
         return count
 

@@ -11,8 +11,8 @@ from itertools import chain
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.messages.schema import key_bytes
+from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.storage.files import File
 from seqfeed.tools import json_values
@@ -52,9 +52,8 @@ class RecordSource:
 
 
 def _blocks(dataset: Dataset) -> Blocks:
-    with dataset._run() as run:
-        for chunk in load_in_order(run.pull(dataset._stage, None), run):
-            yield Records.of(loaded(chunk))
+    with running(dataset) as run:
+        yield from map(Records.of, blocks_of(stage_of(dataset), run))
 
 
 def json_blocks(blocks: Iterable[Records], summaries: list[FeatureSummary]) -> Blocks:

@@ -12,9 +12,9 @@ from typing import Any
 from seqfeed.arguments import whole
 from seqfeed.arrays.blocks import LoadedBlock, Records
 from seqfeed.io.read import OnDamage, check_reading, skips
+from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.batch import Unbatch
 from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
@@ -86,17 +86,17 @@ def describe(
 def _of_dataset(
     dataset: Dataset, cuts: Sequence[int] | None, batch_size: int, progress: bool
 ) -> Description:
-    if dataset._stage.endless:
+    if stage_of(dataset).endless:
         raise ValueError("an endless dataset cannot be described: describe ds.take(n)")
     rows = dataset
-    while rows._stage.batched:
+    while stage_of(rows).batched:
         rows = rows.unbatch()
-    serialized = _serialized(rows._stage)
-    stages = list(dataset._stage.walk())
+    serialized = _serialized(stage_of(rows))
+    stages = list(stage_of(dataset).walk())
     files = [file for stage in stages if isinstance(stage, FileSource) for file in stage.files]
     title = _title(files) if files else "dataset"
-    with dataset._run() as run, late_bar("Reading", lambda: None, progress) as advance:
-        blocks = _blocks(serialized or rows._stage, run, advance)
+    with running(dataset) as run, late_bar("Reading", lambda: None, progress) as advance:
+        blocks = _blocks(serialized or stage_of(rows), run, advance)
         if serialized:
             records = RecordMeasure(map(Records.of, blocks), run.session.workers)
             found = _of_records(records, title, cuts, batch_size)
@@ -122,8 +122,8 @@ def _serialized(stage: Stage) -> Stage | None:
 
 
 def _blocks(stage: Stage, run: Run, advance: Any) -> Iterator[LoadedBlock]:
-    for chunk in load_in_order(run.pull(stage, None), run):
-        blocks: Iterable[LoadedBlock] = [block := loaded(chunk)]
+    for block in blocks_of(stage, run):
+        blocks: Iterable[LoadedBlock] = [block]
         if stage.yields_batches(run):  # Of a flat_map, this shows only while it runs.
             blocks = map(Unbatch(stage).rows_of, block.elements())
         for rows in blocks:
