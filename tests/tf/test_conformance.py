@@ -12,8 +12,8 @@ CONFORMANCE = Path(__file__).resolve().parents[2] / "conformance"
 RUNNER = runpy.run_path(str(CONFORMANCE / "run.py"))
 WARNINGS = {
     "cases": "ignore::seqfeed.DataWarning",
-    "more_data": "ignore::seqfeed.DataWarning",
-    "more_ops": "error",
+    "input_pipelines": "ignore::seqfeed.DataWarning",
+    "operations": "error",
 }
 CASES, EXPECTED, IMPROVED = {}, {}, {}
 for folder in WARNINGS:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import seqfeed.tf as tf
 from seqfeed.tf._tracing.traced_function import Traced, as_element, join_elements, split_elements
 
-CASES = runpy.run_path(str(Path(__file__).parents[2] / "conformance" / "more_ops" / "in_map.py"))
+CASES = runpy.run_path(str(Path(__file__).parents[2] / "conformance" / "operations" / "in_map.py"))
 SPECS = {key: tf.TensorSpec(*parts) for key, parts in CASES["SIGNATURE"].items()}
 TABLE = CASES["table"](tf)
 WORDS = np.array([b"", b"a", b"b", b"7", b"-1", b"A b", b" c  d ", b"a\0", "é,1".encode()], object)
