@@ -9,14 +9,12 @@ import importlib.util
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import takewhile
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from seqfeed.pipeline.fingerprint import provenance
+from seqfeed.pipeline.fingerprint.variable_uses import Mention, instructions, mentions, nested
 
-_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _ABSENT = ("absent",)
 _NESTED = 0x10  # The flag of code that was defined inside a function.
 
@@ -34,14 +32,6 @@ def behaviour(code: CodeType) -> list[Any]:
     return [steps, counts, names, code.co_flags & ~_NESTED, code.co_exceptiontable]
 
 
-class _Read(NamedTuple):
-    """A variable, with the attributes that are then taken from it: `config.text.width`."""
-
-    is_global: bool
-    name: str
-    attributes: tuple[str, ...]
-
-
 class _Import(NamedTuple):
     variable: str
     module: str
@@ -50,21 +40,12 @@ class _Import(NamedTuple):
     is_from: bool
 
 
-class _Mentions(NamedTuple):
-    reads: list[_Read]
-    imports: list[_Import]
-    texts: list[str]
-
-
 @functools.lru_cache(maxsize=1024)
-def _mentions(code: CodeType) -> _Mentions:
-    """Return what the code, and any code nested in it, mentions."""
-    found = _Mentions([], [], [])
-    steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-    importing, cells = None, code.co_cellvars + code.co_freevars
+def _imports(code: CodeType) -> list[_Import]:
+    """Return the imports in the code, and in any code nested in it."""
+    found, importing = [], None
+    steps = [step for each in nested(code) for step in instructions(each)]
     for at, each in enumerate(steps):
-        # From Python 3.13, one instruction can stand for two.
-        names = each.argval if isinstance(each.argval, tuple) else (each.argval,)
         if each.opname == "IMPORT_NAME":
             level, wanted = steps[at - 2].argval, steps[at - 1].argval
             importing = _Import("", each.argval, level, (), wanted is not None)
@@ -72,25 +53,9 @@ def _mentions(code: CodeType) -> _Mentions:
             before = () if importing.is_from else importing.taken
             importing = importing._replace(taken=(*before, each.argval))
         elif importing and each.opname.startswith("STORE_"):
-            found.imports.append(importing._replace(variable=names[0]))
+            name = each.argval[0] if isinstance(each.argval, tuple) else each.argval
+            found.append(importing._replace(variable=name))
             importing = importing if steps[at + 1].opname == "IMPORT_FROM" else None
-        is_global = each.opname in _GLOBAL_LOADS
-        is_cell = each.opname.startswith("LOAD_") and each.opname.endswith("DEREF")
-        # A cell is loaded as a local only to be handed to nested code, which has its own reads.
-        is_local = "LOAD_FAST" in each.opname and names[-1] not in cells
-        if not (is_global or is_cell or is_local):
-            continue
-        following = (steps[later] for later in range(at + 1, len(steps)))
-        attributes = takewhile(lambda step: step.opname in _ATTRIBUTE_LOADS, following)
-        found.reads.append(_Read(is_global, names[-1], tuple(a.argval for a in attributes)))
-        if each.opname.startswith("LOAD_"):
-            found.reads.extend(_Read(False, name, ()) for name in names[:-1])
-    for constant in code.co_consts:
-        if isinstance(constant, str):
-            found.texts.append(constant)
-        elif isinstance(constant, CodeType):
-            for ours, nested in zip(found, _mentions(constant), strict=True):
-                ours.extend(nested)  # type: ignore[attr-defined]
     return found
 
 
@@ -115,12 +80,11 @@ def outer_values(function: FunctionType) -> dict[str, Any]:
     Of the user's own modules only the attributes that it names are taken, unless it uses the
     module in some other way.
     """
-    reads, imports, texts = _mentions(function.__code__)
-    variables, cells = function.__globals__, closure(function)
-    reads = list(dict.fromkeys(reads))
+    code, variables, cells = function.__code__, function.__globals__, closure(function)
+    reads = [each for each in mentions(code) if not each.bound]
     found: dict[str, Any] = {}
 
-    def add(noun: str, name: str, value: Any, uses: list[_Read]) -> None:
+    def add(noun: str, name: str, value: Any, uses: list[Mention]) -> None:
         for attributes in [use.attributes for use in uses if use.name == name] or [()]:
             path, reached = _followed(value, attributes)
             found[f"{noun} {'.'.join((name, *path))!r}"] = reached
@@ -131,7 +95,7 @@ def outer_values(function: FunctionType) -> dict[str, Any]:
             add("global", read.name, variables[read.name], [read])
     for name, value in cells.items():
         add("variable", name, value, [read for read in reads if not read.is_global])
-    for each in imports:
+    for each in _imports(code):
         source = ".".join((each.module, *each.taken))
         add(f"import of {source} as", each.variable, _imported(each, variables), reads)
 
@@ -139,7 +103,8 @@ def outer_values(function: FunctionType) -> dict[str, Any]:
     if spelt & {("globals",), ("eval",), ("exec",), ("sys", "modules")}:
         found |= {f"global {name!r}": value for name, value in namespace(variables).items()}
     if any({"environ", "getenv"} & {read.name, *read.attributes} for read in reads):
-        named = [*texts, *(value for value in found.values() if isinstance(value, str))]
+        constants = [value for each in nested(code) for value in each.co_consts]
+        named = [value for value in (*constants, *found.values()) if isinstance(value, str)]
         found["environment"] = {name: os.environ[name] for name in named if name in set(os.environ)}
     return found
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.pipeline.fingerprint.variable_uses import Use, nested, uses
 from seqfeed.tf._tracing.graph import state
-from seqfeed.tf._tracing.variable_uses import Use, names_in, uses
 
 _WHOLE = Use(whole=True)
 _ATOMS = frozenset([int, float, bool, str, bytes, type(None)])
@@ -201,7 +201,7 @@ class _Copier:
         if not users and not function.__closure__:  # Else it may wrap one of the user's.
             return function
         used = uses(code) if users else {}
-        self.names.update(names_in(code) if users else ())
+        self.names.update(name for each in nested(code) if users for name in each.co_names)
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         names = _Globals({k: v for k, v in real.items() if k.startswith("__")} if users else {})
         names.real, late = real, not users
