@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from seqfeed.storage.files import File
 from seqfeed.tf._data import files, functions
 from seqfeed.tf._data.dataset import Dataset
 from seqfeed.tf._ops.codecs import decode_csv
+from seqfeed.tf._ops.csv_syntax import CsvSyntax
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import DType
 
@@ -34,27 +34,19 @@ class _CsvRecords(files.Divided):
         return {"delimiter": self.delimiter, "quoted": self.quoted, "header": self.header}
 
     def records(self, file: File) -> Iterator[Block]:
-        # Only a quote that begins a field can hide a line end. A last CR may yet be half a CRLF.
-        mark = re.escape(self.delimiter)
-        plain = rb"[^\r\n%b]*+" % mark
-        field = rb'(?:"(?:[^"]|"")*+"|(?!"))' + plain if self.quoted else plain
-        record = re.compile(rb"(%b(?:%b%b)*+)(?:\r\n|\n|\r(?=.))" % (field, mark, field), re.S)
+        syntax = CsvSyntax(self.delimiter, self.quoted)
         held, unwanted = b"", int(self.header)
         with closing(file.open()) as reader:
             for piece in compression.pieces(reader, self.codec):
                 if isinstance(piece, Break):
                     raise DamageError(piece.cause, path=file.path)
-                held, found, start = held + piece.data.tobytes(), [], 0
-                while match := record.match(held, start):
-                    found.append(match[1])
-                    start = match.end()
-                held, kept = held[start:], found[unwanted:]
-                unwanted = 0 if found else unwanted
+                found, held = syntax.records(held + piece.data.tobytes())
+                kept, unwanted = found[unwanted:], 0 if found else unwanted
                 yield Columns(Strings.from_list(kept), len(kept))
                 if len(held) > limits.record_bytes:
                     cause = f"a record exceeds seqfeed.limits.record_bytes = {limits.record_bytes}"
                     raise LimitError(cause, path=file.path)
-        if held and not record.fullmatch(held + b"\n"):
+        if held and syntax.records(held + b"\n")[1]:
             raise DataError("the file ends within a quoted field", path=file.path)
         if held and not unwanted:
             yield Columns(Strings.from_list([held.removesuffix(b"\r")]), 1)

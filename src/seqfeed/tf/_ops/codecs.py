@@ -6,7 +6,6 @@ import base64
 import binascii
 import functools
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from seqfeed import limits
 from seqfeed.arrays import Ragged, Strings
 from seqfeed.arrays.strings import stored
+from seqfeed.tf._ops.csv_syntax import CsvSyntax
 from seqfeed.tf._ops.strings import each_string, number_parser, text, text_operand
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import known, param, tensor
@@ -71,30 +71,6 @@ def decode_raw(
     return dense("decode_raw", kernel, [x], dtype, static, lift, [length])
 
 
-def _field_splitter(delimiter: bytes, quotes: bool) -> Any:
-    gap = re.escape(delimiter)
-    field = re.compile(rb'(?:"((?:[^"]|"")*+)"|([^"\r\n%s]*))(%s|\Z)' % (gap, gap))
-    unusual = re.compile(rb'["\r\n]' if quotes else rb"[\r\n]").search
-
-    def fields(line: bytes) -> list[bytes]:
-        if not unusual(line):
-            return line.split(delimiter) if line else []
-        found, at = [], 0
-        while True:
-            while line[at : at + 1] in (b"\r", b"\n"):
-                at += 1
-            if not quotes or not (match := field.match(line, at)):
-                raise InvalidArgumentError(
-                    f"a quote or line break is out of place in {line[:100]!r}"
-                )
-            found.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))
-            at = match.end()
-            if not match[3]:
-                return found
-
-    return fields
-
-
 def _default(value: Any) -> Tensor:
     if isinstance(value, DType):
         return Tensor(np.empty(0, value.numpy))
@@ -128,7 +104,7 @@ def decode_csv(
         raise ValueError("select_cols and record_defaults must be equally long")
     if len(text(field_delim)) != 1:
         raise InvalidArgumentError("field_delim must be a single byte")
-    fields, absent = _field_splitter(text(field_delim), use_quote_delim), (b"", text(na_value))
+    fields, absent = CsvSyntax(text(field_delim), use_quote_delim).fields, (b"", text(na_value))
 
     def column(index: int, cells: Sequence[bytes]) -> Array:
         default, dtype = defaults[index]._array, defaults[index].dtype
