@@ -17,6 +17,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.features import storage
 from seqfeed.features.hashing import HashBuckets
+from seqfeed.features.ids import hash_unknown, outside
 from seqfeed.features.keys import Index, Keys, as_keys, distinct, kind
 from seqfeed.features.values import RowError, map_values, read_values
 from seqfeed.pipeline.fingerprint.value_parts import attributes
@@ -131,8 +132,7 @@ class Vocabulary:
         ids = self._index.find(keys)
         ids += self.first_id  # This turns -1 into the last id for unknown values.
         if self.oov_buckets > 1:
-            unknown = np.flatnonzero(ids < self.first_id)
-            ids[unknown] = HashBuckets(self.oov_buckets, first_id=1)(keys[unknown])
+            hash_unknown(ids, ids < self.first_id, keys, HashBuckets(self.oov_buckets, first_id=1))
         return ids
 
     def lookup(self, ids: Any, *, default: Any = None) -> Any:
@@ -205,7 +205,7 @@ def checked_ids(flat: Any, count: int) -> Ints:
             f"ids must be integers, not {'strings' if flat.dtype == object else flat.dtype}"
         )
     ids = np.asarray(flat, np.int64)
-    wrong = np.flatnonzero((ids < 0) | (ids >= count))
+    wrong = np.flatnonzero(outside(ids, count))
     if len(wrong):
         at = int(wrong[0])
         raise RowError(f"ids run from 0 to {count - 1}, but one is {flat[at]}", record=at)

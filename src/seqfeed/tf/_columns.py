@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqfeed.features import HashBuckets
+from seqfeed.features.ids import hash_unknown, or_default
 from seqfeed.features.keys import Index
 from seqfeed.tf import io
 from seqfeed.tf._tensors.dtypes import DType, string
@@ -147,10 +148,8 @@ class IdentityCategoricalColumn(KeyedColumn):
     default_value: int | None = None
 
     def _to_ids(self, values: Array) -> Array:
-        ids = values.astype(np.int64)
-        if self.default_value is not None:
-            ids[(ids < 0) | (ids >= self.num_buckets)] = self.default_value
-        return ids
+        ids, default = values.astype(np.int64), self.default_value
+        return ids if default is None else or_default(ids, self.num_buckets, default)
 
 
 class HashedCategoricalColumn(KeyedColumn):
@@ -166,13 +165,10 @@ class VocabularyCategoricalColumn(KeyedColumn):
 
     def _to_ids(self, values: Array) -> Array:
         ids = self._index.find(values)
-        unknown = ids < 0
-        if self.num_oov_buckets:
-            buckets = HashBuckets(self.num_oov_buckets, first_id=len(self._index))
-            ids[unknown] = buckets(values[unknown])
-        else:
-            ids[unknown] = self.default_value
-        return ids
+        if not self.num_oov_buckets:
+            return np.where(ids < 0, self.default_value, ids)
+        buckets = HashBuckets(self.num_oov_buckets, first_id=len(self._index))
+        return hash_unknown(ids, ids < 0, values, buckets)
 
 
 class BucketizedColumn(CategoricalColumn):

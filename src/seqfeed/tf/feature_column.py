@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from seqfeed.arguments import whole
 from seqfeed.arrays import Strings
 from seqfeed.features import storage
+from seqfeed.features.ids import are_boundaries
 from seqfeed.features.keys import as_keys
 from seqfeed.tf import _columns
 from seqfeed.tf._columns import CategoricalColumn, EmbeddingColumn, KeyedColumn, NumericColumn
@@ -72,7 +72,7 @@ def bucketized_column(source_column: NumericColumn, boundaries: Any) -> Categori
     if len(source_column.shape) != 1:
         raise ValueError(f"source_column must have one dimension, not {source_column.shape}")
     edges = tuple(boundaries)
-    if not edges or not all(a < b for a, b in pairwise(edges)):
+    if not are_boundaries(edges):
         raise ValueError(f"boundaries must be a sorted list without repeats, not {boundaries}")
     return _columns.BucketizedColumn(source_column, edges)
 

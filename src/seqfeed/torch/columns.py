@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import pairwise
 from typing import Any, get_args
 
 import torch
@@ -18,6 +17,7 @@ from torch import Tensor
 
 from seqfeed.arguments import one_of, whole
 from seqfeed.features import Vocabulary
+from seqfeed.features.ids import are_boundaries, or_default, outside
 from seqfeed.torch.masks import refuse
 from seqfeed.torch.pooling import Combiner
 from seqfeed.torch.rows import Rows
@@ -92,8 +92,8 @@ class Identity(_Source):
     def ids(self, rows: Rows) -> Tensor:
         if self.default is None:
             return _checked_ids(rows, self.size, "Raise the column's size, or set its default")
-        ids = _integers(rows)
-        return torch.where((ids < 0) | (ids >= self.size), self.default, ids)
+        ids: Tensor = or_default(_integers(rows), self.size, self.default)
+        return ids
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,7 @@ class Bucketized(_Source):
     def __post_init__(self) -> None:
         super().__post_init__()
         edges = tuple(int(x) if hasattr(x, "__index__") else float(x) for x in self.boundaries)
-        if (
-            not edges
-            or not all(map(math.isfinite, edges))
-            or any(a >= b for a, b in pairwise(edges))
-        ):
+        if not are_boundaries(edges) or not all(map(math.isfinite, edges)):
             raise ValueError(f"boundaries should be finite and rise strictly, not {list(edges)}")
         self._set(boundaries=edges)
 
@@ -285,7 +281,7 @@ def _integers(rows: Rows) -> Tensor:
 
 def _checked_ids(rows: Rows, size: int, advice: str) -> Tensor:
     ids = _integers(rows)
-    wrong = (ids < 0) | (ids >= size)
+    wrong = outside(ids, size)
     wanted = f"the ids of {rows.key!r} should be from 0 to {size - 1}"
     refuse(
         wrong if rows.present is None else wrong & rows.present,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays.columns import take_rows
 from seqfeed.features import HashBuckets
+from seqfeed.features.ids import hash_unknown
 from seqfeed.features.keys import Index, as_keys, distinct
 from seqfeed.tf import errors
 from seqfeed.tf._ops.strings import number_parser, on_buffer, text
@@ -192,9 +192,7 @@ class StaticVocabularyTable(_Table):
 
     def _find(self, keys: Any) -> Array:
         ids = self._known._find(keys)
-        if len(unknown := np.flatnonzero(ids == -1)):
-            ids[unknown] = self._buckets(take_rows(keys, unknown))
-        return ids
+        return hash_unknown(ids, ids == -1, keys, self._buckets)
 
     def size(self, name: str | None = None) -> Tensor:
         return tensor(len(self._buckets), int64)
