@@ -16,11 +16,11 @@ from seqfeed.tf._tensors.columns import column_of, elements
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import DType, int64, require_kind, string
 from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.ragged_tensor import operand, ragged_rank_of, ragged_spec
 from seqfeed.tf._tensors.rows import deepened
 from seqfeed.tf._tensors.specs import spec_of
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.operation import emit
 
 
 class Tokenizer:

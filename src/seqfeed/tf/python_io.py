@@ -1,11 +1,11 @@
 """`tf.python_io`, which TensorFlow 2 removed."""
 
 # ruff: noqa: F401
+from seqfeed.tf._data.readers import tf_record_iterator
 from seqfeed.tf._io.writer import (
     TFRecordCompressionType,
     TFRecordOptions,
     TFRecordWriter,
-    tf_record_iterator,
 )
 from seqfeed.tf._missing_names import lacking as _lacking
 

@@ -18,17 +18,17 @@ from seqfeed.pipeline.stages import batch as batching
 from seqfeed.tf import nest
 from seqfeed.tf._data.blocks import SpecColumns, columns_of, each_leaf
 from seqfeed.tf._data.functions import Map
-from seqfeed.tf._data.grouping import grouped, padded
 from seqfeed.tf._data.passes import Eager
 from seqfeed.tf._data.plan import UNKNOWN, DatasetSpec, Plan, UnseenSpec, whole
+from seqfeed.tf._io.grouping import grouped, padded
 from seqfeed.tf._tensors.columns import column_of, unbatched
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import as_dtype
+from seqfeed.tf._tensors.operation import is_symbolic
 from seqfeed.tf._tensors.rows import deepened
 from seqfeed.tf._tensors.shapes import TensorShape
 from seqfeed.tf._tensors.specs import RaggedTensorSpec, ShapedSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.operation import is_symbolic
 
 
 @dataclass(frozen=True, eq=False)

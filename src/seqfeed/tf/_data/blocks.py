@@ -17,7 +17,7 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.map import Apply
 from seqfeed.tf import nest
-from seqfeed.tf._data.record_columns import Unmoved
+from seqfeed.tf._io.record_columns import Unmoved
 from seqfeed.tf._tensors.columns import conformed, join_elements, split_elements
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.layout import depth

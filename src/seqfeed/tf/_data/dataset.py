@@ -41,8 +41,9 @@ from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._missing_names import lacking
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import int64
+from seqfeed.tf._tensors.graph import state
+from seqfeed.tf._tensors.specs import VALUE_TYPES
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.graph import state
 from seqfeed.tf.errors import InvalidArgumentError
 
 Name = str | None
@@ -384,3 +385,6 @@ class Dataset(Described):
 
     def __getattr__(self, name: str) -> Any:
         return lacking("tf.data.Dataset")(name)
+
+
+VALUE_TYPES[DatasetSpec] = Dataset

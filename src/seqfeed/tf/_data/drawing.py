@@ -12,7 +12,7 @@ from seqfeed.pipeline.engine.seeds import Purpose, Seed, entropy
 from seqfeed.pipeline.stages import random_map
 from seqfeed.tf._data.passes import Turns
 from seqfeed.tf._ops import sampling
-from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tensors.graph import state
 
 DRAWS = frozenset(["seeded", "unseeded"])
 

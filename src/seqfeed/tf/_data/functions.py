@@ -42,8 +42,8 @@ from seqfeed.tf._ops.reshaping import ensure_shape
 from seqfeed.tf._tensors.chance import Chance, using, watching
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import bool_
+from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.specs import NoneTensorSpec, TensorSpec, is_dense, spec_of
-from seqfeed.tf._tracing.graph import state
 from seqfeed.tf._tracing.snapshot import Snapshot
 from seqfeed.tf._tracing.traced_function import Traced, as_element, symbolic_arguments
 from seqfeed.tf.errors import OpError

@@ -32,7 +32,7 @@ from seqfeed.tf._data.plan import (
     whole,
 )
 from seqfeed.tf._tensors.chance import Chance, note, using
-from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tracing.traced_function import _loose
 from seqfeed.workers import default_threads
 

@@ -10,10 +10,10 @@ from seqfeed.tf._data.plan import Plan, UnseenSpec
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._ops.sparse import to_dense
 from seqfeed.tf._tensors.convert import tensor
+from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import NoneTensorSpec, ShapedSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.graph import state
 from seqfeed.tf._tracing.traced_function import as_element
 from seqfeed.tf.errors import InvalidArgumentError, OutOfRangeError
 

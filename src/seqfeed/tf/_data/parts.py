@@ -20,7 +20,7 @@ from seqfeed.pipeline.stages import take_skip_repeat
 from seqfeed.pipeline.stages.shuffle import Buffer
 from seqfeed.tf._data.passes import Pass, Turns, forgives
 from seqfeed.tf._data.plan import Plan
-from seqfeed.tf._tracing.graph import state as tracing_state
+from seqfeed.tf._tensors.graph import state as tracing_state
 
 #: The buffer of a part whose elements are not those that the user gave a buffer size for.
 SLOTS = 1024

@@ -1,6 +1,6 @@
 """What a `tf.data.Dataset` is: a native stage, and what TensorFlow knows of its elements.
 
-The stage's blocks hold the columns that `_core.layout` prescribes for the spec.
+The stage's blocks hold the columns that `_tensors.layout` prescribes for the spec.
 """
 
 from __future__ import annotations
@@ -15,10 +15,10 @@ from seqfeed.pipeline.engine.seeds import Seed
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.tf import nest
 from seqfeed.tf._ops import sampling
+from seqfeed.tf._tensors.graph import state
+from seqfeed.tf._tensors.operation import is_symbolic
 from seqfeed.tf._tensors.shapes import TensorShape
-from seqfeed.tf._tensors.specs import TypeSpec
-from seqfeed.tf._tracing.graph import state
-from seqfeed.tf._tracing.operation import is_symbolic
+from seqfeed.tf._tensors.specs import VALUE_TYPES, TypeSpec
 from seqfeed.tf.errors import ShapeError
 
 AUTOTUNE = INFINITE = -1
@@ -51,9 +51,7 @@ def joined(plans: list[Plan], stage: Stage, spec: Any, size: int) -> Plan:
 
 
 def dataset(plan: Plan) -> Any:
-    from seqfeed.tf._data.dataset import Dataset
-
-    return Dataset(plan)
+    return VALUE_TYPES[DatasetSpec](plan)
 
 
 def plan_of(value: Any) -> Plan:
@@ -68,12 +66,6 @@ class DatasetSpec(TypeSpec):
 
     def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
         self.element_spec, self._shape = element_spec, TensorShape(dataset_shape)
-
-    @property
-    def value_type(self) -> type:
-        from seqfeed.tf._data.dataset import Dataset
-
-        return Dataset
 
     @staticmethod
     def from_value(value: Any) -> DatasetSpec:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from seqfeed.tf._data import files
 from seqfeed.tf._data.dataset import Dataset
+from seqfeed.tf._data.iterators import NumpyIterator
+from seqfeed.tf._io.failures import translating
+from seqfeed.tf._io.files import open_binary
+from seqfeed.tf._io.writer import TFRecordOptions
 
 
 class TFRecordDataset(Dataset):
@@ -57,3 +62,11 @@ class FixedLengthRecordDataset(Dataset):
         super().__init__(
             files.fixed_length_files(filenames, *sizes, compression_type, num_parallel_reads)
         )
+
+
+def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
+    """Return the records of one file, as bytes."""
+    compression = TFRecordOptions.get_compression_type_string(options)
+    with translating():
+        open_binary(path, "rb").close()
+    return NumpyIterator(files.record_files(path, compression, None))

@@ -12,11 +12,11 @@ from seqfeed.tf._io.features import RaggedFeature, SparseFeature
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._tensors import rows as row_math
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, ragged_spec
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import SparseTensorSpec
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import ShapeError
 
 #: Asks for a key to be decoded, and returns its place among the decoded values.

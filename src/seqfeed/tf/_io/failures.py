@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from seqfeed.errors import DamageError, DataError, LimitError
 from seqfeed.tf import errors
-from seqfeed.tf._tracing.graph import Unliftable, state
+from seqfeed.tf._tensors.graph import Unliftable, state
 
 _REPORTED_AS: list[tuple[type[Exception], type[errors.OpError]]] = [
     (DamageError, errors.DataLossError),

@@ -20,9 +20,9 @@ from seqfeed.tf import errors
 from seqfeed.tf._io.failures import translating
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import string
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.operation import emit
 
 
 def path_text(path: Any) -> str:

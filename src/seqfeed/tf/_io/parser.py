@@ -13,14 +13,14 @@ from seqfeed.arrays import Strings
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Feature, Fixed, Seq
-from seqfeed.tf._data.grouping import grouped, padded
-from seqfeed.tf._data.record_columns import as_records
 from seqfeed.tf._io.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     RaggedFeature,
     VarLenFeature,
 )
+from seqfeed.tf._io.grouping import grouped, padded
+from seqfeed.tf._io.record_columns import as_records
 from seqfeed.tf._tensors.columns import ahead, elements
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, float32, int64, string

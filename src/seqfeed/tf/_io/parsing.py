@@ -23,9 +23,9 @@ from seqfeed.tf._io.parser import Field, Parser, field_for
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import int64, string
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.specs import TensorSpec, is_dense
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import ShapeError
 
 _MOST_PLANS = 256

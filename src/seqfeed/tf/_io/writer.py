@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,11 +13,9 @@ from seqfeed.records.frame_writer import FrameWriter
 from seqfeed.storage.compression import Codec
 from seqfeed.storage.files import File
 from seqfeed.storage.outputs import naming
-from seqfeed.tf._data.files import record_files
-from seqfeed.tf._data.iterators import NumpyIterator
-from seqfeed.tf._data.record_columns import as_records
 from seqfeed.tf._io.failures import translating
 from seqfeed.tf._io.files import open_binary, path_text
+from seqfeed.tf._io.record_columns import as_records
 from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import FailedPreconditionError
 
@@ -137,11 +134,3 @@ def _as_bytes(record: Any) -> bytes:
             f"a record is bytes, not {type(record).__name__}; a message has SerializeToString()"
         )
     return bytes(value)
-
-
-def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
-    """Return the records of one file, as bytes."""
-    compression = TFRecordOptions.get_compression_type_string(options)
-    with translating():
-        open_binary(path, "rb").close()
-    return NumpyIterator(record_files(path, compression, None))

@@ -14,11 +14,11 @@ import numpy as np
 from seqfeed.tf import errors, nest
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, string
+from seqfeed.tf._tensors.graph import recording, state
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.ragged_tensor import operand
 from seqfeed.tf._tensors.specs import TensorSpec, TypeSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor, Value
-from seqfeed.tf._tracing.graph import recording, state
-from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf._tracing.snapshot import unfixed
 
 _REPORTED_AS: list[tuple[Any, type[errors.OpError]]] = [

@@ -15,10 +15,10 @@ from seqfeed.tf._ops.reductions import reduce_all
 from seqfeed.tf._ops.reshaping import rank as rank_of
 from seqfeed.tf._tensors.convert import integers, matching, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, require_kind, string
+from seqfeed.tf._tensors.operation import dense, emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
-from seqfeed.tf._tracing.operation import dense, emit
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 

@@ -19,10 +19,10 @@ from seqfeed.tf._ops.strings import each_string, number_parser, text, text_opera
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import known, param, tensor
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, require_kind, string
+from seqfeed.tf._tensors.lifting import batchwise, depth_of
+from seqfeed.tf._tensors.operation import Call, dense, dims, emit
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.lifting import batchwise, depth_of
-from seqfeed.tf._tracing.operation import Call, dense, dims, emit
 from seqfeed.tf.errors import InvalidArgumentError
 
 

@@ -16,12 +16,12 @@ from seqfeed.tf._tensors.chance import for_rows
 from seqfeed.tf._tensors.columns import batched, column_of, conformed
 from seqfeed.tf._tensors.convert import pack, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, bool_, require_kind
+from seqfeed.tf._tensors.graph import Graph, Symbol, give_up, recording, state
+from seqfeed.tf._tensors.operation import emit, is_symbolic, value_of
 from seqfeed.tf._tensors.ragged_tensor import operand, row_count
 from seqfeed.tf._tensors.rows import rows
 from seqfeed.tf._tensors.specs import RaggedTensorSpec, TensorSpec, TypeSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.graph import Graph, Symbol, give_up, recording, state
-from seqfeed.tf._tracing.operation import emit, is_symbolic, value_of
 from seqfeed.tf._tracing.replay import Program
 from seqfeed.tf._tracing.traced_function import Traced, common_specs, symbolic_arguments
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, ShapeError

@@ -14,12 +14,12 @@ from seqfeed.tf._ops.reshaping import ensure_shape, reshape
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import integers, known, matching, param, partial, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, require_kind
+from seqfeed.tf._tensors.lifting import batchwise, valuewise
+from seqfeed.tf._tensors.operation import dense, dims
 from seqfeed.tf._tensors.ragged_tensor import operand
 from seqfeed.tf._tensors.shapes import Dims, inserted
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
 from seqfeed.tf._tracing import sequences
-from seqfeed.tf._tracing.lifting import batchwise, valuewise
-from seqfeed.tf._tracing.operation import dense, dims
 from seqfeed.tf.errors import ShapeError
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import matching, tensor
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, bool_, require_kind
+from seqfeed.tf._tensors.lifting import broadcasting, valuewise
+from seqfeed.tf._tensors.operation import compute, dense, dims
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._tensors.rows import aligned_values
 from seqfeed.tf._tensors.shapes import broadcast
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.lifting import broadcasting, valuewise
-from seqfeed.tf._tracing.operation import compute, dense, dims
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, UnimplementedError
 
 Kernel = Callable[..., Any]

@@ -11,13 +11,13 @@ import numpy as np
 from seqfeed.tf._ops.selection import boolean_mask
 from seqfeed.tf._tensors.convert import integers, param, partial, tensor
 from seqfeed.tf._tensors.dtypes import bool_
+from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.operation import compute, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._tensors.rows import as_column, as_tensor, row_range, take_rows, with_lengths
 from seqfeed.tf._tensors.shapes import Dims
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing import sequences
-from seqfeed.tf._tracing.lifting import batchwise
-from seqfeed.tf._tracing.operation import compute, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 Key = tuple[Any, ...]

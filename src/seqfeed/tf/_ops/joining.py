@@ -22,13 +22,13 @@ from seqfeed.tf._tensors.convert import (
     shifted,
     tensor,
 )
+from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.operation import UnknownRank, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_rank_of, ragged_spec
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, merge, positive_axis, product, replaced
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
 from seqfeed.tf._tracing import sequences
-from seqfeed.tf._tracing.lifting import batchwise
-from seqfeed.tf._tracing.operation import UnknownRank, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf.errors import ShapeError
 
 

@@ -12,10 +12,10 @@ from seqfeed.tf._ops.reductions import reduce_max, reduce_mean, reduce_sum, redu
 from seqfeed.tf._ops.reshaping import expand_dims, squeeze
 from seqfeed.tf._tensors.convert import matching, param, shifted, tensor
 from seqfeed.tf._tensors.dtypes import require_kind
+from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.operation import dense, dims
 from seqfeed.tf._tensors.shapes import Dims, broadcast, merge
 from seqfeed.tf._tensors.tensor import Array
-from seqfeed.tf._tracing.lifting import batchwise
-from seqfeed.tf._tracing.operation import dense, dims
 from seqfeed.tf.errors import ShapeError
 
 

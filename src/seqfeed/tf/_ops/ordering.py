@@ -10,13 +10,13 @@ from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops.elementwise import cast, clip_by_value, each_value, floor
 from seqfeed.tf._tensors.convert import known, matching, param, shifted, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, float64, int32, require_kind
+from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.operation import dense, dims, emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
 from seqfeed.tf._tensors.shapes import Dims, merge, replaced
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.lifting import batchwise
-from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 

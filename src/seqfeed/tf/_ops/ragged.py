@@ -17,13 +17,13 @@ from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.columns import padded
 from seqfeed.tf._tensors.convert import partial, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
+from seqfeed.tf._tensors.lifting import unchanged
+from seqfeed.tf._tensors.operation import dense, dims, emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec
 from seqfeed.tf._tensors.shapes import TensorShape, positive_axis, product
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor, bounding_shape, coordinates
 from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.lifting import unchanged
-from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 

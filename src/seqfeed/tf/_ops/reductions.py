@@ -15,13 +15,13 @@ from seqfeed.tf._ops.reshaping import expand_dims
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import integers, known, param, shifted, tensor
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, int64, require_kind
+from seqfeed.tf._tensors.lifting import batchwise, rowwise
+from seqfeed.tf._tensors.operation import dense, dims, emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, row_count
 from seqfeed.tf._tensors.rows import rows, with_lengths
 from seqfeed.tf._tensors.shapes import Dims, merge, positive_axis, replaced
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing import sequences
-from seqfeed.tf._tracing.lifting import batchwise, rowwise
-from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 # Takes values, the segment of each and the number of segments; gives a value for each segment.

@@ -10,6 +10,9 @@ import numpy as np
 from seqfeed.tf._ops.elementwise import cast
 from seqfeed.tf._tensors.convert import integers, known, param, partial, shifted, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, int32, require_kind
+from seqfeed.tf._tensors.graph import state
+from seqfeed.tf._tensors.lifting import batchwise, rowwise
+from seqfeed.tf._tensors.operation import dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, row_count
 from seqfeed.tf._tensors.rows import with_lengths
 from seqfeed.tf._tensors.shapes import (
@@ -26,9 +29,6 @@ from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing import sequences
-from seqfeed.tf._tracing.graph import state
-from seqfeed.tf._tracing.lifting import batchwise, rowwise
-from seqfeed.tf._tracing.operation import dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf.errors import ShapeError
 
 

@@ -30,12 +30,12 @@ from seqfeed.tf._tensors.dtypes import (
     require_kind,
     uint64,
 )
+from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.lifting import constant_params, in_arrays
+from seqfeed.tf._tensors.operation import Call, dense
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.graph import state
-from seqfeed.tf._tracing.lifting import constant_params, in_arrays
-from seqfeed.tf._tracing.operation import Call, dense
 from seqfeed.tf._tracing.snapshot import DRAWING
 from seqfeed.tf.errors import InvalidArgumentError
 

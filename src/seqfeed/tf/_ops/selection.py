@@ -12,6 +12,8 @@ from seqfeed.tf._ops.elementwise import select
 from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.convert import integers, matching, param, partial, shifted, tensor
 from seqfeed.tf._tensors.dtypes import int64, require_kind
+from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.operation import dense, dims, emit
 from seqfeed.tf._tensors.ragged_tensor import (
     RaggedTensor,
     operand,
@@ -22,8 +24,6 @@ from seqfeed.tf._tensors.ragged_tensor import (
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, merge, positive_axis, replaced
 from seqfeed.tf._tensors.tensor import Array, Tensor
 from seqfeed.tf._tracing import sequences
-from seqfeed.tf._tracing.lifting import batchwise
-from seqfeed.tf._tracing.operation import dense, dims, emit
 from seqfeed.tf.errors import ShapeError
 
 

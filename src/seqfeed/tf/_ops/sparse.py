@@ -14,12 +14,12 @@ from seqfeed.tf._ops.creation import ones_like
 from seqfeed.tf._tensors.columns import padded
 from seqfeed.tf._tensors.convert import integers, matching, partial, tensor
 from seqfeed.tf._tensors.dtypes import bool_, int64
+from seqfeed.tf._tensors.lifting import unchanged
+from seqfeed.tf._tensors.operation import dims, emit, numpy_errors
 from seqfeed.tf._tensors.shapes import inserted, merge, positive_axis, replaced, reshaped
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.lifting import unchanged
-from seqfeed.tf._tracing.operation import dims, emit, numpy_errors
 from seqfeed.tf.errors import ShapeError
 
 # The kinds of dtype for which a default of each Python type is valid without being converted.

@@ -17,10 +17,10 @@ from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.convert import integers
 from seqfeed.tf._tensors.dtypes import DType, int32, require_kind, string
 from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.lifting import depth_of
+from seqfeed.tf._tensors.operation import Call, emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.lifting import depth_of
-from seqfeed.tf._tracing.operation import Call, emit
 from seqfeed.tf.errors import InvalidArgumentError
 
 _CODECS = {"UTF-8": "utf-8", "UTF-16-BE": "utf-16-be", "UTF-32-BE": "utf-32-be"}

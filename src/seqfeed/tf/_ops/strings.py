@@ -27,12 +27,12 @@ from seqfeed.tf._tensors.dtypes import (
     require_kind,
     string,
 )
+from seqfeed.tf._tensors.lifting import on_values
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand
 from seqfeed.tf._tensors.shapes import merge
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.lifting import on_values
-from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 _LEADING_BYTE = re.compile(rb"[^\x80-\xbf]")

@@ -1,1 +1,1 @@
-"""Tensors, their types, and the engine that traces a function and replays it on blocks."""
+"""Eager and symbolic tensors, their columns, and how an operation on them is recorded."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tensors.graph import state
 
 T = TypeVar("T")
 

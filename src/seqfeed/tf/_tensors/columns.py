@@ -18,7 +18,9 @@ from seqfeed.errors import DataError
 from seqfeed.tf import nest
 from seqfeed.tf._tensors import rows as row_math
 from seqfeed.tf._tensors.dtypes import DType
+from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.precomputed import Origin
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import (
@@ -29,8 +31,6 @@ from seqfeed.tf._tensors.specs import (
     spec_of,
 )
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.graph import state
-from seqfeed.tf._tracing.precomputed import Origin
 from seqfeed.tf.errors import DTypeError, OpError, ShapeError
 
 # Rows with fewer strings than this are quicker to unpack together than to slice in their buffer.

@@ -13,10 +13,10 @@ import numpy as np
 from seqfeed.arrays import Strings
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, as_dtype
+from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.operation import UnknownRank, dense, dims, is_symbolic
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, inserted, merge
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
-from seqfeed.tf._tracing.lifting import batchwise
-from seqfeed.tf._tracing.operation import UnknownRank, dense, dims, is_symbolic
 from seqfeed.tf.errors import DTypeError, ShapeError
 
 _SEQUENCES = (list, tuple, range, TensorShape)

@@ -11,11 +11,11 @@ import numpy as np
 from seqfeed.arrays.offsets import from_lengths, row_ids
 from seqfeed.tf._tensors.convert import known, param, tensor
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, as_dtype, int64, require_kind
+from seqfeed.tf._tensors.lifting import innermost_values, with_innermost_values
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, positive_axis
-from seqfeed.tf._tensors.specs import RaggedTensorSpec, TensorSpec
+from seqfeed.tf._tensors.specs import VALUE_TYPES, RaggedTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
-from seqfeed.tf._tracing.lifting import innermost_values, with_innermost_values
-from seqfeed.tf._tracing.operation import VALUE_TYPES, emit
 from seqfeed.tf.errors import ShapeError
 
 

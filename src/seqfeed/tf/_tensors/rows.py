@@ -11,10 +11,10 @@ import numpy as np
 from seqfeed.arrays.columns import slice_rows
 from seqfeed.arrays.offsets import from_lengths, spans
 from seqfeed.arrays.ragged import Ragged, take
+from seqfeed.tf._tensors.operation import emit
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, ragged_rank_of, row_count
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.operation import emit
 from seqfeed.tf.errors import ShapeError
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from seqfeed.arrays.offsets import positions, row_ids
 from seqfeed.tf._tensors.convert import partial, tensor
 from seqfeed.tf._tensors.dtypes import int64
+from seqfeed.tf._tensors.lifting import innermost_values, packed_shape, with_innermost_values
+from seqfeed.tf._tensors.operation import UnknownRank, emit, value_of
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, row_count
 from seqfeed.tf._tensors.shapes import Dims
-from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec
+from seqfeed.tf._tensors.specs import VALUE_TYPES, SparseTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
-from seqfeed.tf._tracing.lifting import innermost_values, packed_shape, with_innermost_values
-from seqfeed.tf._tracing.operation import VALUE_TYPES, UnknownRank, emit, value_of
 from seqfeed.tf.errors import ShapeError
 
 

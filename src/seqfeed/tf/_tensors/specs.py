@@ -9,9 +9,17 @@ from seqfeed.tf._tensors.dtypes import DType, as_dtype, float32, int64
 from seqfeed.tf._tensors.shapes import TensorShape
 from seqfeed.tf.errors import ShapeError
 
+# The class of the values of each kind of spec. Each such class adds itself.
+VALUE_TYPES: dict[type, Any] = {}
+
 
 class TypeSpec:
     """The base of all specs. A value of any other subclass passes through untraced."""
+
+    @property
+    def value_type(self) -> Any:
+        kinds = [TensorSpec] if is_dense(self) else type(self).__mro__
+        return next((VALUE_TYPES[kind] for kind in kinds if kind in VALUE_TYPES), type(None))
 
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         return bool(self == spec_of(spec_or_value))
@@ -108,12 +116,6 @@ class TensorSpec(ShapedSpec):
         super().__init__(shape, dtype)
         self.name = name
 
-    @property
-    def value_type(self) -> type:
-        from seqfeed.tf._tensors.tensor import Tensor
-
-        return Tensor
-
     @classmethod
     def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
         return cls(tensor.shape, tensor.dtype, name)
@@ -136,12 +138,6 @@ class SparseTensorSpec(ShapedSpec):
     def __init__(self, shape: Any = None, dtype: Any = float32, *, packed: bool = False) -> None:
         super().__init__(shape, dtype)
         self.packed = packed
-
-    @property
-    def value_type(self) -> type:
-        from seqfeed.tf._tensors.sparse_tensor import SparseTensor
-
-        return SparseTensor
 
     def _unbatch(self) -> Self:
         # Each row keeps the width of the whole batch, which is no longer the smallest.
@@ -175,12 +171,6 @@ class RaggedTensorSpec(ShapedSpec):
             raise ValueError(f"ragged_rank ({ragged_rank}) must be less than the rank ({rank})")
         self.ragged_rank = ragged_rank
         self.row_splits_dtype = as_dtype(row_splits_dtype)
-
-    @property
-    def value_type(self) -> type:
-        from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
-
-        return TensorSpec(None).value_type if self.ragged_rank == 0 else RaggedTensor
 
     def _kind(self) -> tuple[Any, ...]:
         if self.ragged_rank == 0:

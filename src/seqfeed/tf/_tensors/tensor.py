@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, string
+from seqfeed.tf._tensors.graph import Symbol, decide, give_up
 from seqfeed.tf._tensors.shapes import Dims, TensorShape
-from seqfeed.tf._tensors.specs import TensorSpec
-from seqfeed.tf._tracing.graph import Symbol, decide, give_up
+from seqfeed.tf._tensors.specs import VALUE_TYPES, TensorSpec
 from seqfeed.tf.errors import DTypeError
 
 Array = np.ndarray[Any, Any]
@@ -187,6 +187,9 @@ class Tensor(Value):
             return f"<tf.Tensor 'symbolic' shape={self.shape} dtype={self.dtype.name}>"
         text = self._text(repr, format)
         return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={text}>"
+
+
+VALUE_TYPES[TensorSpec] = Tensor
 
 
 class Reference:

@@ -1,1 +1,1 @@
-"""Tracing a function once, and replaying it on blocks."""
+"""Tracing a user's function, and replaying what it did on blocks."""

@@ -11,10 +11,10 @@ from seqfeed.arrays.columns import take_rows
 from seqfeed.tf import nest
 from seqfeed.tf._tensors.chance import for_rows
 from seqfeed.tf._tensors.columns import column_of, elements
+from seqfeed.tf._tensors.graph import Effect, Graph, Node, Symbol, state
+from seqfeed.tf._tensors.operation import is_symbolic
 from seqfeed.tf._tensors.specs import spec_of
 from seqfeed.tf._tensors.tensor import Value
-from seqfeed.tf._tracing.graph import Effect, Graph, Node, Symbol, state
-from seqfeed.tf._tracing.operation import is_symbolic
 
 
 class Program:

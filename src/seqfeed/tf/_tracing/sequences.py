@@ -17,11 +17,9 @@ from seqfeed.arrays.ragged import as_ragged
 from seqfeed.arrays.steps import join_steps
 from seqfeed.arrays.strings import stored
 from seqfeed.errors import DataError
+from seqfeed.tf._tensors.graph import Block
 from seqfeed.tf._tensors.layout import depth
-from seqfeed.tf._tensors.shapes import product
-from seqfeed.tf._tensors.tensor import Array
-from seqfeed.tf._tracing.graph import Block
-from seqfeed.tf._tracing.lifting import (
+from seqfeed.tf._tensors.lifting import (
     batchwise,
     constant_params,
     depth_of,
@@ -29,7 +27,9 @@ from seqfeed.tf._tracing.lifting import (
     on_values,
     spread,
 )
-from seqfeed.tf._tracing.operation import Call, dims, is_symbolic
+from seqfeed.tf._tensors.operation import Call, dims, is_symbolic
+from seqfeed.tf._tensors.shapes import product
+from seqfeed.tf._tensors.tensor import Array
 
 
 def _rows(value: Any, count: int) -> Ragged:

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed.pipeline.fingerprint.variable_uses import Use, nested, uses
-from seqfeed.tf._tracing.graph import state
+from seqfeed.tf._tensors.graph import state
 
 _WHOLE = Use(whole=True)
 _ATOMS = frozenset([int, float, bool, str, bytes, type(None)])

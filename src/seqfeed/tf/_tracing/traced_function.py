@@ -10,10 +10,10 @@ from seqfeed.tf import nest
 from seqfeed.tf._tensors.columns import join_elements, split_elements
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import float32
+from seqfeed.tf._tensors.graph import Graph, Symbol, Unliftable, recording, state
+from seqfeed.tf._tensors.operation import value_of
 from seqfeed.tf._tensors.specs import NoneTensorSpec, ShapedSpec, TensorSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor, Value
-from seqfeed.tf._tracing.graph import Graph, Symbol, Unliftable, recording, state
-from seqfeed.tf._tracing.operation import value_of
 from seqfeed.tf._tracing.replay import Program
 
 # How far the branches of a function are followed to learn the specs of its results.

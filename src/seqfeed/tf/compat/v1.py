@@ -1,5 +1,6 @@
 """`tf.compat.v1`: all of `seqfeed.tf`, and here the names that TensorFlow 1 defined differently."""
 
+from seqfeed.tf._data import readers as _readers
 from seqfeed.tf._data import transformations as _transformations
 from seqfeed.tf._io import parsing as _parsing
 from seqfeed.tf._io import writer as _writer
@@ -61,7 +62,7 @@ io = _variant(
     TFRecordCompressionType=_writer.TFRecordCompressionType,
     parse_example=_parsing.v1_parse_example,
     parse_single_example=_parsing.v1_parse_single_example,
-    tf_record_iterator=_writer.tf_record_iterator,
+    tf_record_iterator=_readers.tf_record_iterator,
 )
 strings = _variant(
     "tf.compat.v1.strings",

@@ -16,14 +16,11 @@ import numpy as np
 
 from seqfeed.tf import nest
 from seqfeed.tf._tensors.dtypes import DType
+from seqfeed.tf._tensors.graph import Block, Effect, Node, Symbol, give_up, state
 from seqfeed.tf._tensors.shapes import Dims
-from seqfeed.tf._tensors.specs import NoneTensorSpec, TensorSpec, is_dense
+from seqfeed.tf._tensors.specs import NoneTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Tensor, Value
-from seqfeed.tf._tracing.graph import Block, Effect, Node, Symbol, give_up, state
 from seqfeed.tf.errors import DTypeError, OpError, ShapeError
-
-# The class of the values of each kind of spec; the sparse and ragged classes add themselves.
-VALUE_TYPES: dict[type, type[Value]] = {}
 
 
 class UnknownRank(Exception):
@@ -49,7 +46,7 @@ def is_symbolic(value: Any) -> bool:
 def value_of(symbol: Symbol) -> Any:
     if isinstance(symbol.spec, NoneTensorSpec):
         return None
-    return (Tensor if is_dense(symbol.spec) else VALUE_TYPES[type(symbol.spec)])._symbolic(symbol)
+    return symbol.spec.value_type._symbolic(symbol)
 
 
 @dataclass(slots=True)

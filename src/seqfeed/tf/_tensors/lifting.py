@@ -18,10 +18,10 @@ from seqfeed.arrays.columns import take_rows
 from seqfeed.arrays.offsets import from_lengths
 from seqfeed.arrays.ragged import as_ragged
 from seqfeed.arrays.strings import object_array, stored
+from seqfeed.tf._tensors.graph import Block
 from seqfeed.tf._tensors.layout import depth
+from seqfeed.tf._tensors.operation import Call, dims, is_symbolic, numpy_errors
 from seqfeed.tf._tensors.tensor import Array, Tensor
-from seqfeed.tf._tracing.graph import Block
-from seqfeed.tf._tracing.operation import Call, dims, is_symbolic, numpy_errors
 
 
 def depth_of(value: Any) -> int | None:
