@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import closing
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 from seqfeed.arrays.blocks import Block, Loaded, LoadedBlock
-from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
+from seqfeed.pipeline.engine.chunks import Chunk, Position, State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.records.framing import Damage
 
@@ -18,6 +19,9 @@ JOB_BYTES = 2 << 20
 JOB_OUTPUT_BYTES = 9 << 20
 
 _Outcome = tuple[Chunk, Loaded | None]
+B = TypeVar("B", bound=Block)
+S = TypeVar("S", bound=Sized)
+_Done = tuple[S, Exception | None]
 
 
 class Skippable(Exception):
@@ -37,6 +41,30 @@ class Pace:
 
     def __init__(self) -> None:
         self.size = 1
+
+    def steps(
+        self, work: Callable[[int, int], _Done[S]], start: int, stop: int, least: int = 1
+    ) -> Iterator[tuple[int, S, Exception | None]]:
+        """Call `work(first, end)` for one range after another, and yield `first` with each result.
+
+        It returns what it made of the elements before the first that failed, and that one's error.
+        """
+        while start < stop:
+            started = time.perf_counter()
+            done, error = work(start, min(stop, start + max(self.size, least)))
+            self.timed(len(done), started)
+            yield start, done, error
+            start += len(done) + (error is not None)
+
+    def through(
+        self, block: B, work: Callable[[B], _Done[S]], least: int = 1, start: int = 0
+    ) -> Iterator[tuple[int, S, Exception | None]]:
+        """Like `steps`, with `work` taking slices of a block."""
+
+        def of_range(first: int, end: int) -> _Done[S]:
+            return work(block if end - first == len(block) else block.slice(first, end))
+
+        return self.steps(of_range, start, len(block), least)
 
     def timed(self, count: int, started: float) -> None:
         spent = time.perf_counter() - started
@@ -119,27 +147,17 @@ class _Scheduler:
         return chunk, result
 
     def _finish(self, chunk: Chunk, result: Loaded | None) -> Stream:
-        start, count, block = 0, chunk.size, chunk.block
-        while start < count:
-            if result is None:
-                stop = min(count, start + max(self._pace.size, block.grain))
-                result = self._paced(block if stop - start == count else block.slice(start, stop))
-            done, error = result
+        block, ready = chunk.block, [(0, *result)] if result else []
+        begun = len(result.block) + (result.error is not None) if result else 0
+        rest = self._pace.through(block, lambda part: part.load(), block.grain, begun)
+        for start, done, error in chain(ready, rest):
             if len(done):
-                marks: Marks = chunk.marks.slice(start, start + len(done))
-                yield Chunk(done, marks)
-            start, result = start + len(done) + (error is not None), None
+                yield Chunk(done, chunk.marks.slice(start, start + len(done)))
             if isinstance(error, Skippable):
                 self._run.session.skip(error.damage, error.budget)
             elif error:
                 yield self._run.failure(error)
             self._run.check_halt()
-
-    def _paced(self, block: Block) -> Loaded:
-        started = time.perf_counter()
-        result = block.load()
-        self._pace.timed(len(result.block) if result.error else len(block), started)
-        return result
 
 
 def _as_it_is(chunk: Chunk) -> _Outcome:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -366,17 +365,13 @@ class Choose(Unary):
         for chunk in load_in_order(run.pull(self.source, state), run):
             if chunk.error:
                 yield chunk
-            start = 0
-            while start < chunk.size:
-                part = chunk.slice(start, min(chunk.size, start + max(pace.size, self.step)))
-                started = time.perf_counter()
-                flags, error = self.test(run, loaded(part))
-                pace.timed(len(flags), started)
+            block = loaded(chunk)
+            for start, flags, error in pace.through(block, partial(self.test, run), self.step):
                 if len(kept := np.flatnonzero(flags)):
+                    part = chunk.slice(start, start + len(flags))
                     yield part if len(kept) == part.size else part.select(kept)
                 if error:
-                    yield run.failure(origins.blame(error, loaded(part).origins, len(flags)))
-                start += len(flags) + (error is not None)
+                    yield run.failure(origins.blame(error, block.origins, start + len(flags)))
                 run.check_halt()
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from types import FunctionType
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -191,38 +192,38 @@ class Generated(Stage):
         def begin() -> Iterator[Any]:
             return self._restarts.begin(iter(self.function()))
 
-        count, pace = state or 0, Pace()
+        count = state or 0
         again = run.shared or run.replayed or count  # Others have seen, or will see, these too.
         source = checked_call(begin, self.function) if again else begin()
-        values = foreign.onward(source)
+        values = chain(foreign.onward(source))  # Which asks no more once they have ended.
+
+        def take(start: int, stop: int) -> tuple[list[Any], Exception | None]:
+            items, deadline = [], time.perf_counter() + Pace.SECONDS
+            try:
+                for value in islice(values, stop - start):
+                    items.append(self.convert(value))
+                    if time.perf_counter() > deadline:
+                        break
+            except Exception as error:
+                return items, error
+            return items, None
+
         try:
             if sum(1 for _ in islice(values, count)) < count:
                 raise StateError(
                     f"the generator no longer yields the {count} elements of this state"
                 )
-            while True:
-                items: list[Any] = []
-                wanted, started, failure = pace.size, time.perf_counter(), None
-                try:
-                    for value in islice(values, wanted):
-                        items.append(self.convert(value))
-                        if time.perf_counter() - started > pace.SECONDS:
-                            wanted = len(items)
-                            break
-                except Exception as error:
-                    failure = error
-                pace.timed(len(items), started)
+            for start, items, failure in Pace().steps(take, count, sys.maxsize):
+                if items or not failure:
+                    self._restarts.note(start + len(items))
                 if items:
-                    self._restarts.note(count + len(items))
                     places = origins.make(
-                        len(items), origins.NO_FILE, count + np.arange(len(items))
+                        len(items), origins.NO_FILE, start + np.arange(len(items))
                     )
-                    yield Chunk.counted(Items(items, origins=places), count)
+                    yield Chunk.counted(Items(items, origins=places), start)
                 if failure:
                     raise failure
-                if len(items) < wanted:
-                    self._restarts.note(count + len(items))
+                if not items:
                     return
-                count += len(items)
         finally:
             getattr(source, "close", lambda: None)()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -228,17 +227,13 @@ class Map(mapping.Apply):
         for chunk in load_in_order(run.pull(self.source, state), run):
             if chunk.error:
                 yield chunk
-            start = 0
-            while start < chunk.size:
-                part = chunk.slice(start, min(chunk.size, start + pace.size))
-                started = time.perf_counter()
-                done, error = self.apply(run, part.block).load()
-                pace.timed(len(done), started)
+            for start, done, error in pace.through(
+                chunk.block, lambda b: self.apply(run, b).load()
+            ):
                 if len(done):
-                    yield Chunk(done, part.marks.slice(0, len(done)))
+                    yield Chunk(done, chunk.marks.slice(start, start + len(done)))
                 if error:
                     yield run.failure(error)
-                start += len(done) + (error is not None)
 
 
 @dataclass(frozen=True, eq=False)
