@@ -57,9 +57,7 @@ def verification(report: Report) -> None:
         say(f"OK: {counted(report.records, 'record')} in {files}")
     foreign = [file for file in report.files if file.other_format]
     for file in foreign:
-        say(
-            f"{file.path}: this is not a TFRecord file: it is {with_flags(file.other_format or '')}"
-        )
+        say(f"{file.path}: {with_flags(file.damage[0].cause)}")
     rest = replace(report, files=[file for file in report.files if not file.other_format])
     if not rest.ok:
         damaged = sum(bool(file.damage) for file in rest.files)

@@ -23,16 +23,16 @@ from seqfeed.messages.schema import DTYPES, Feature, Fixed, Schema, Seq, as_code
 _FIXED, _STEPS, _VARYING_STEPS = range(3)
 _MALFORMED, _FOREIGN, _MISSING, _KIND, _COUNT, _BOTH_PARTS, _NOT_A_LIST = range(1, 8)
 
-NOT_AN_EXAMPLE = (
-    "the record is not an Example or a SequenceExample. To get its bytes, use read_records."
-)
+_NO_EXAMPLE = "the record is not an Example or a SequenceExample."
+NOT_AN_EXAMPLE = f"{_NO_EXAMPLE} To get its bytes, use read_records."
 
 
 class Decoder:
     """Decodes records by a schema, on any number of threads at once.
 
     With an `inferred` schema other features are an error, and its errors show a schema to pass.
-    `as_tensorflow` refuses an empty list of the wrong type, and takes any message for an Example.
+    `as_tensorflow` refuses an empty list of the wrong type, takes any message for an Example, and
+    gives no advice about schemas.
 
     >>> record = bytes.fromhex("0a0d0a0b0a017812061a040a020102")
     >>> from seqfeed.arrays.blocks import Items
@@ -43,7 +43,7 @@ class Decoder:
     def __init__(
         self, schema: Schema, *, inferred: bool = False, as_tensorflow: bool = False
     ) -> None:
-        self.schema, self._inferred = dict(schema), inferred
+        self.schema, self._inferred, self._advises = dict(schema), inferred, not as_tensorflow
         self._identity = tuple(self.schema.items()), inferred, as_tensorflow
         self._hash = hash(self._identity)
         requests = [_request(name, feature) for name, feature in self.schema.items()]
@@ -90,7 +90,7 @@ class Decoder:
 
     def _cause(self, record: Records, fault: int, request: int, step: int, found: int) -> str:
         if fault in (_MALFORMED, _FOREIGN):
-            return NOT_AN_EXAMPLE
+            return NOT_AN_EXAMPLE if self._advises else _NO_EXAMPLE
         name, feature = list(self.schema.items())[request]
         key = key_of(name, feature)
         what = repr(key) if step < 0 else f"step {step} of {key!r}"
@@ -107,8 +107,8 @@ class Decoder:
             advice = f" If its {'length' if step < 0 else 'width'} varies, declare it as {better}."
         elif fault == _MISSING:
             cause = f"{what} is missing."
-            hint = Survey([record]).advice(key, feature) or ""
-            advice = f"{hint} If it may be, give it a default or declare it as {better}."
+            cause += "" if self._inferred else Survey([record]).advice(key, feature) or ""
+            advice = f" If it may be, give it a default or declare it as {better}."
         elif fault == _BOTH_PARTS:
             better = Seq(feature.dtype, (None,), key=feature.key, part="feature_lists")
             cause = f"{what} is both a context feature and a feature list."
@@ -121,7 +121,7 @@ class Decoder:
             advice = (
                 f" The schema was inferred from other records. For this one, pass schema={shown}"
             )
-        return cause + advice
+        return cause + advice * self._advises
 
     # Blocks that wait for equal decoders can be merged, whichever datasets they came from.
     def __eq__(self, other: object) -> bool:

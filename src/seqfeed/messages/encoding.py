@@ -35,7 +35,7 @@ class MessageEncoder:
     An error's `record` counts all the rows given so far.
     """
 
-    def __init__(self, feature_lists: Collection[str] = ()) -> None:
+    def __init__(self, feature_lists: Collection[str] = (), how_to_round: str = "") -> None:
         self.feature_lists = frozenset(
             [feature_lists] if isinstance(feature_lists, str) else feature_lists
         )
@@ -47,7 +47,7 @@ class MessageEncoder:
         self.keeps_steps = False
         self._plain: set[str] = set()
         self._flattened: set[str] = set()
-        self._narrowings: dict[str, Narrowing] = defaultdict(Narrowing)
+        self._narrowings: dict[str, Narrowing] = defaultdict(lambda: Narrowing(how_to_round))
 
     def encode_rows(self, rows: list[Mapping[str, Any]]) -> Records:
         """A key that a row lacks, or that is None there, is left out of its record."""
@@ -67,7 +67,7 @@ class MessageEncoder:
             elif _is_objects(column := convert.as_column(given)):
                 sources.append(self._from_items(name, columns.rows(column)))
             else:
-                sources.append(self._source(name, column, None, typed=True))
+                sources.append(self.source(name, column, None, typed=True))
         return self._encode(sources, count)
 
     def check_feature_lists(self) -> None:
@@ -101,12 +101,12 @@ class MessageEncoder:
         flat = _flat(column)
         if _is_objects(flat) or (flat.dtype.kind == "f" and _has_integers(items)):
             for row, item in enumerate(items):  # Slowly, to name the row that is at fault.
-                self._source(name, convert.from_list([item]), None, typed=False, first_row=row)
+                self.source(name, convert.from_list([item]), None, typed=False, first_row=row)
         if _is_objects(flat):
             self._fail(name, 0, "has lists of different depths")
-        return self._source(name, column, present, typed=False)
+        return self.source(name, column, present, typed=False)
 
-    def _source(
+    def source(
         self, name: str, column: Column, present: Array | None, typed: bool, first_row: int = 0
     ) -> tuple[Any, ...]:
         if not isinstance(name, str):

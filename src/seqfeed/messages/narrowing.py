@@ -24,7 +24,9 @@ _ADVICE = (
 class Narrowing:
     """Narrows one column piece by piece. The outcome does not depend on how it is divided."""
 
-    def __init__(self) -> None:
+    def __init__(self, how: str = "") -> None:
+        """`how` ends the advice to make values float32."""
+        self._advice = _ADVICE + how
         self._last = np.empty(0)
         self._pairs = self._merged = 0
 
@@ -42,10 +44,10 @@ class Narrowing:
         if merge := self._first_merge(large[:first]):
             at, before = merge
             cause = f"holds {before} and then {large[at]}, which are one value in float32"
-            fail(int(places[at]), cause + _ADVICE)
+            fail(int(places[at]), cause + self._advice)
         if first < len(large):
             cause = f"holds {large[first]}, which records would store as the float32 "
-            advice = ". Scale or clip the values" if overflows[first] else _ADVICE
+            advice = ". Scale or clip the values" if overflows[first] else self._advice
             fail(int(places[first]), f"{cause}{float(stored[first])}{advice}")
         return narrow
 

@@ -305,7 +305,7 @@ class _Framer:
         left = len(window.data) if window.size is None else window.size - window.offset
         head = window.data[: signatures.HEAD_BYTES].tobytes()
         if not window.offset and (what := signatures.other_format(head, self._path)):
-            return OtherFormat(signatures.PREFACE + what)
+            return OtherFormat.of(what)
         if status == BAD_LENGTH:
             doubt = "" if window.offset else ", so the file is damaged or not a TFRecord file"
             return DamageError(CAUSES[status] + doubt)

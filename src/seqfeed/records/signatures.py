@@ -9,7 +9,7 @@ from seqfeed.storage import compression, suffixes
 HEAD_BYTES = 512
 PREFACE = "this is not a TFRecord file: it is "
 
-_TEXT = "text (use read_lines or read_table)"
+TEXT = "text (use read_lines or read_table)"
 _SIGNATURES = {
     b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull` to get the real file)",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard (unpack it first)",
@@ -32,7 +32,7 @@ _SIGNATURES = {
     b"\x93NUMPY": "a NumPy array (load it and use from_slices)",
     b"<!DOCTYPE html": "a web page (check the URL and the login)",
     b"<!doctype html": "a web page (check the URL and the login)",
-    b"\xff\xfe": _TEXT,
+    b"\xff\xfe": TEXT,
 }
 # These have no signature, at least as Hadoop writes them.
 _BY_SUFFIX = {"snappy": "Snappy", "lz4": "LZ4", "lzo": "LZO", "br": "Brotli"}
@@ -40,6 +40,14 @@ _BY_SUFFIX = {"snappy": "Snappy", "lz4": "LZ4", "lzo": "LZO", "br": "Brotli"}
 
 class OtherFormat(DamageError):
     """A file is in a format that is not TFRecord. This is never skipped."""
+
+    what: str
+
+    @staticmethod
+    def of(what: str, path: str | None = None) -> OtherFormat:
+        error = OtherFormat(PREFACE + what, path=path)
+        error.what = what
+        return error
 
 
 def other_format(head: bytes, path: str) -> str | None:
@@ -58,4 +66,4 @@ def other_format(head: bytes, path: str) -> str | None:
     if codec := _BY_SUFFIX.get(packing) or _BY_SUFFIX.get(kind or ""):
         return f"compressed with {codec} (unpack it first)"
     is_text = len(head) >= 4 and all(32 <= byte < 255 or byte in b"\t\r\n" for byte in head[:256])
-    return _TEXT if is_text else None
+    return TEXT if is_text else None

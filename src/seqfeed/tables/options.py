@@ -128,17 +128,23 @@ def find_column(name: str, present: Collection[str], option: str) -> str:
     raise no_column(name, present, option)
 
 
-def no_column(name: str, present: Collection[str], option: str = "") -> SchemaError:
+class NoColumn(SchemaError):
+    column: str
+
+
+def no_column(name: str, present: Collection[str], option: str = "") -> NoColumn:
     """Return the error for a column that `option` names, or else that an earlier file has."""
     alike = [each for each in present if _folded(each) == _folded(name)]
     near = alike or list(filter(None, [meant(name, present, likeness=0.6)]))
     hint = f" Is {' or '.join(map(repr, near))} meant?" if near else ""
     why = f"{option}= names it" if option else "an earlier file has it"
     advice = "" if option else " Pass columns=[...] to read those that all the files have."
-    return SchemaError(
+    error = NoColumn(
         f"there is no column {name!r}, though {why}. The columns are "
         f"{list(present)[:40]}.{hint}{advice}"
     )
+    error.column = name
+    return error
 
 
 def _fitting(name: str, present: Collection[str]) -> str:

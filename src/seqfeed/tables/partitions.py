@@ -13,11 +13,10 @@ from urllib.parse import unquote
 import numpy as np
 
 from seqfeed.arrays.arrow import pa
-from seqfeed.errors import SchemaError
 from seqfeed.storage.files import File
 from seqfeed.storage.side_files import is_partition
 from seqfeed.tables.cells import Style
-from seqfeed.tables.options import TableOptions
+from seqfeed.tables.options import NoColumn, TableOptions
 from seqfeed.tables.table_reader import TableBatch, TableReader
 
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
@@ -54,12 +53,11 @@ def _scan_own_columns(
     while True:
         try:
             return scan(options)
-        except SchemaError as error:
+        except NoColumn as error:
             chosen = options.columns or ()
-            lacking = [k for k in keys if error.cause.startswith(f"there is no column {k!r}")]
-            if not set(lacking) & set(chosen):
+            if error.column not in keys or error.column not in chosen:
                 raise
-            options = replace(options, columns=tuple(n for n in chosen if n not in lacking))
+            options = replace(options, columns=tuple(n for n in chosen if n != error.column))
 
 
 class Partitioned:

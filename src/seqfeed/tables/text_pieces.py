@@ -29,8 +29,8 @@ class TextPiece(NamedTuple):
 def read_pieces(chunks: Iterable[bytes], options: TableOptions) -> Iterator[TextPiece]:
     r"""Decode and divide a file's bytes. Skipped lines stay as blank ones, to keep the count.
 
-    >>> list(read_pieces(["a\rb\rc".encode("utf-16")], Options(skip_rows=(2,))))
-    [Piece(data=b'a\n\nc\n', line=1)]
+    >>> list(read_pieces(["a\rb\rc".encode("utf-16")], TableOptions(skip_rows=(2,))))
+    [TextPiece(data=b'a\n\nc\n', line=1)]
     """
     pieces = _whole_lines(text_decoding.as_utf8(chunks, options.encoding))
     for piece in _without_footer(pieces, options.skip_footer) if options.skip_footer else pieces:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from seqfeed.io.targets import check_targets
 from seqfeed.io.write import Writer, write_records
 from seqfeed.records import framing
 from seqfeed.records.framing import Damage
-from seqfeed.records.signatures import PREFACE, OtherFormat
+from seqfeed.records.signatures import PREFACE, TEXT, OtherFormat
 from seqfeed.storage import shard_names
 from seqfeed.storage.files import File, Files, PathLike, StorageOptions
 from seqfeed.storage.patterns import find
@@ -32,12 +32,7 @@ class FileReport:
     path: str
     records: int  #: Whole ones.
     damage: list[Damage]  #: Each has `.start`, `.end`, `.record` and `.cause`.
-
-    @property
-    def other_format(self) -> str | None:
-        """What the file is, if it is no TFRecord file at all."""
-        cause = self.damage[0].cause if self.damage and not self.records else ""
-        return cause.partition(PREFACE)[2] or None
+    other_format: str | None = None  #: What the file is, if it is no TFRecord file at all.
 
 
 @dataclass(frozen=True)
@@ -97,7 +92,7 @@ def count_each(
     report = _inspect(find(files, storage_options), skips(on_damage), progress)
     for file in report.files:
         if file.other_format:
-            raise OtherFormat(file.damage[0].cause, path=file.path)
+            raise OtherFormat.of(file.other_format, file.path)
     warn_of(report.damage)
     return [(file.path, file.records) for file in report.files]
 
@@ -177,14 +172,9 @@ def _read(
     except OtherFormat as error:
         if not skip:
             raise
-        damage.append(_with_format(Damage(file.path, 0, 0, file.size(), error.cause)))
+        name = _TEXT_FORMATS.get(formats.by_name(file.path)[0] or "")
+        what = f"{name} (use read_table)" if name and error.what == TEXT else error.what
+        return FileReport(
+            file.path, 0, [Damage(file.path, 0, 0, file.size(), PREFACE + what)], what
+        )
     return FileReport(file.path, records, damage)
-
-
-def _with_format(damage: Damage) -> Damage:
-    """Name the kind of text that a file is, if its suffix tells."""
-    if damage.cause.startswith(f"{PREFACE}text") and (
-        name := _TEXT_FORMATS.get(formats.by_name(damage.path)[0] or "")
-    ):
-        return replace(damage, cause=f"{PREFACE}{name} (use read_table)")
-    return damage

@@ -29,8 +29,6 @@ from seqfeed.tf._tensors.specs import RaggedTensorSpec, SparseTensorSpec, Tensor
 from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, ShapeError
 
-_INTERNAL_ADVICE = " If "  # What follows in a native message is about native schemas.
-
 
 @dataclass(frozen=True)
 class Field:
@@ -114,9 +112,8 @@ class Parser:
     def columns(self, records: Strings) -> list[Any]:
         block, error = self._decoder(as_records(records))
         if error:
-            cause = str(error).partition(_INTERNAL_ADVICE)[0].partition(" To get its bytes")[0]
             place = f" (record {len(block)} of those given)" if records.size > 1 else ""
-            raise InvalidArgumentError(f"cannot parse{place}: {cause}")
+            raise InvalidArgumentError(f"cannot parse{place}: {error}")
         tree = block.columns()
         return [
             tree[name].lengths if field.counts else tree[name]

@@ -242,8 +242,6 @@ def _encoded(tables: Iterable[Any], feature_lists: Sequence[str], blamed: str) -
             yield encoder.encode_table(table)
         except DataError as error:
             error.path = error.path or blamed
-            if error.cause.endswith("make them float32 first"):
-                error.cause += ', with types={...: "float32"} among the options for reading'
             raise
 
 

@@ -29,6 +29,7 @@ from seqfeed.tools.describe.measures import RecordMeasure
 from seqfeed.tools.describe.summary import FeatureSummary
 
 _THERE, _BARE = 1, 2  # As in kernel/encode.h.
+_HOW_TO_ROUND = ', with types={...: "float32"} among the options for reading'
 _UNITS = {
     "D": "days",
     "s": "seconds",
@@ -115,11 +116,10 @@ class TableEncoder(MessageEncoder):
     """A marked column, a list of lists, or one named in `feature_lists` becomes a feature list."""
 
     def __init__(self, feature_lists: Collection[str]) -> None:
-        super().__init__()
+        super().__init__(how_to_round=_HOW_TO_ROUND)
         self._named = list(feature_lists)
-        self._lists = (
-            MessageEncoder()
-        )  # A key may be in both parts of a record, with a type in each.
+        # A key may be in both parts of a record, with a type in each.
+        self._lists = MessageEncoder(how_to_round=_HOW_TO_ROUND)
         self._told: set[str] = set()
 
     def encode_table(self, table: Any) -> Records:
@@ -197,7 +197,7 @@ class TableEncoder(MessageEncoder):
             raise
         if is_list:
             self._lists.feature_lists |= {key}
-        return (self._lists if is_list else self)._source(key, column, present, typed)
+        return (self._lists if is_list else self).source(key, column, present, typed)
 
     def _numbers(self, name: str, values: Any) -> Any:
         if values.dtype.kind not in "mM":
