@@ -32,7 +32,7 @@ def test_a_closed_pipe_ends_quietly(command, status):
 
 
 SLOWLY = """
-import time, seqfeed.tools.file_progress as w, seqfeed.storage.files as f
+import time, seqfeed.io.progress as w, seqfeed.storage.files as f
 w.QUIET_SECONDS, read = 0, f.LocalReader.read
 f.LocalReader.read = lambda *a: (time.sleep(0.02), read(*a))[1]
 """

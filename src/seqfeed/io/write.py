@@ -312,7 +312,9 @@ def write(
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
         total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)
     with (
-        progress_bar(urls.shown(os.fsdecode(path)), total, progress) as advance,
+        progress_bar(
+            urls.shown(os.fsdecode(path)), lambda: total, progress, at_once=True
+        ) as advance,
         Writer(
             path,
             shards=shards,

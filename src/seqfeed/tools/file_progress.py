@@ -1,52 +1,15 @@
-"""Progress of work that may turn out to be long, and that reads files."""
+"""Files whose reading advances a progress bar."""
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.io.progress import progress_bar
 from seqfeed.storage.files import ByteReader, File
-
-QUIET_SECONDS = 0.5
-
-
-@contextmanager
-def late_bar(
-    label: str, total: Callable[[], int | None], shown: bool, unit: str = "records"
-) -> Iterator[Callable[[int], None]]:
-    """Like `progress_bar`, but short work shows nothing. Any thread may report."""
-    if not shown:
-        yield lambda _: None
-        return
-    lock, done = threading.Lock(), 0
-    bars: list[Callable[[int], None]] = []
-
-    def advance(amount: int) -> None:
-        nonlocal done
-        with lock:
-            done += amount
-            for bar in bars:
-                bar(amount)
-
-    def appear() -> None:
-        size = total()
-        with lock:
-            bars.append(stack.enter_context(progress_bar(label, size, True, unit)))
-            bars[0](done)
-
-    with ExitStack() as stack:
-        timer = threading.Timer(QUIET_SECONDS, appear)
-        timer.start()
-        try:
-            yield advance
-        finally:
-            timer.cancel()
-            timer.join()
 
 
 @contextmanager
@@ -59,7 +22,7 @@ def watching(label: str, files: Sequence[File], shown: bool) -> Iterator[tuple[F
         except OSError:  # The work itself reports it.
             return None
 
-    with late_bar(label, total, shown, "bytes") as advance:
+    with progress_bar(label, total, shown, "bytes") as advance:
         yield tuple(_Watched.of(file, advance) if shown else file for file in files)
 
 

@@ -10,6 +10,7 @@ from itertools import chain
 
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
+from seqfeed.io.progress import progress_bar
 from seqfeed.messages.schema import key_bytes
 from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
@@ -18,7 +19,7 @@ from seqfeed.storage.files import File
 from seqfeed.tools import json_values
 from seqfeed.tools.describe.measures import RecordMeasure
 from seqfeed.tools.describe.summary import FeatureSummary
-from seqfeed.tools.file_progress import late_bar, watching
+from seqfeed.tools.file_progress import watching
 from seqfeed.workers import Workers, default_threads
 
 Blocks = Generator[Records, None, None]
@@ -38,7 +39,7 @@ class RecordSource:
                 yield from _blocks(dataset)
                 return
             dataset = dataset.indexed().shuffle(seed=seed)
-        with late_bar(label, partial(len, dataset), self.progress) as advance:
+        with progress_bar(label, partial(len, dataset), self.progress) as advance:
             for block in _blocks(dataset):
                 advance(len(block))
                 yield block

@@ -17,11 +17,11 @@ from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError, warn
 from seqfeed.extras import require
+from seqfeed.io.progress import progress_bar
 from seqfeed.tables.options import find_column
 from seqfeed.tables.table_reader import Locate, TableBatch
 from seqfeed.tools.convert.nesting import Mark
 from seqfeed.tools.convert.text_order import AS_TEXT, TextOrder, check_formats
-from seqfeed.tools.file_progress import late_bar
 from seqfeed.workers import default_threads
 
 _BATCH_BYTES = 4 << 20
@@ -75,7 +75,7 @@ class Ordering:
             yield _restored(empty, schema)
             with (
                 self._engine(folder) as engine,
-                late_bar("Sorting", lambda: rows, self.progress) as advance,
+                progress_bar("Sorting", lambda: rows, self.progress) as advance,
             ):
                 result = engine.read_parquet(path, hive_partitioning=False)
                 result = result.order(", ".join(f"{key} NULLS LAST" for key in [*order, "place"]))

@@ -11,6 +11,7 @@ from typing import Any
 
 from seqfeed.arguments import whole
 from seqfeed.arrays.blocks import LoadedBlock, Records
+from seqfeed.io.progress import progress_bar
 from seqfeed.io.read import OnDamage, check_reading, skips
 from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
@@ -30,7 +31,7 @@ from seqfeed.tables import formats
 from seqfeed.tools.describe.description import Description, Kind
 from seqfeed.tools.describe.measures import ColumnMeasure, RecordMeasure
 from seqfeed.tools.describe.summary import FeatureSummary
-from seqfeed.tools.file_progress import late_bar, watching
+from seqfeed.tools.file_progress import watching
 
 # Stages that do the same to records before decoding as after.
 _BLIND = (Take, Skip, Shard, Repeat, Reorder, Split, Prefetch)
@@ -95,7 +96,7 @@ def _of_dataset(
     stages = list(stage_of(dataset).walk())
     files = [file for stage in stages if isinstance(stage, FileSource) for file in stage.files]
     title = _title(files) if files else "dataset"
-    with running(dataset) as run, late_bar("Reading", lambda: None, progress) as advance:
+    with running(dataset) as run, progress_bar("Reading", lambda: None, progress) as advance:
         blocks = _blocks(serialized or stage_of(rows), run, advance)
         if serialized:
             records = RecordMeasure(map(Records.of, blocks), run.session.workers)
