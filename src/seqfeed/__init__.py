@@ -18,15 +18,14 @@ if TYPE_CHECKING:
     from seqfeed.tables.read_table import from_arrow, read_table
     from seqfeed.tools.cache_listing import build_index, clear_cache, list_cache
     from seqfeed.tools.convert.conversion import convert, json_lines
-    from seqfeed.tools.describe.description import Description
-    from seqfeed.tools.describe.inputs import describe
+    from seqfeed.tools.describe.description import Description, describe
     from seqfeed.tools.verify import count, count_each, repair, verify
 
 # Imported on first use, since reading records needs none of them.
 _TOOLS = {
     **dict.fromkeys(["count", "count_each", "repair", "verify"], "tools.verify"),
     **dict.fromkeys(["convert", "json_lines"], "tools.convert.conversion"),
-    **dict.fromkeys(["describe", "Description"], "tools.describe.inputs"),
+    **dict.fromkeys(["describe", "Description"], "tools.describe.description"),
     **dict.fromkeys(["build_index", "clear_cache", "list_cache"], "tools.cache_listing"),
     **dict.fromkeys(["HashBuckets", "Tokenizer", "Vocabulary"], "features"),
     **dict.fromkeys(["from_arrow", "read_table"], "tables.read_table"),

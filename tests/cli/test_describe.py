@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seqfeed as sf
-from seqfeed.tools.describe.summary import Lengths
+from seqfeed.tools.summary import Lengths
 
 ROWS = [
     {"id": 1, "items": [4, 8, 15], "tags": ["a", "b"], "score": 0.5},

@@ -79,8 +79,8 @@ def test_a_few_chosen_records_do_not_keep_their_neighbours_in_memory(tmp_path, m
     def reading(self, start, count):  # Unlike the kernel's buffers, these are traced.
         return read(self, start, count).copy()
 
-    read = sf.records.files.LocalReader.read
-    monkeypatch.setattr(sf.records.files.LocalReader, "read", reading)
+    read = sf.storage.files.LocalReader.read
+    monkeypatch.setattr(sf.storage.files.LocalReader, "read", reading)
     paths = sf.write(tmp_path / "data", [bytes(1000)] * 20_000)
     chosen = sf.read_records(paths).shard(500, 0).shuffle(100, seed=0)
     tracemalloc.start()

@@ -141,7 +141,7 @@ def _require_one_reading(name: str, tally: Tally) -> None:
 def stated_style(options: TableOptions, decimal: str = ".", *, grouped: bool = False) -> Style:
     """Return the style that the options give. The other arguments fill in what they leave open.
 
-    >>> stated_style(Options(thousands="."))
+    >>> stated_style(TableOptions(thousands="."))
     Style(decimal=',', thousands='.')
     """
     decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "", decimal)

@@ -34,7 +34,8 @@ def split(name: str, cells: Any, options: TableOptions, seen: Collection[str]) -
 
     A SchemaError's `record`, if it has one, is the position of a cell.
 
-    >>> split("x", pa.array(["['a b', 'c']", "d | e", ""]), Options(types={"x": TEXT}), ()).tolist()
+    >>> options = TableOptions(types={"x": TEXT})
+    >>> split("x", pa.array(["['a b', 'c']", "d | e", ""]), options, ()).tolist()
     [['a b', 'c'], ['d', 'e'], []]
     """
     mark, *others = sorted({*seen, *marks(name, cells, options)}) or [" "]

@@ -25,8 +25,8 @@ from seqfeed.tables.table_reader import TableBatch
 from seqfeed.tools import json_values
 from seqfeed.tools.convert import nesting
 from seqfeed.tools.convert.nesting import Mark
-from seqfeed.tools.describe.measures import RecordMeasure
-from seqfeed.tools.describe.summary import FeatureSummary
+from seqfeed.tools.measures import RecordMeasure
+from seqfeed.tools.summary import FeatureSummary
 
 _THERE, _BARE = 1, 2  # As in kernel/encode.h.
 _HOW_TO_ROUND = ', with types={...: "float32"} among the options for reading'

@@ -17,9 +17,9 @@ from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.storage.files import File
 from seqfeed.tools import json_values
-from seqfeed.tools.describe.measures import RecordMeasure
-from seqfeed.tools.describe.summary import FeatureSummary
 from seqfeed.tools.file_progress import watching
+from seqfeed.tools.measures import RecordMeasure
+from seqfeed.tools.summary import FeatureSummary
 from seqfeed.workers import Workers, default_threads
 
 Blocks = Generator[Records, None, None]

@@ -1,133 +1,218 @@
-"""The result of `describe`."""
+"""`describe`: from files or a dataset to a description."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
 
-from seqfeed.arguments import one_of
-from seqfeed.messages.schema import Feature, Fixed, Seq, key_bytes, key_of
-from seqfeed.tools.describe.summary import PERCENTILES, FeatureSummary, Values
-from seqfeed.tools.json_values import to_json_value
+from seqfeed.arguments import whole
+from seqfeed.arrays.blocks import LoadedBlock, Records
+from seqfeed.io.progress import progress_bar
+from seqfeed.io.read import OnDamage, check_reading, skips
+from seqfeed.pipeline.access import blocks_of, running, stage_of
+from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.batch import Unbatch
+from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
+from seqfeed.pipeline.stages.parse import Parse
+from seqfeed.pipeline.stages.prefetch import Prefetch
+from seqfeed.pipeline.stages.shuffle import Reorder
+from seqfeed.pipeline.stages.split import Split
+from seqfeed.pipeline.stages.take_skip_repeat import Repeat, Shard, Skip, Take
+from seqfeed.storage import compression, urls
+from seqfeed.storage.files import File, Files, StorageOptions
+from seqfeed.storage.patterns import find
+from seqfeed.tables import formats
+from seqfeed.tools.describe import html_page
+from seqfeed.tools.describe.overview import Kind, Overview
+from seqfeed.tools.file_progress import watching
+from seqfeed.tools.measures import ColumnMeasure, RecordMeasure
+from seqfeed.tools.summary import FeatureSummary
 
-_TENSORFLOW_TYPES = {"int64": "tf.int64", "float32": "tf.float32", "bytes": "tf.string"}
+# Stages that do the same to records before decoding as after.
+_BLIND = (Take, Skip, Shard, Repeat, Reorder, Split, Prefetch)
+_MOST_PROBED_URLS = 32
 
-#: "other": records that are not Examples. "rows": the elements of any other dataset.
-Kind = Literal["Example", "SequenceExample", "other", "rows"]
 
-
-@dataclass(frozen=True, repr=False)
-class Description:
+class Description(Overview):
     """What a dataset holds. It prints as text, and shows as a page in a notebook."""
-
-    title: str
-    kind: Kind
-    records: int
-    features: dict[str, FeatureSummary]
-    #: Reads every Example, unless `notes` says why none can. None if there are no Examples.
-    schema: dict[str, Feature] | None
-    batch_size: int  #: That `Cut.padding_batched` assumes.
-    notes: list[str] = field(default_factory=list)
-    not_examples: int = 0
-    files: int = 0
-    file_bytes: int = 0
-    compression: list[str] = field(default_factory=list)
-    record_bytes: tuple[int, float, int] | None = None  #: The least, the mean and the most.
-
-    def schema_code(self, style: Literal["seqfeed", "tensorflow"] = "seqfeed") -> str:
-        """Return Python that defines the schema, for `sf.read` or for TensorFlow's parsers."""
-        one_of("style", style, "seqfeed", "tensorflow")
-        if self.schema is None:
-            raise ValueError(f"{self.title} holds no Examples, so it has no schema")
-        if style == "seqfeed":
-            return _assignment("schema", [f"{k!r}: {v}" for k, v in self.schema.items()])
-        parts: tuple[list[str], list[str]] = [], []
-        for name, feature in self.schema.items():
-            summary = self.features.get(name)
-            is_list = summary is not None and summary.is_list
-            key = key_of(name, feature)
-            shown = key if key_bytes(key).decode(errors="replace") == key else key_bytes(key)
-            missing = summary is not None and summary.missing > 0
-            parts[is_list].append(f"{shown!r}: tf.io.{_tensorflow(feature, is_list, missing)}")
-        if self.kind != "SequenceExample":
-            return _assignment("features", parts[0])
-        return "\n".join(map(_assignment, ("context_features", "sequence_features"), parts))
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return plain values, ready for `json.dumps`."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self)}
-        plain["features"] = {name: _plain(summary) for name, summary in self.features.items()}
-        if self.record_bytes:
-            plain["record_bytes"] = dict(
-                zip(("min", "mean", "max"), self.record_bytes, strict=True)
-            )
-        if self.schema is not None:
-            plain["schema"] = {
-                "seqfeed": self.schema_code(),
-                "tensorflow": self.schema_code("tensorflow"),
-            }
-        return plain
 
     def to_html(self) -> str:
         """Return one page with plots, which has no scripts and loads nothing."""
-        from seqfeed.tools.describe import html_page
-
         return html_page.document(self)
 
     def _repr_html_(self) -> str:
-        from seqfeed.tools.describe import html_page
-
         return html_page.fragment(self)
 
     def __repr__(self) -> str:
-        from seqfeed.tools.describe import terminal
+        from seqfeed.tools.describe import terminal  # It loads rich.
 
         return terminal.plain(self)
 
 
-def _assignment(name: str, entries: list[str]) -> str:
-    lines = "".join(f"    {entry},\n" for entry in entries)
-    return f"{name} = {{\n{lines}}}" if lines else f"{name} = {{}}"
+def describe(
+    data: Dataset | Files,
+    *,
+    max_lengths: Iterable[int] | None = None,
+    batch_size: int = 256,
+    format: str | None = None,
+    read_options: Mapping[str, Any] | None = None,
+    on_damage: OnDamage = "raise",
+    progress: bool = False,
+    storage_options: StorageOptions = None,
+) -> Description:
+    """Return the schema, lengths and value statistics of any dataset, or of files.
+
+    Every element is looked at once, in bounded memory; batches count by their rows. Records that
+    were read without a schema are described as they are stored, even where they contradict each
+    other. `max_lengths` are the cuts to assess, in place of lengths near the percentiles. For
+    files, `format` and `read_options` are as in `convert`.
+
+    >>> import seqfeed as sf
+    >>> ids = describe(sf.from_slices({"ids": [[1], [2, 3], []]})).features["ids"]
+    >>> ids.empty, ids.lengths.max, ids.values.max
+    (1, 2, 3)
+    """
+    cuts = None if max_lengths is None else sorted({whole("a length", n, 1) for n in max_lengths})
+    batch_size = whole("batch_size", batch_size, 1)
+    if isinstance(data, Dataset):
+        if format or read_options or storage_options or skips(on_damage):
+            raise ValueError("these options are for files: give them to the dataset's reader")
+        return _of_dataset(data, cuts, batch_size, progress)
+    files = find(data, storage_options)
+    single = isinstance(data, str | bytes | os.PathLike)
+    title = urls.shown(os.fsdecode(data)) if single else _title(files)  # type: ignore[arg-type]
+    kind = formats.of_files(files, format)
+    check_reading(kind, read_options, on_damage)
+    if kind != "tfrecord":
+        from seqfeed.tools.convert import table_input
+
+        table = table_input.TableSource(files, kind, read_options, None, None, progress)
+        with closing(table.blocks()) as blocks:
+            measure = ColumnMeasure(blocks)
+        return _with_files(_of_columns(measure, title, None, cuts, batch_size), files, kind)
+    with watching("Reading", files, progress) as watched:
+        records = Dataset(RecordFiles(watched, skips(on_damage)))
+        return replace(_of_dataset(records, cuts, batch_size, False), title=title)
 
 
-def _tensorflow(feature: Feature, is_list: bool, missing: bool) -> str:
-    dtype = _TENSORFLOW_TYPES[feature.dtype]
-    if isinstance(feature, Fixed):
-        default = feature.default
-        given = "" if default is None else f", {list(default) if feature.shape else default!r}"
-        return f"FixedLenFeature({list(feature.shape)}, {dtype}{given})"
-    assert isinstance(feature, Seq)
-    if not is_list or None in feature.step:
-        return f"VarLenFeature({dtype})"
-    return (
-        f"FixedLenSequenceFeature({list(feature.step)}, {dtype}{', allow_missing=True' * missing})"
+def _of_dataset(
+    dataset: Dataset, cuts: Sequence[int] | None, batch_size: int, progress: bool
+) -> Description:
+    if stage_of(dataset).endless:
+        raise ValueError("an endless dataset cannot be described: describe ds.take(n)")
+    rows = dataset
+    while stage_of(rows).batched:
+        rows = rows.unbatch()
+    serialized = _serialized(stage_of(rows))
+    stages = list(stage_of(dataset).walk())
+    files = [file for stage in stages if isinstance(stage, FileSource) for file in stage.files]
+    title = _title(files) if files else "dataset"
+    with running(dataset) as run, progress_bar("Reading", lambda: None, progress) as advance:
+        blocks = _blocks(serialized or stage_of(rows), run, advance)
+        if serialized:
+            records = RecordMeasure(map(Records.of, blocks), run.session.workers)
+            found = _of_records(records, title, cuts, batch_size)
+        else:
+            found = _of_columns(ColumnMeasure(blocks), title, rows.schema, cuts, batch_size)
+        if skipped := list(run.session.skipped.values()):
+            found.notes.append(
+                f"{len(skipped):,} damaged range{'s were' if skipped[1:] else ' was'} skipped. The "
+                f"first is in {skipped[0].error()}."
+            )
+    return _with_files(found, files, "tfrecord" if isinstance(stages[0], RecordFiles) else None)
+
+
+def _serialized(stage: Stage) -> Stage | None:
+    """Return a stage with the same records undecoded, unless a schema or a function shapes them."""
+    if isinstance(stage, RecordFiles):
+        return stage
+    if isinstance(stage, Parse):
+        return stage.source if stage.given is None else None
+    if isinstance(stage, _BLIND) and (source := _serialized(stage.inputs[0])):
+        return stage if source is stage.inputs[0] else stage.with_inputs([source])
+    return None
+
+
+def _blocks(stage: Stage, run: Run, advance: Any) -> Iterator[LoadedBlock]:
+    for block in blocks_of(stage, run):
+        blocks: Iterable[LoadedBlock] = [block]
+        if stage.yields_batches(run):  # Of a flat_map, this shows only while it runs.
+            blocks = map(Unbatch(stage).rows_of, block.elements())
+        for rows in blocks:
+            advance(len(rows))
+            yield rows
+
+
+def _of_records(
+    measure: RecordMeasure, title: str, cuts: Sequence[int] | None, batch_size: int
+) -> Description:
+    summaries, total, others = measure.summaries(cuts, batch_size), measure.records, measure.others
+    schema = measure.schema(summaries)
+    features = dict(zip(schema, summaries, strict=True))
+    kind: Kind = "SequenceExample" if measure.with_lists else "Example"
+    notes = _contradictions(features)
+    if others == total:
+        kind = "other"
+        events = " They are TensorBoard events." * (b"brain.Event" in measure.first_other)
+        notes.append(
+            f"These records are not Examples or SequenceExamples.{events} The first begins with "
+            f"{measure.first_other!r}. sf.read_records gives their bytes."
+            if total
+            else "There are no records."
+        )
+    elif others:
+        notes.append(
+            f"Records that are not Examples, at which sf.read stops: {others:,}. The first is "
+            f"{measure.where_other}. The figures are those of the other {total - others:,}."
+        )
+    sizes = (int(measure.smallest), measure.bytes / total, measure.largest) if total else None
+    readable = None if kind == "other" else schema
+    return Description(
+        title, kind, total, features, readable, batch_size, notes, others, record_bytes=sizes
     )
 
 
-def _plain(summary: FeatureSummary) -> dict[str, Any]:
-    lengths = summary.lengths
-    return {
-        **{each.name: getattr(summary, each.name) for each in fields(summary)},
-        "lengths": {
-            "min": lengths.min,
-            "mean": lengths.mean,
-            "max": lengths.max,
-            **{f"p{percent}": lengths.percentile(percent) for percent in PERCENTILES},
-            "histogram": [each._asdict() for each in lengths.histogram(40)],
-        },
-        "widths": summary.widths and list(summary.widths),
-        "by_type": list(map(_plain_values, summary.by_type)),
-        "cuts": [cut._asdict() for cut in summary.cuts],
-    }
+def _of_columns(
+    measure: ColumnMeasure, title: str, schema: Any, cuts: Sequence[int] | None, batch_size: int
+) -> Description:
+    features = {each.key: each for each in measure.summaries(cuts, batch_size)}
+    notes = _contradictions(features)
+    return Description(title, "rows", measure.records, features, schema, batch_size, notes)
 
 
-def _plain_values(values: Values) -> dict[str, Any]:
-    commonest = []
-    for value, count, size in values.commonest:
-        commonest.append({"value": to_json_value(value), "count": count})
-        if isinstance(value, bytes) and size > len(value):
-            commonest[-1]["size"] = size
-    return {
-        **{each.name: getattr(values, each.name) for each in fields(values)},
-        "commonest": commonest,
-    }
+def _contradictions(features: Mapping[str, FeatureSummary]) -> list[str]:
+    notes = []
+    for name, summary in features.items():
+        if len(summary.by_type) > 1:
+            first, *rest = summary.by_type
+            others = " and ".join(
+                f"{each.dtype} in {each.records:,}" + f" (first in {each.first})" * bool(each.first)
+                for each in rest
+            )
+            notes.append(
+                f"{name!r} holds {first.dtype} in {first.records:,} of the records, but {others}. "
+                "No schema that has it reads them all."
+            )
+    return notes
+
+
+def _title(files: Sequence[File]) -> str:
+    return files[0].path + f" and {len(files) - 1:,} more" * (len(files) > 1)
+
+
+def _with_files(found: Description, files: Sequence[File], kind: str | None) -> Description:
+    codecs = Counter[str]()
+    for number, file in enumerate(files):
+        if kind == "tfrecord" and (file.is_local or number < _MOST_PROBED_URLS):
+            with closing(file.open(sequential=False)) as reader:
+                codecs[compression.detect(reader)] += 1
+        elif (packing := formats.by_name(file.path)[1]) != "none":
+            codecs[packing] += 1
+    size, names = sum(file.size() for file in files), [name for name, _ in codecs.most_common()]
+    return replace(found, files=len(files), file_bytes=size, compression=names)

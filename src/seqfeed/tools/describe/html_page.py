@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from seqfeed.errors import printable
 from seqfeed.tools.describe import phrases
-from seqfeed.tools.describe.description import Description
-from seqfeed.tools.describe.summary import FeatureSummary, Values
+from seqfeed.tools.describe.overview import Overview
+from seqfeed.tools.summary import FeatureSummary, Values
 
 # Colours derive from the text's own, so the fragment suits light and dark notebooks alike.
 _STYLE = """
@@ -69,7 +69,7 @@ def _tag(name: str, *children: str, **attributes: str) -> _Html:
     return _Html(f"<{name}{given}>{inner}</{name}>")
 
 
-def document(found: Description) -> str:
+def document(found: Overview) -> str:
     return (
         f"{OPENING}\n"
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
@@ -81,11 +81,11 @@ def document(found: Description) -> str:
     )
 
 
-def fragment(found: Description) -> str:
+def fragment(found: Overview) -> str:
     return _tag("style", _Html(_STYLE)) + _tag("div", *_sections(found), class_="seqfeed")
 
 
-def _sections(found: Description) -> Iterator[str]:
+def _sections(found: Overview) -> Iterator[str]:
     yield _tag("h1", printable(found.title))
     yield _tag("p", phrases.headline(found), class_="quiet")
     yield from (_tag("p", printable(note), class_="note") for note in found.notes)

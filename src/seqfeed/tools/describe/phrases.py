@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from seqfeed.errors import printable
-from seqfeed.tools.describe.description import Description
-from seqfeed.tools.describe.summary import PERCENTILES, Bin, Common, Cut, FeatureSummary, Values
+from seqfeed.tools.describe.overview import Overview
+from seqfeed.tools.summary import PERCENTILES, Bin, Common, Cut, FeatureSummary, Values
 
 _KINDS = {
     "Example": "Example",
@@ -52,7 +52,7 @@ def number(value: Any) -> str:
     return str(value)
 
 
-def headline(found: Description) -> str:
+def headline(found: Overview) -> str:
     parts = [counted(found.records, _KINDS["other" if found.not_examples else found.kind])]
     if found.not_examples and found.kind != "other":
         parts.append(counted(found.records - found.not_examples, found.kind))
@@ -71,7 +71,7 @@ def name(text: str) -> str:
     return printable(text) if text.strip() == text and text else repr(text)
 
 
-def feature_row(found: Description, label: str, summary: FeatureSummary) -> list[str]:
+def feature_row(found: Overview, label: str, summary: FeatureSummary) -> list[str]:
     """Return the cells under `FEATURE_HEADINGS`."""
     total, lengths = found.records - found.not_examples, summary.lengths
     there = [n for n, count in lengths.counts.items() if n or summary.empty]
@@ -155,7 +155,7 @@ def cut_row(cut: Cut) -> list[str]:
     return [f"{cut.max_length:,}", *map(percent, cut[1:])]
 
 
-def padding_legend(found: Description) -> str:
+def padding_legend(found: Overview) -> str:
     return (
         "Padding is the share of cells that hold no value. Fixed: every row is padded to "
         f"max_length. Batched: shuffled batches of {found.batch_size:,} are padded to their "
@@ -163,7 +163,7 @@ def padding_legend(found: Description) -> str:
     )
 
 
-def sequence_groups(found: Description) -> list[tuple[list[str], FeatureSummary]]:
+def sequence_groups(found: Overview) -> list[tuple[list[str], FeatureSummary]]:
     """Return the features whose lengths matter. Those with the same lengths are shown once."""
     groups: dict[Any, tuple[list[str], FeatureSummary]] = {}
     for label, summary in found.features.items():

@@ -14,20 +14,20 @@ from rich.text import Text
 
 from seqfeed.errors import printable
 from seqfeed.tools.describe import phrases
-from seqfeed.tools.describe.description import Description
-from seqfeed.tools.describe.summary import FeatureSummary, Values
+from seqfeed.tools.describe.overview import Overview
+from seqfeed.tools.summary import FeatureSummary, Values
 
 _BAR_CELLS, _BINS, _LISTED = 40, 10, 4
 
 
-def plain(found: Description) -> str:
+def plain(found: Overview) -> str:
     stream = io.StringIO()
     show(found, Console(file=stream, width=100, color_system=None, force_jupyter=False))
     return "\n".join(line.rstrip() for line in stream.getvalue().splitlines())
 
 
 def show(
-    found: Description, console: Console, style: Literal["seqfeed", "tensorflow"] = "seqfeed"
+    found: Overview, console: Console, style: Literal["seqfeed", "tensorflow"] = "seqfeed"
 ) -> None:
     console.print(Text(printable(found.title), "bold"), soft_wrap=True)
     console.print(Text(phrases.headline(found)))
@@ -57,7 +57,7 @@ def table(headings: Sequence[str], right: Sequence[int] = ()) -> Table:
     return made
 
 
-def _features(found: Description, width: int) -> Table:
+def _features(found: Overview, width: int) -> Table:
     rows = [phrases.feature_row(found, *each) for each in found.features.items()]
     # A narrow terminal has no room for a column that says nothing.
     kept = [at for at in range(5) if at < 3 or width >= 100 or any(r[at] != "-" for r in rows)]

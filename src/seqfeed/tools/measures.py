@@ -22,7 +22,7 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, LimitError
 from seqfeed.messages.inference import Observed, Survey
 from seqfeed.messages.schema import DTYPES, Feature, key_bytes, key_text
-from seqfeed.tools.describe.summary import Common, FeatureSummary, Lengths, Values
+from seqfeed.tools.summary import Common, FeatureSummary, Lengths, Values
 from seqfeed.workers import INLINE, Workers
 
 COMMONEST = 10
