@@ -146,3 +146,15 @@ def test_a_loaders_workers_keep_the_position_and_the_report(rows, name):
     assert as_lists(loader) == as_lists(plain) != []
     assert loader.state_dict() == plain.state_dict()
     assert loader.report()["padding"] == pytest.approx(plain.report()["padding"])
+
+
+def test_workers_draw_other_global_numbers_in_each_epoch_and_on_each_rank():
+    def draws(seed, rank=0, passes=1):
+        torch.manual_seed(seed)
+        noise = sf.from_slices(range(8)).map(lambda _: torch.randint(2**40, ()).item()).batch(2)
+        loader = Loader(noise, workers=1, rank=rank, world_size=2)
+        return [n for _ in range(passes) for batch in loader for n in batch.tolist()]
+
+    both = draws(0, passes=2)
+    assert draws(0) == both[:4]
+    assert len({*both, *draws(0, rank=1), *draws(1)}) == 16

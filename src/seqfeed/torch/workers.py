@@ -15,7 +15,9 @@ from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import OneToOne, Stage
+from seqfeed.pipeline.stages.distribute import Distribute
 from seqfeed.pipeline.stages.take_skip_repeat import Shard
+from seqfeed.storage import digests
 from seqfeed.torch import tensors
 from seqfeed.workers import default_threads
 
@@ -59,9 +61,9 @@ class InWorkers(OneToOne):
         session = run.session
         progress = Progress(run.epoch, list(session.seeds.values()), session.entropy)
         job = _Job(_Rest(self.source, state), progress, self.threads)
-        # A generator of its own keeps the DataLoader from drawing on that of the model.
+        generator = _generator_for(self.source, run.epoch, state)
         for message in torch.utils.data.DataLoader(
-            job, None, collate_fn=_unchanged, generator=torch.Generator(), **self.options
+            job, None, collate_fn=_unchanged, generator=generator, **self.options
         ):
             if "batch" in message:
                 session.used_entropy |= message["used_entropy"]
@@ -93,6 +95,16 @@ class _Job(torch.utils.data.IterableDataset[dict[str, Any]]):
                         "used_entropy": session.used_entropy,
                     }
         yield {name: getattr(session, name) for name in ("dropped", "skipped", "padding")}
+
+
+def _generator_for(stage: Stage, epoch: int, start: State) -> torch.Generator:
+    """Return what seeds the workers' global generators, otherwise for each pass and each rank.
+
+    It follows `torch.manual_seed`, but draws nothing from the generator that the model uses.
+    """
+    ranks = [each.rank for each in stage.walk() if isinstance(each, Distribute)]
+    seed = digests.of(repr((torch.initial_seed(), epoch, ranks, start)).encode())
+    return torch.Generator().manual_seed(int(seed, 16))
 
 
 def _only_mark(position: State) -> Marks:
