@@ -210,3 +210,17 @@ def test_a_tf_dataset_is_told_how_to_become_native():
     with pytest.raises(TypeError, match=r"dataset\.to_native\(\)"):
         Loader(batches)
     assert [batch.tolist() for batch in Loader(batches.to_native())] == [[0, 1], [2]]
+
+
+@pytest.mark.parametrize("step", [0, 2])
+def test_a_peek_from_within_the_loop_leaves_the_position(step):
+    loader, resumed = Loader(numbers()), Loader(numbers())
+    held = iter(loader)
+    next(held)
+    for number, _ in enumerate(loader):
+        if number == step:
+            next(iter(loader))
+        resumed.load_state_dict(loader.state_dict())
+        assert lists(resumed) == lists(numbers().iterate(epoch=0))[number + 1 :]
+    resumed.load_state_dict(loader.state_dict())
+    assert (loader.epoch, resumed.epoch) == (1, 1)

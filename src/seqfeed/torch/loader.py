@@ -121,15 +121,17 @@ class Loader:
             self._pass = None if earlier.is_ahead else _Pass(earlier.iterator)
         if start := fit_loop.start(self):
             self._place(start)
-        return self._batches(self._pass)
+        under_way = earlier and earlier.taken > 1 and not earlier.left and not self._is_endless()
+        return self._batches(self._pass, earlier if under_way else None)
 
     def _is_endless(self) -> bool:
         return stage_of(self._share.dataset).endless
 
-    def _batches(self, current: _Pass | None) -> Iterator[Any]:
+    def _batches(self, current: _Pass | None, outer: _Pass | None) -> Iterator[Any]:
         current = self._pass = current or _Pass(self._opened())
         try:
             for batch in current.batches(early=fit_loop.reads_ahead()):
+                self._pass = self._pass and current  # Another may have begun since the last batch.
                 if current.taken == 2 and self._pass is current:
                     self._saved = self._chosen = None
                 yield self._converted(batch)
@@ -139,6 +141,8 @@ class Loader:
             current.left = True
             if current.taken < 2 or not self._is_endless():
                 current.iterator.close()
+            if outer and current.taken < 2 and self._pass is current:
+                self._pass = outer  # A peek from within the loop leaves the loop's position.
 
     def _converted(self, batch: Any) -> Any:
         batch = tensors.to_tensors(batch)
