@@ -237,3 +237,11 @@ def test_other_tables_with_versions_are_refused(place, mark, kind):
     place.put("t/data/k=1/a.parquet", mark)
     with pytest.raises(sf.DataError, match=kind):
         place.find("t/data")
+
+
+@pytest.mark.parametrize("other", ["a-00000-of-00001.csv", "a-00000-of-00001.csv.gz", "a.csv.xz"])
+def test_one_name_in_two_forms_is_an_error_unless_both_are_named(place, other):
+    place.put("d/a.csv.gz", "d/b.csv", f"d/{other}")
+    with pytest.raises(sf.DataError, match="come twice"):
+        place.find("d")
+    assert len(place.find("d/a.csv.gz", f"d/{other}")) == 2

@@ -128,15 +128,22 @@ def _glob_of(pattern: File) -> str:
 
 def _require_finished(files: list[File]) -> None:
     """Raise for what copying or unpacking has left among the files."""
-    locations = {file.location for file in files}
+    first: dict[str, tuple[File, tuple[str, bool]]] = {}
     for file in files:
-        stem, dot, suffix = file.location.rpartition(".")
+        whole, count = shard_names.whole_and_count(file.location)
+        stem, _, suffix = whole.rpartition(".")
+        packed = suffixes.is_packing(suffix)
+        form = suffix if packed else "", count is None
+        other, other_form = first.setdefault(stem if packed else whole, (file, form))
         cause = None
         if side_files.is_unfinished(file.location.rpartition("/")[2]):
             cause = "the name says that this file is still being written or copied"
-        elif suffixes.is_packing(suffix) and dot and stem in locations:
-            cause = "the same name is there unpacked too, so its records would come twice"
-        elif suffixes.is_packing(suffix) and (file.is_local or file.version) and not file.size():
+        elif form != other_form:
+            cause = (
+                f"{os.path.basename(other.path)} has the same name but for compression or shards, "
+                "so the records would come twice"
+            )
+        elif packed and (file.is_local or file.version) and not file.size():
             cause = "the file has no bytes, which a compressed file has even without records"
         if cause:
             raise DataError(f"{cause}. Remove it, or pass a list of the files.", path=file.path)
