@@ -36,6 +36,10 @@ from seqfeed.tables.text_pieces import PIECE_BYTES, TextPiece, check_row_size, r
 csv = require("pyarrow.csv", "tables")
 
 _TOTAL = re.compile(r"(?i)\s*(grand total|totals?|sum|summe|gesamt):?\s*")
+_HEADER_AGAIN = (
+    "the row repeats the header, as where files were joined. Leave it out with skip_rows=[that "
+    "line]; if it is data, pass names=[...] and header=True"
+)
 _AS_TABS = bytes.maketrans(f"\t{STAND_IN}".encode(), f"{STAND_IN}\t".encode())
 _LOOK_AHEAD = 16 << 20  # For quotes, in a file that the scan did not reach.
 
@@ -162,6 +166,8 @@ class DelimitedReader:
                     cells = [pc.replace_substring(each, STAND_IN, written) for each in table]
                     table = pa.table(cells, table.schema.names)
                 locate = functools.partial(_locate, file.path, piece, layout.dialect, record)
+                if not self.options.names and (row := _second_header(table, layout)) >= 0:
+                    table, fault = table.slice(0, row), _HEADER_AGAIN
                 if table.num_rows:
                     last = table, locate
                     yield table, locate, len(piece.data)
@@ -227,6 +233,15 @@ def _locating(locate: Locate) -> Iterator[None]:
         yield
     except SchemaError as error:
         raise (error if error.record is None else locate(error.record, error.cause)) from None
+
+
+def _second_header(table: Any, layout: Header) -> int:
+    """Return the first row that holds the columns' names, or -1. One word may well be data."""
+    names = [name for name in layout.names if name not in layout.unnamed]
+    if len(names) < 2 or not pc.any(pc.equal(table[names[-1]], names[-1])).as_py():
+        return -1
+    same = [pc.equal(pc.utf8_trim(table[name], "\ufeff "), name.strip()) for name in names]
+    return int(pc.index(functools.reduce(pc.and_, same), True).as_py())
 
 
 def _refuse_totals(table: Any, locate: Locate) -> None:
