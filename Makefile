@@ -44,11 +44,13 @@ clean:
 	rm -rf $(VENV) build
 
 $(VENV)/.made:
+	@echo "Making a virtual environment in $(VENV)."
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q "pip>=25.1"
 	touch $@
 
 $(VENV)/.base: $(VENV)/.made $(BUILT_FROM)
+	@echo "Installing seqfeed and compiling its C++ kernel, which takes a minute or two the first time."
 	$(BIN)/pip install -q -e .
 	touch $@
 
