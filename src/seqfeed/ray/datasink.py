@@ -21,7 +21,7 @@ from seqfeed.ray import _ray
 from seqfeed.ray.batches import columns_to_write, sequences_of_vectors
 from seqfeed.records.frame_writer import codec_for
 from seqfeed.storage import outputs, publish, shard_names, urls
-from seqfeed.storage.claims import Claim
+from seqfeed.storage.claims import WriteClaim
 from seqfeed.storage.compression import codec_named
 from seqfeed.storage.files import File, PathLike, StorageOptions
 
@@ -72,7 +72,7 @@ def write(
     writing = {"feature_lists": feature_lists, "compression": codec}
     require_record_name(name)
     with ExitStack() as stack:  # Not `on_write_failed`, which an interrupt does not reach.
-        claim = Claim(File.at(name, storage_options), whole_set=True)
+        claim = WriteClaim(File.at(name, storage_options), whole_set=True)
         stack.callback(claim.release)
         staging = claim.hidden("partial")
         sink = TFRecordDatasink(name, staging, writing, storage_options, min_rows_per_file)

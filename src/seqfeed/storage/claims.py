@@ -42,7 +42,7 @@ class _Mark(NamedTuple):
     purpose: str
 
 
-class Claim:
+class WriteClaim:
     """One write of a file's name. With `whole_set`, its shards of any count bear that name too.
 
     Making it removes what killed writers of the name have left. It ends with `release`.

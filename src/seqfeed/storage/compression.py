@@ -131,7 +131,7 @@ def _unpack(reader: ByteReader, codec: Codec, anchor: Anchor, workers: Workers) 
         yield Break(cause)
 
 
-_Inflated: TypeAlias = tuple[gzip_members.Header, bytes | None]
+_Inflated: TypeAlias = tuple[gzip_members.MemberHeader, bytes | None]
 
 
 def _own_members(
@@ -147,7 +147,7 @@ def _own_members(
         position += header.size
 
 
-def _inflate_whole(header: gzip_members.Header, packed: Bytes) -> _Inflated:
+def _inflate_whole(header: gzip_members.MemberHeader, packed: Bytes) -> _Inflated:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
     try:
         data = inflater.decompress(packed.data, header.unpacked_size + 1)
@@ -237,7 +237,7 @@ def _only_zeros_follow(reader: ByteReader, position: int) -> bool:
 
 
 def _next_member(
-    reader: ByteReader, codec: Codec, start: int, header: gzip_members.Header | None = None
+    reader: ByteReader, codec: Codec, start: int, header: gzip_members.MemberHeader | None = None
 ) -> int:
     """Return where reading may go on after the damaged member at `start`."""
     if header and reader.read(start + header.size, 3).tobytes() == GZIP_MAGIC:

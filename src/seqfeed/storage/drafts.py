@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, BinaryIO, cast
 
 from seqfeed.storage import outputs, uploads
-from seqfeed.storage.claims import Claim
+from seqfeed.storage.claims import WriteClaim
 from seqfeed.storage.files import File
 
 _MOST_OPEN = 32  # Of a larger set, a file is open only while a buffer goes into it.
@@ -82,7 +82,7 @@ class Draft:
 
     stream: BinaryIO
 
-    def __init__(self, file: File, claim: Claim | None, count: int) -> None:
+    def __init__(self, file: File, claim: WriteClaim | None, count: int) -> None:
         self.file = file
         self._temporary: File | None = None
         self._upload: uploads.Upload | None = None

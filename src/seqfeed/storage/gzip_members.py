@@ -25,7 +25,7 @@ HEADER_BYTES = len(_PREFIX) + _FIELD_BYTES
 _TRAILER = struct.Struct("<II")
 
 
-class Header(NamedTuple):
+class MemberHeader(NamedTuple):
     last: bool
     size: int  #: Of the whole member, as stored.
     unpacked_offset: int  #: The unpacked bytes in the members before this one.
@@ -41,7 +41,7 @@ def pack(data: Bytes, unpacked_offset: int, last: bool, level: int) -> bytes:
     return b"".join([_PREFIX, fields, struct.pack("<I", _kernel.crc32c(fields)), body, trailer])
 
 
-def read_header(head: bytes) -> Header | None:
+def read_header(head: bytes) -> MemberHeader | None:
     """Return None for a member of another writer or version, which is then read as any gzip is."""
     if len(head) < HEADER_BYTES or not head.startswith(_PREFIX):
         return None
@@ -51,7 +51,7 @@ def read_header(head: bytes) -> Header | None:
         return None
     if version != VERSION or size < HEADER_BYTES + _TRAILER.size:
         return None
-    return Header(bool(flags & 1), size, *unpacked)
+    return MemberHeader(bool(flags & 1), size, *unpacked)
 
 
 class Succession:
@@ -60,7 +60,7 @@ class Succession:
     def __init__(self, from_start: bool) -> None:
         self._expected: int | None = 0 if from_start else None
 
-    def admit(self, header: Header | None) -> str | None:
+    def admit(self, header: MemberHeader | None) -> str | None:
         """Take the next member, or None for a foreign one or the end. Return what is wrong."""
         expected = self._expected
         self._expected = 0

@@ -11,7 +11,7 @@ from functools import partial
 from typing import BinaryIO, TypeAlias
 
 from seqfeed.storage import outputs, shard_names, uploads
-from seqfeed.storage.claims import Claim
+from seqfeed.storage.claims import WriteClaim
 from seqfeed.storage.drafts import Draft, is_device, resolved
 from seqfeed.storage.files import File, each
 
@@ -29,13 +29,13 @@ class Output:
     def __init__(self, files: Sequence[File]) -> None:
         self._files = files
         self._drafts: list[Draft] = []
-        self._claim: Claim | None = None
+        self._claim: WriteClaim | None = None
         if len(files) > 1:
-            self._claim = Claim(files[0], whole_set=True)
+            self._claim = WriteClaim(files[0], whole_set=True)
         elif not is_device(files[0]):
             linked = files[0].is_local and os.path.islink(files[0].location)
             whole_set = not linked and not shard_names.is_part(files[0].location)
-            self._claim = Claim(resolved(files[0]) if linked else files[0], whole_set)
+            self._claim = WriteClaim(resolved(files[0]) if linked else files[0], whole_set)
         try:
             self._drafts.extend(Draft(file, self._claim, len(files)) for file in files)
         except BaseException:
@@ -85,7 +85,7 @@ def publishing(file: File) -> Iterator[BinaryIO]:
 
 
 def replace_set(
-    claim: Claim,
+    claim: WriteClaim,
     files: Sequence[File],
     changes: Sequence[Change],
     check: Callable[[list[File]], None] = lambda _: None,
@@ -106,7 +106,7 @@ def replace_set(
     claim.sweep(copies=True)
 
 
-def _together(claim: Claim, changes: Sequence[Change]) -> None:
+def _together(claim: WriteClaim, changes: Sequence[Change]) -> None:
     """Make all the changes. If any fails, put all the files back."""
     if len(changes) == 1:
         return changes[0][1]()
@@ -133,7 +133,7 @@ def _together(claim: Claim, changes: Sequence[Change]) -> None:
 
 
 class _Undo:
-    def __init__(self, claim: Claim, file: File, call: Callable[[], None]) -> None:
+    def __init__(self, claim: WriteClaim, file: File, call: Callable[[], None]) -> None:
         self._claim, self._file, self._call = claim, file, call
         self._old: File | None = None
         self._absent = self._tried = self._changed = False
