@@ -83,7 +83,7 @@ def test_concurrent_writes_are_never_mixed(folder, monkeypatch, counts):
 
 def test_a_writer_that_gets_no_turn_says_whose_it_is(tmp_path, monkeypatch):
     monkeypatch.setattr(claims, "PATIENCE_SECONDS", 0)
-    other = claims.Claim(claims.File.at(tmp_path / "a"), whole_set=True)
+    other = claims.WriteClaim(claims.File.at(tmp_path / "a"), whole_set=True)
     with other.turn(), pytest.raises(OSError, match=r"another write.*\.turn"):
         sf.write(tmp_path / "a", [b"x"], shards=2)
     other.release()
