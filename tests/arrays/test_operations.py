@@ -171,3 +171,9 @@ def test_numpy_functions_compare_strings_with_str():
     assert np.setdiff1d(words, ["é"]).tolist() == [b"a"]
     assert np.searchsorted(words, "b", side="right") == 1
     assert np.concatenate([words, words[:1]]).tolist() == [b"a", "é".encode(), b"a"]
+
+
+def test_string_columns_compare_with_str():
+    words = sf.Strings.from_list(["a", "é", b"a\0"])
+    assert (words == "é").tolist() == [False, True, False]
+    assert (words != ["a", "e", "a\0"]).tolist() == [False, True, False]

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -159,3 +160,14 @@ def test_padded_arrays_are_ordinary_arrays():
         array[0] = 0
         assert not array[0].any()
     assert type(padded.lengths[0]) is np.int64
+
+
+def test_a_width_for_what_is_not_a_sequence_is_warned_about_once():
+    data = sf.from_slices({"n": [1, 2], "ids": [[1], [2, 3]]})
+    with pytest.warns(sf.DataWarning, match="length has no effect on 'n'") as caught:
+        list(data.padded_batch(1, length={"n": 4, "ids": 4}).iterate(threads=1))
+    assert len(caught) == 1
+    with pytest.warns(sf.DataWarning, match="max_length has no effect where no column"):
+        list(sf.from_slices({"text": ["a b c"]}).padded_batch(1, max_length=2))
+    with warnings.catch_warnings(action="error"):
+        assert len(list(data.padded_batch(1, max_length=1, length={"ids": 4}, fill={"n": 0}))) == 2

@@ -114,3 +114,27 @@ def test_the_progress_bar_goes_to_standard_error(tmp_path, capsys):
     sf.write(tmp_path / "[bold]a", {"n": np.arange(1234)}, progress=True)
     out, err = capsys.readouterr()
     assert (out, "1,234" in err) == ("", True)
+
+
+def test_batches_from_a_cache_on_disk_are_written_as_their_rows(tmp_path):
+    batches = sf.from_slices({"a": np.arange(4)}).batch(2).cache(tmp_path / "cache")
+    assert values(sf.read(sf.write(tmp_path / "rows", batches))) == [{"a": a} for a in range(4)]
+
+
+def test_names_that_do_not_suit_a_record_file_are_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="is a folder"):
+        sf.write("out/", [{"n": 1}])
+    for name in "a.parquet", "a.csv.gz", "a.tfrecord.zst":
+        with pytest.raises(ValueError, match="End the name in"):
+            sf.write(name, [{"n": 1}])
+
+
+def test_swapped_arguments_of_write_are_named():
+    with pytest.raises(TypeError, match="the path first"):
+        sf.write([{"x": 1}], "rows.tfrecord")
+
+
+def test_an_integer_among_floats_says_what_to_write(tmp_path):
+    with pytest.raises(sf.SchemaError, match=r"write 1\.0 instead of 1"):
+        sf.write(tmp_path / "a", [{"y": 0.5}, {"y": 0}])

@@ -454,3 +454,15 @@ def test_a_shape_that_is_named_fixed_is_that_of_the_first_result(monkeypatch, bl
 def test_transform_finds_nested_columns_in_mapped_elements():
     pairs = sf.from_slices([1, 2]).map(lambda n: ({"x": n, "in": {"x": [n]}}, n))
     assert values(pairs.transform(x=np.negative))[1] == ({"x": -2, "in": {"x": [-2]}}, 2)
+
+
+@pytest.mark.parametrize("method", ["batch", "padded_batch"])
+@pytest.mark.parametrize("value", [1, "a"])
+def test_files_inferred_differently_do_not_make_a_batch_of_objects(
+    tmp_path, monkeypatch, method, value
+):
+    monkeypatch.chdir(tmp_path)
+    paths = sf.write("a", [{"x": [value]}]) + sf.write("b", [{"x": [value, value]}])
+    rows = sf.from_slices(paths).interleave(sf.read)
+    with pytest.raises(sf.SchemaError, match="'x' is a single value in some elements"):
+        list(getattr(rows, method)(2))

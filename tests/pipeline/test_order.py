@@ -1,5 +1,6 @@
 import collections
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -127,3 +128,19 @@ def test_mix_follows_the_weights_and_delivers_everything():
     mixed = sf.mix([numbers(5), numbers(50).skip(5)], seed=0)
     assert (len(mixed), sorted(mixed)) == (50, list(range(50)))
     assert values(sf.mix([a, numbers(4).skip(1)], seed=0, until="first").filter(bool)) == [1, 2, 3]
+
+
+def test_a_few_chosen_records_do_not_keep_their_neighbours_in_memory(tmp_path, monkeypatch):
+    def reading(self, start, count):  # Unlike the kernel's buffers, these are traced.
+        return read(self, start, count).copy()
+
+    read = sf.storage.files.LocalReader.read
+    monkeypatch.setattr(sf.storage.files.LocalReader, "read", reading)
+    paths = sf.write(tmp_path / "data", [bytes(1000)] * 20_000)
+    chosen = sf.read_records(paths).shard(500, 0).shuffle(100, seed=0)
+    tracemalloc.start()
+    try:
+        assert len(list(chosen.iterate(threads=1))) == 40
+        assert tracemalloc.get_traced_memory()[1] < 8_000_000
+    finally:
+        tracemalloc.stop()

@@ -162,3 +162,32 @@ def test_a_position_saved_with_a_split_by_position_keeps_all_its_parts(paths):
     assert json.dumps(going_on.state_dict()) == json.dumps(iterator.state_dict())
     assert (values(going_on), values(training)) == (values(iterator), values(trained))
     assert members(new[1]) == members(old[1])
+
+
+@pytest.mark.parametrize("reshuffle", [True, False])
+def test_parts_are_disjoint_when_nested_datasets_shuffle_without_a_seed(reshuffle):
+    def fifty(i):
+        return sf.from_slices(np.arange(50) + 50 * i).shuffle(reshuffle=reshuffle)
+
+    first, second = sf.from_slices(np.arange(2)).flat_map(fifty).split([0.5, 0.5])
+    assert sorted(values(first) + values(second)) == list(range(100))
+    assert sorted(values(sf.mix([first, second]))) == list(range(100))
+
+
+@pytest.mark.parametrize("key", ["k", lambda row: row["k"]])
+def test_the_part_of_a_key_does_not_depend_on_its_neighbours(key):
+    def part(rows):
+        return [row["k"] for row in sf.from_generator(lambda: rows).split([0.5, 0.5], key=key)[0]]
+
+    whole = [{"k": k} for k in range(60)]
+    mixed = [row for each in whole for row in (each, {"k": 0.5, "optional": 1})]
+    expected = sf.from_slices({"k": np.arange(60)}).split([0.5, 0.5], key="k")[0]
+    assert [k for k in part(mixed) if k != 0.5] == [row["k"] for row in expected]
+
+
+def test_slips_in_a_split_say_what_to_do(tmp_path):
+    rows = sf.read(sf.write(tmp_path / "a", [{"user": "a"}, {"user": None}]))
+    with pytest.raises(TypeError, match="a fraction for each part"):
+        rows.split(0.8)
+    with pytest.raises(sf.SchemaError, match="with a default"):
+        list(rows.split([0.5, 0.5], key="user")[0])

@@ -79,3 +79,40 @@ def test_a_rank_reads_decodes_and_maps_only_its_own_share(tmp_path, monkeypatch)
     batches = dataset.map(lambda row: mapped.append(row["n"]) or row["n"]).batch(10).prefetch(2)
     mine = [n for batch in batches.distribute(3, 8) for n in batch]
     assert (len(mine), len(read), mapped) == (500, 500, mine)
+
+
+def test_a_cache_on_disk_never_gives_one_rank_anothers_share(tmp_path):
+    def share(rank, world_size):
+        return values(
+            sf.from_slices(np.arange(8))
+            .batch(2)
+            .distribute(rank, world_size)
+            .cache(tmp_path / "cache")
+        )
+
+    assert [share(0, 2), share(1, 2)] == [[[0, 1], [4, 5]], [[2, 3], [6, 7]]]
+    assert share(1, 4) == [[2, 3]]
+
+
+def test_a_buffer_after_distribute_resumes_any_rank_but_no_other_world_size():
+    def share(rank, world_size):
+        return (
+            sf.from_slices(np.arange(96)).batch(2).distribute(rank, world_size).shuffle(3, seed=0)
+        )
+
+    iterator = iter(share(0, 2))
+    next(iterator)
+    assert values(resumed(share(1, 2), iterator.state_dict())) == values(share(1, 2))[1:]
+    with pytest.raises(sf.StateError, match="world_size=2"):
+        resumed(share(0, 3), iterator.state_dict())
+
+
+def test_a_filter_after_distribute_resumes_only_its_own_rank():
+    def share(rank):
+        return sf.from_slices(np.arange(12)).distribute(rank, 2).filter(lambda x: x % 2 or x > 5)
+
+    iterator = iter(share(0))
+    assert next(iterator) == 6
+    assert values(resumed(share(0), iterator.state_dict())) == [8, 10]
+    with pytest.raises(sf.StateError, match="rank=0"):
+        resumed(share(1), iterator.state_dict())

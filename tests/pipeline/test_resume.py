@@ -172,3 +172,21 @@ def test_a_process_killed_in_mid_epoch_resumes_exactly(folder, tmp_path):
     expected = sf.read(folder).shuffle(seed=5).shuffle(7, seed=1).batch(4).repeat(2)
     logged = [json.loads(line)["rows"] for line in (tmp_path / "log").read_text().splitlines()]
     assert logged == [batch["n"] for batch in values(expected)]
+
+
+def test_a_nested_order_that_cannot_be_made_again_refuses_to_resume():
+    dataset = sf.from_slices(np.arange(1)).flat_map(
+        lambda _: sf.from_slices(np.arange(10)).shuffle(reshuffle=False)
+    )
+    iterator = iter(dataset)
+    next(iterator)
+    with pytest.raises(sf.StateError, match="seeds"):
+        next(resumed(dataset, iterator.state_dict()))
+
+
+def test_a_cache_that_was_filled_before_loading_follows_the_states_seeds():
+    before, after = (sf.from_slices(np.arange(50)).shuffle().cache().indexed() for _ in range(2))
+    iterator = iter(before)
+    head = [next(iterator) for _ in range(25)]
+    assert len(after) == 50
+    assert sorted(head + list(resumed(after, iterator.state_dict()))) == list(range(50))

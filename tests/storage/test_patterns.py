@@ -245,3 +245,9 @@ def test_one_name_in_two_forms_is_an_error_unless_both_are_named(place, other):
     with pytest.raises(sf.DataError, match="come twice"):
         place.find("d")
     assert len(place.find("d/a.csv.gz", f"d/{other}")) == 2
+
+
+def test_a_folder_with_only_subfolders_says_so(tmp_path):
+    sf.write(tmp_path / "train/a.tfrecord", [{"user": "a"}])
+    with pytest.raises(FileNotFoundError, match="subfolders"):
+        sf.read(tmp_path)

@@ -90,3 +90,11 @@ def test_padded_tensors_survive_walks_and_an_exported_program(rows):
     torch.export.save(torch.export.export(Total(), ({"x": padded},)), file)
     file.seek(0)
     assert torch.export.load(file).module()({"x": padded}).tolist() == (6 + padded.lengths).tolist()
+
+
+def test_padded_tensors_move_like_tensors_but_keep_their_types():
+    flat, nested = (to_tensors(Ragged.from_list(x).pad()) for x in ([[1], []], [[[1], [2, 3]]]))
+    assert [part.device.type for part in flat.to("meta")] == ["meta"] * 3
+    assert nested.to("meta").inner_lengths[0].device.type == "meta"
+    with pytest.raises(TypeError):
+        flat.to(torch.float16)
