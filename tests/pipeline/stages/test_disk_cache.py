@@ -20,7 +20,7 @@ from seqfeed.arrays import nest
 from seqfeed.pipeline.stages.cache_file import MAGIC, CacheFile
 from seqfeed.storage import cache_folder
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "cache-v1.bin"
+SAMPLE = Path(__file__).parents[2] / "samples" / "cache-v1.bin"
 
 
 class Pair(NamedTuple):
