@@ -68,6 +68,47 @@ def test_we_read_tensorflows_files(tf, tmp_path, compression, lists):
     assert values(sf.read(tmp_path / "a")) == ROWS
 
 
+# The values at the edges of each kind. A record holds the first n of them, from none to all.
+EDGES = {
+    "int64_list": [0, -1, 127, 128, 2**31, 2**63 - 1, -(2**63)],
+    "float_list": [0.0, -1.5, 2.0**-149, 2.0**127, float("inf"), float("-inf"), 16777216.0],
+    "bytes_list": [b"", b"\0", b"a\0", "é".encode(), b"\xff\xfe", b"\n", b"x" * 70_000],
+}
+
+
+@COMPRESSIONS
+def test_every_kind_of_feature_reads_as_tensorflow_wrote_it(tf, tmp_path, compression):
+    rows = []
+    with tf.io.TFRecordWriter(str(tmp_path / "a"), compression) as writer:
+        for n in range(8):
+            context, lists, row = {}, {}, {}
+            for kind, edges in EDGES.items():
+                context[f"{kind}/one"] = {kind: {"value": [edges[n % 7]]}}
+                row |= {f"{kind}/one": edges[n % 7], f"{kind}/some": edges[:n]}
+                context[f"{kind}/some"] = {kind: {"value": edges[:n]}}
+                row[f"{kind}/rare"] = edges * (n == 5)
+                if n == 5:
+                    context[f"{kind}/rare"] = {kind: {"value": edges}}
+                shapes = {
+                    f"{kind}/pairs": [edges[at : at + 2] for at in range(n // 2)],
+                    f"{kind}/uneven": [edges[:width] for width in range(n)],
+                }
+                for name, steps in shapes.items():
+                    lists[name] = {"feature": [{kind: {"value": step}} for step in steps]}
+                row |= shapes
+            message = tf.train.SequenceExample(
+                context={"feature": context}, feature_lists={"feature_list": lists}
+            )
+            writer.write(message.SerializeToString())
+            rows.append(row)
+    dataset = sf.read(tmp_path / "a")
+    assert values(dataset) == rows
+    assert values(dataset.batch(3).unbatch()) == rows
+    indexed = dataset.indexed()
+    assert values(indexed[n] for n in reversed(range(8))) == rows[::-1]
+    assert sf.verify(tmp_path / "a").ok
+
+
 def test_hashes_are_tensorflows_for_every_length(tf):
     random = np.random.default_rng(0)
     texts = [random.bytes(size) for size in [*range(400), 1023, 1024, 1025, 70_000] * 3]
