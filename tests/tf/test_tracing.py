@@ -133,14 +133,14 @@ def test_a_python_loop_on_a_value_ends_and_gives_the_right_result():
     assert run(Traced(steps, NUMBER), [1, 27]) == [0, 111]
 
 
-def test_a_loop_that_fills_a_tensor_array_falls_back():
+def test_a_loop_that_fills_a_tensor_array_is_traced():
     def squares(n):
         start = (tf.constant(0, tf.int64), tf.TensorArray(tf.int64, 0, dynamic_size=True))
         return tf.while_loop(lambda i, _: i < n, lambda i, a: (i + 1, a.write(i, i * i)), start)[1]
 
     traced = Traced(lambda n: squares(n).stack(), NUMBER)
     assert run(traced, [3, 0]) == [[0, 1, 4], []]
-    assert "TensorArray" in traced.reason
+    assert traced.reason is None
 
 
 def test_results_of_changing_type_are_an_error():

@@ -178,7 +178,7 @@ from seqfeed.tf._ops.selection import (
     where,
 )
 from seqfeed.tf._ops.strings import as_string
-from seqfeed.tf._ops.tensor_array import TensorArray
+from seqfeed.tf._ops.tensor_array import TensorArray, TensorArraySpec
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor
 from seqfeed.tf._tensors.shapes import TensorShape
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor

@@ -54,6 +54,7 @@ def _call_python(
     ]
 
     def run(*values: Any) -> list[Any]:
+        before, state.originals = state.originals, None  # The body is eager, wherever it is called.
         try:
             result = call(*values)
             found = (
@@ -71,6 +72,8 @@ def _call_python(
             raise
         except Exception as error:
             raise as_op_error(error) from error
+        finally:
+            state.originals = before
 
     results = emit(
         name, run, list(map(operand, inp)), lambda: specs, None, ["io"] if stateful else []

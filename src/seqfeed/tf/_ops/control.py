@@ -11,7 +11,7 @@ from seqfeed.arrays.columns import concat, take_rows
 from seqfeed.tf import nest
 from seqfeed.tf._ops.elementwise import equal
 from seqfeed.tf._ops.reshaping import reshape
-from seqfeed.tf._ops.tensor_array import TensorArray
+from seqfeed.tf._ops.tensor_array import TensorArraySpec
 from seqfeed.tf._tensors.chance import for_rows
 from seqfeed.tf._tensors.columns import batched, column_of, conformed
 from seqfeed.tf._tensors.convert import pack, tensor
@@ -37,8 +37,6 @@ def _body(function: Callable[..., Any], specs: Any = ()) -> tuple[Graph, list[Sy
     with recording(graph):
         symbols, arguments = symbolic_arguments(graph, specs)
         result = function(*arguments)
-        if any(isinstance(leaf, TensorArray) for leaf in nest.flatten(result)):
-            _cannot_trace("carries a TensorArray through a branch or loop")
     return graph, symbols, result
 
 
@@ -144,7 +142,7 @@ def while_loop(
     """Apply `body` to the variables for as long as `cond` holds of them."""
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise ValueError("loop_vars must be a list or tuple of at least one value")
-    first = [v if isinstance(v, TensorArray) else operand(v) for v in nest.flatten(loop_vars)]
+    first = [operand(v) for v in nest.flatten(loop_vars)]
     form = loop_vars
 
     def step(*values: Any) -> list[Any]:
@@ -154,7 +152,7 @@ def while_loop(
         found = nest.flatten(result)
         if len(found) != len(values):
             raise ValueError(f"the body must return {len(values)} values, not {len(found)}")
-        return [v if isinstance(v, TensorArray) else operand(v) for v in found]
+        return [operand(v) for v in found]
 
     def holds(*values: Any) -> Any:
         return cond(*nest.pack_sequence_as(loop_vars, values))
@@ -168,18 +166,22 @@ def while_loop(
     if state.graph is None:
         last = repeat(holds, step, first, maximum_iterations)
         return nest.pack_sequence_as(form, last)
-    if any(isinstance(value, TensorArray) for value in first):
-        _cannot_trace("carries a TensorArray through a branch or loop")
     specs = [spec_of(value) for value in first]
     if shape_invariants is not None:
         shapes = nest.flatten(shape_invariants)
+        shapes = [
+            a if isinstance(a, TensorArraySpec) else b for a, b in zip(specs, shapes, strict=True)
+        ]
         specs = [
             shape if isinstance(shape, TypeSpec) else spec._with(shape=shape)
             for spec, shape in zip(specs, shapes, strict=True)
         ]
     test, work = _program(*_body(holds, specs), [None]), _program(*_body(step, specs), specs)
-    for spec, found in zip(specs, work.specs, strict=True):
-        if spec.most_specific_common_supertype([found]) != spec:
+    for at, (spec, found) in enumerate(zip(specs, work.specs, strict=True)):
+        common = spec.most_specific_common_supertype([found])
+        if isinstance(common, TensorArraySpec):  # It learns its shape from what the body writes.
+            specs[at] = common
+        elif common != spec:
             _cannot_trace("changes the shape or type of a variable in a loop")
     cut = len(test.captures)
 

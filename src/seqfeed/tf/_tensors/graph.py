@@ -81,6 +81,11 @@ class _State(threading.local):
 state = _State()
 
 
+def in_dataset_function() -> bool:
+    """Tell whether TensorFlow would be building a graph here, although this may not be traced."""
+    return state.graph is not None or state.originals is not None
+
+
 @contextmanager
 def recording(graph: Graph | None) -> Iterator[None]:
     """Record this thread's operations in `graph`; with None, run them eagerly."""

@@ -25,6 +25,7 @@ def depth(spec: Any) -> int | None:
         return None if None in sizes[1:] else int(None in sizes)
     if isinstance(spec, SparseTensorSpec):
         return len(sizes) if spec.packed else None
-    assert isinstance(spec, RaggedTensorSpec)
+    if not isinstance(spec, RaggedTensorSpec):
+        return None
     levels = spec.ragged_rank + 1
     return levels if set(sizes[1:levels]) == {None} and None not in sizes[levels:] else None
