@@ -13,7 +13,7 @@ from seqfeed.pipeline.dataset import Dataset, from_generator, from_slices, mix
 from seqfeed.pipeline.iterator import DatasetIterator
 
 if TYPE_CHECKING:
-    from seqfeed.features import HashBuckets, Tokenizer, Vocabulary
+    from seqfeed.features import CausalLM, Chat, HashBuckets, Instructions, Tokenizer, Vocabulary
     from seqfeed.io.parallel_text import read_parallel
     from seqfeed.tables.read_table import from_arrow, read_table
     from seqfeed.tools.cache_listing import build_index, clear_cache, list_cache
@@ -27,6 +27,7 @@ _TOOLS = {
     **dict.fromkeys(["convert", "json_lines"], "tools.convert.conversion"),
     **dict.fromkeys(["describe", "Description"], "tools.describe.description"),
     **dict.fromkeys(["build_index", "clear_cache", "list_cache"], "tools.cache_listing"),
+    **dict.fromkeys(["CausalLM", "Chat", "Instructions"], "features"),
     **dict.fromkeys(["HashBuckets", "Tokenizer", "Vocabulary"], "features"),
     **dict.fromkeys(["from_arrow", "read_table"], "tables.read_table"),
     "read_parallel": "io.parallel_text",
@@ -35,6 +36,8 @@ _TOOLS = {
 __version__ = "0.1.0"
 
 __all__ = [
+    "CausalLM",
+    "Chat",
     "DamageError",
     "DataError",
     "DataWarning",
@@ -43,6 +46,7 @@ __all__ = [
     "Description",
     "Fixed",
     "HashBuckets",
+    "Instructions",
     "LimitError",
     "Padded",
     "Ragged",

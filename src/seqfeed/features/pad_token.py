@@ -21,43 +21,47 @@ def declared(source: Any, revision: str | None) -> str | None:
 
     Raises ConnectionError if the Hub cannot be asked, and its answer is not cached.
     """
-    if isinstance(source, sources.Definition) or not isinstance(source, str | os.PathLike):
-        return _text(getattr(source, "pad_token", None))
-    path = os.path.expanduser(source)
-    find: Callable[[str], str | None]
-    if sources.is_hub_name(source):
-        find = partial(_on_hub, path, revision)
-    elif os.path.isdir(path):
-        find = partial(_in_folder, path)
-    elif os.path.basename(path) in sources.FILES:
-        find = partial(_in_folder, os.path.dirname(path))
-    else:
-        return None
-    config = _settings(find("tokenizer_config.json"))
-    token = _text(config.get("pad_token"))
+    if (find := beside(source, revision)) is None:
+        return text_of(getattr(source, "pad_token", None))
+    config = settings(find("tokenizer_config.json"))
+    token = text_of(config.get("pad_token"))
     # As in transformers, the older file decides unless the config lists the added tokens itself.
     if token and "added_tokens_decoder" in config:
         return token
-    return _text(_settings(find("special_tokens_map.json")).get("pad_token")) or token
+    return text_of(settings(find("special_tokens_map.json")).get("pad_token")) or token
+
+
+def beside(source: Any, revision: str | None) -> Callable[[str], str | None] | None:
+    """Return what finds a model's other files by name, if its tokenizer came from among them."""
+    if isinstance(source, sources.Definition) or not isinstance(source, str | os.PathLike):
+        return None
+    path = os.path.expanduser(source)
+    if sources.is_hub_name(source):
+        return partial(_on_hub, path, revision)
+    if os.path.isdir(path):
+        return partial(_in_folder, path)
+    if os.path.basename(path) in sources.FILES:
+        return partial(_in_folder, os.path.dirname(path))
+    return None
 
 
 def stored(definition: str) -> str | None:
     """Return the token in the padding settings of a tokenizer.json."""
     if '"pad_token"' not in definition:  # Parsing a large one takes most of a second.
         return None
-    return _text((json.loads(definition).get("padding") or {}).get("pad_token"))
+    return text_of((json.loads(definition).get("padding") or {}).get("pad_token"))
 
 
 def storing(definition: str, token: str, token_id: int | None) -> str:
     """Return a tokenizer.json whose padding settings name this token."""
     document = json.loads(definition)
     usual = {"strategy": "BatchLongest", "direction": "Right", "pad_to_multiple_of": None}
-    settings = document.get("padding") or usual | {"pad_type_id": 0}
-    document["padding"] = settings | {"pad_token": token, "pad_id": token_id}
+    padding = document.get("padding") or usual | {"pad_type_id": 0}
+    document["padding"] = padding | {"pad_token": token, "pad_id": token_id}
     return json.dumps(document, ensure_ascii=False)
 
 
-def _text(token: Any) -> str | None:
+def text_of(token: Any) -> str | None:
     token = token.get("content") if isinstance(token, dict) else token
     return token if isinstance(token, str) else None
 
@@ -79,12 +83,13 @@ def _on_hub(model: str, revision: str | None, name: str) -> str | None:
         if hub.try_to_load_from_cache(model, name, revision=revision) is not None:
             return None  # The cache knows that there is no such file.
         raise ConnectionError(
-            f"the padding token of {model!r} may stand in its {name}, which is not cached and "
-            f"could not be fetched. Load it once while online, or pass pad_token=. {error}"
+            f"the special tokens or the template of {model!r} may stand in its {name}, which is "
+            "not cached and could not be fetched. Load it once while online. For a Tokenizer "
+            f"alone, you can also pass pad_token=. {error}"
         ) from error
 
 
-def _settings(path: str | None) -> dict[str, Any]:
+def settings(path: str | None) -> dict[str, Any]:
     if path is None:
         return {}
     text = b"\n".join(storage.read_lines(path, None))
