@@ -15,6 +15,7 @@ BORROWED = {
     "pipeline/agreement.py": {"torch/distributed/distributed_c10d.py": "_get_default_store"},
     "ray/datasource.py": {"ray/data/datasource/datasource.py": "_projection_map"},
     "storage/object_store.py": {"s3fs/core.py": "_lsdir"},
+    "storage/uploads.py": {"fsspec/spec.py": "_upload_chunk"},
     "torch/fit_loop.py": {
         "lightning/pytorch/loops/fit_loop.py": "_combined_loader _combined_loader_states_to_load"
     },

@@ -30,6 +30,13 @@ def one_of(name: str, value: T, *choices: object) -> T:
     return value
 
 
+def listed(given: Iterable[str] | None) -> list[str]:
+    """Return an argument that may be one name, several or None as a list without repeats."""
+    return (
+        [given] if isinstance(given, str) else list(dict.fromkeys(() if given is None else given))
+    )
+
+
 def meant(name: str, names: Iterable[str], likeness: float = 0.7) -> str | None:
     """Return the one of `names` of which `name` is most likely a misspelling, if any.
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class DataError(ValueError):
@@ -58,6 +60,16 @@ class StateError(ValueError):
 
 class DataWarning(UserWarning):
     """Data was skipped, changed or left unread, or is likely to be misused."""
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Put a file's name on the errors of code that knows only its bytes."""
+    try:
+        yield
+    except DataError as error:
+        error.path = error.path or path
+        raise
 
 
 def printable(text: str) -> str:

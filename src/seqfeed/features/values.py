@@ -16,6 +16,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline.access import running, stage_of
 from seqfeed.pipeline.arrow_export import column_blocks
 from seqfeed.pipeline.dataset import Dataset
+from seqfeed.pipeline.stages.map import no_such_column
 
 _SCALARS = (str, bytes, int, float, np.generic)
 
@@ -126,15 +127,15 @@ def _narrowed(table: Any, columns: Any) -> Any:
 
 def _chosen(block: nest.Nest, columns: Any) -> list[Any]:
     leaves = list(nest.walk(block))
-    present = ", ".join(nest.label(path) for path, _ in leaves)
     if columns is None:
         if len(leaves) != 1:
+            present = ", ".join(nest.label(path) for path, _ in leaves)
             raise SchemaError(f"say which column to read, of {present}")
         return [leaves[0][1]]
     chosen = []
     for name in columns if isinstance(columns, list) else [columns]:
         found = [leaf for path, leaf in leaves if name in nest.names(path)]
         if not found:
-            raise SchemaError(f"there is no column {name!r}; there is only {present}")
+            raise no_such_column(name, block)
         chosen += found
     return chosen

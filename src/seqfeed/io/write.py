@@ -15,7 +15,7 @@ from seqfeed.arguments import whole
 from seqfeed.arrays import convert, foreign, missing, nest
 from seqfeed.arrays.blocks import Columns, Items, Records
 from seqfeed.arrays.strings import Strings
-from seqfeed.errors import DataError, SchemaError, warn
+from seqfeed.errors import SchemaError, blaming, warn
 from seqfeed.io import targets, unclosed_writers
 from seqfeed.io.progress import progress_bar
 from seqfeed.messages import encoding
@@ -27,7 +27,6 @@ from seqfeed.pipeline.stages.file_sources import FileSource
 from seqfeed.pipeline.stages.parse import layouts
 from seqfeed.records.frame_writer import FrameWriter, codec_for
 from seqfeed.storage import urls
-from seqfeed.storage.compression import codec_named
 from seqfeed.storage.files import File, PathLike, StorageOptions
 from seqfeed.storage.publish import Output
 from seqfeed.workers import Workers, default_threads
@@ -57,7 +56,7 @@ class Writer:
         self._name = urls.shown(os.fsdecode(path))
         self.paths: list[str] = targets.paths_for(os.fsdecode(path), whole("shards", shards, 1))
         targets.require_record_name(os.fsdecode(path))
-        codec = codec_for(self.paths[0]) if compression == "auto" else codec_named(compression)
+        codec = codec_for(self.paths[0], compression)
         self._encoder = encoding.MessageEncoder(feature_lists)
         self._rows: list[Any] = []
         self._group = 16
@@ -133,11 +132,10 @@ class Writer:
             if not self._open.alive:
                 raise ValueError(f"the writer of {self._name} is closed, or has failed")
             try:
-                yield
-            except BaseException as error:
+                with blaming(self._name):
+                    yield
+            except BaseException:
                 self._release()
-                if isinstance(error, DataError) and error.path is None:
-                    error.path = self._name
                 raise
 
     def _add(self, row: Any) -> None:

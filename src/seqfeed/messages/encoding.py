@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.arguments import meant
+from seqfeed.arguments import listed, meant
 from seqfeed.arrays import columns, convert, missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Records
@@ -36,9 +36,7 @@ class MessageEncoder:
     """
 
     def __init__(self, feature_lists: Collection[str] = (), how_to_round: str = "") -> None:
-        self.feature_lists = frozenset(
-            [feature_lists] if isinstance(feature_lists, str) else feature_lists
-        )
+        self.feature_lists = frozenset(listed(feature_lists))
         self.count = 0
         self.dtypes: dict[str, str | None] = {}
         #: That of the records from which the rows were read, if they were.

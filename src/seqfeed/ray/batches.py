@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arguments import hint
 from seqfeed.arrays import arrow
 from seqfeed.arrays.blocks import Columns
 from seqfeed.arrays.convert import as_column
@@ -73,9 +74,7 @@ class Transform:
         table = pa.table(batch)
         for name, function in self._functions.items():
             if name not in table.schema.names:
-                raise SchemaError(
-                    f"there is no column {name!r}; there is only {table.schema.names}"
-                )
+                raise SchemaError(f"there is no column {name!r}. {hint(name, table.schema.names)}")
             result = arrow.to_arrow({name: function(_column(name, table[name]))})
             if result.num_rows != table.num_rows:
                 raise SchemaError(

@@ -22,7 +22,6 @@ from seqfeed.ray.batches import columns_to_write, sequences_of_vectors
 from seqfeed.records.frame_writer import codec_for
 from seqfeed.storage import outputs, publish, shard_names, urls
 from seqfeed.storage.claims import WriteClaim
-from seqfeed.storage.compression import codec_named
 from seqfeed.storage.files import File, PathLike, StorageOptions
 
 
@@ -68,8 +67,7 @@ def write(
             f"{urls.shown(name)} names a number of shards, but that follows from the dataset's "
             "blocks. Leave it out, and call repartition first."
         )
-    codec = codec_for(name) if compression == "auto" else codec_named(compression)
-    writing = {"feature_lists": feature_lists, "compression": codec}
+    writing = {"feature_lists": feature_lists, "compression": codec_for(name, compression)}
     require_record_name(name)
     with ExitStack() as stack:  # Not `on_write_failed`, which an interrupt does not reach.
         claim = WriteClaim(File.at(name, storage_options), whole_set=True)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
-from seqfeed.arguments import hint, whole_or_none
+from seqfeed.arguments import hint, listed, whole_or_none
 from seqfeed.arrays import arrow, origins
 from seqfeed.arrays.blocks import Items, Records
-from seqfeed.errors import DamageError, DataError, SchemaError, warn
+from seqfeed.errors import DamageError, DataError, SchemaError
 from seqfeed.io.read import read_records
 from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
@@ -76,7 +76,7 @@ def read(
 
 
 def _selected(schema: Schema, names: Iterable[str]) -> Schema:
-    names = [names] if isinstance(names, str) else list(names)
+    names = listed(names)
     if unknown := [name for name in names if name not in schema]:
         raise SchemaError(f"there is no column {unknown[0]!r}. {hint(unknown[0], schema)}")
     return {name: schema[name] for name in names}
@@ -121,7 +121,7 @@ class _Decoding:
     def _whole(self, file: File) -> Iterator[Records]:
         for found in framing.read(file, skip=self.skip):
             if isinstance(found, framing.Damage):
-                warn(f"{found.error()}. Skipped bytes {found.start} to {found.end}.")
+                found.warn()
             else:
                 yield found.records
 
@@ -143,8 +143,7 @@ def _is_plain(part: _Part) -> bool:
     file = part.span.file
     if part.digest is not None and _digest(file) != part.digest:
         raise DamageError("the file has changed since this dataset was made", path=file.path)
-    with closing(file.open(sequential=False)) as reader:
-        return compression.detect(reader) == "none"
+    return compression.of_file(file) == "none"
 
 
 def _digest(file: File) -> str:

@@ -13,15 +13,17 @@ from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.storage import gzip_members, suffixes
-from seqfeed.storage.compression import Codec
+from seqfeed.storage.compression import Codec, codec_named
 from seqfeed.workers import INLINE, Task, Workers
 
 _LEVEL = 2  # Of ISA-L's 0 to 3.
 _ALL_HELD_BYTES = 256 << 20  # What all the shards of one write may hold back to compress.
 
 
-def codec_for(path: str) -> Codec:
-    """Return the compression that a file's suffix stands for."""
+def codec_for(path: str, chosen: str | None = "auto") -> Codec:
+    """Return the compression that the user has chosen, or that the file's suffix stands for."""
+    if chosen != "auto":
+        return codec_named(chosen)
     packing = suffixes.of(path).packing
     return "gzip" if packing == "gzip" else "zlib" if packing == "zlib" else "none"
 

@@ -14,7 +14,7 @@ from seqfeed import _kernel, limits
 from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes, Ints
-from seqfeed.errors import DamageError, LimitError
+from seqfeed.errors import DamageError, LimitError, warn
 from seqfeed.records import signatures
 from seqfeed.records.signatures import OtherFormat
 from seqfeed.storage import compression
@@ -50,6 +50,9 @@ class Damage:
 
     def error(self) -> DamageError:
         return DamageError(self.cause, path=self.path, record=self.record, offset=self.start)
+
+    def warn(self) -> None:
+        warn(f"{self.error()}. Skipped bytes {self.start} to {self.end}.")
 
 
 class Place(NamedTuple):

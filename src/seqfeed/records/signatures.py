@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from seqfeed import _kernel
 from seqfeed.errors import DamageError
 from seqfeed.storage import compression, suffixes
 
@@ -52,7 +51,7 @@ class OtherFormat(DamageError):
 
 def other_format(head: bytes, path: str) -> str | None:
     """Return what a file is, or None if it may be a damaged TFRecord file."""
-    if len(head) >= 12 and _kernel.find_header(head, 2**64 - 1) == 0:
+    if compression.begins_a_record(head):
         return None
     if head[257:262] == b"ustar":
         return "a tar archive (unpack it first)"

@@ -14,7 +14,7 @@ from isal import igzip_lib, isal_zlib
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.storage import gzip_members
-from seqfeed.storage.files import ByteReader
+from seqfeed.storage.files import ByteReader, File
 from seqfeed.workers import INLINE, Workers, check_wanted
 
 Codec: TypeAlias = Literal["none", "gzip", "zlib"]
@@ -56,11 +56,21 @@ def codec_named(name: str | None) -> Codec:
     return codecs[key]
 
 
+def begins_a_record(head: bytes) -> bool:
+    """Tell whether bytes start with a record's length and its checksum."""
+    return len(head) >= 12 and _kernel.find_header(head[:12], 2**64 - 1) == 0
+
+
+def of_file(file: File) -> Codec:
+    with closing(file.open(sequential=False)) as reader:
+        return detect(reader)
+
+
 def detect(reader: ByteReader) -> Codec:
     """Tell a TFRecord file's compression from its first bytes."""
     head = reader.read(0, 12).tobytes()
     # A record's length can look like either header, so a checksum that holds decides.
-    if len(head) < 2 or (len(head) == 12 and _kernel.find_header(head, 2**64 - 1) == 0):
+    if len(head) < 2 or begins_a_record(head):
         return "none"
     if head.startswith(GZIP_MAGIC[:2]):
         return "gzip"

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from seqfeed import _kernel
 from seqfeed.errors import DamageError
+from seqfeed.storage.compression import begins_a_record
 from seqfeed.storage.files import File
 
 # The Hugging Face Hub puts each shard's own hash after the count.
 _SHARD = re.compile(r"(.*[-_.]|)(\d{3,})-of-(\d{3,7})(?!\d)(?:-[0-9a-f]{16})?(.*)", re.DOTALL)
 _HEAD_BYTES = 64 << 10
-_LENGTH_BYTES, _FRAME_BYTES = 12, 16  # A record's checked length, and all that is not its payload.
+_FRAME_BYTES = 16  # Of a record, beyond its payload.
 
 
 class _Set(NamedTuple):
@@ -80,7 +80,7 @@ def _require_filled(shards: Sequence[File]) -> None:
 def _has_several_records(file: File) -> bool:
     with closing(file.open(sequential=False)) as reader:
         head = reader.read(0, _HEAD_BYTES).tobytes()
-        if len(head) >= _LENGTH_BYTES and _kernel.find_header(head[:_LENGTH_BYTES], 2**64 - 1) == 0:
+        if begins_a_record(head):
             return int.from_bytes(head[:8], "little") + _FRAME_BYTES < reader.size
     # A compressed or columnar file has some bytes even when it has no record.
     return b"\n" in head.rstrip() or b"\0" in head

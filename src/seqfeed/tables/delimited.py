@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays.arrow import pa, pc
-from seqfeed.errors import DataError, SchemaError
+from seqfeed.errors import DataError, SchemaError, blaming
 from seqfeed.extras import require
 from seqfeed.storage.files import File, in_turn
 from seqfeed.storage.local_reader import Replaced
@@ -28,7 +28,6 @@ from seqfeed.tables.table_reader import (
     Locate,
     TableBatch,
     late_column,
-    naming,
     require_columns,
 )
 from seqfeed.tables.text_pieces import PIECE_BYTES, TextPiece, check_row_size, read_pieces
@@ -59,7 +58,7 @@ class DelimitedReader:
         named: set[str] = set()
         with contextlib.closing(in_turn(files)) as fetched:
             for file in budget.files(fetched):
-                with naming(file):
+                with blaming(file.path):
                     self._contents[file.path] = _content(file)
                     layout = self._layouts[file.path] = self._sniff(file, budget.left)
                     if layout is None:
@@ -84,7 +83,7 @@ class DelimitedReader:
         self._decide(tallies)
 
     def batches(self, file: File) -> Generator[TableBatch, None, None]:
-        with naming(file):
+        with blaming(file.path):
             known = file.path in self._layouts
             if known and _content(file) != self._contents[file.path]:
                 raise Replaced.at(file.path)

@@ -37,7 +37,7 @@ _CELLS = 1 << 21  # pyarrow gives each object a cell for every key that any obje
 # A column cannot hold both strings and objects, so while it is parsed, base64 is a string that
 # begins with this. No data can be expected to.
 TOKEN = secrets.token_hex(8)
-# The spellings of tagged.py. Within a string each quote is escaped, so these match only objects.
+# The tags that convert writes. Within a string each quote is escaped, so these match only objects.
 _BASE64 = re.compile(rb'\{[ \t]*"\$base64"[ \t]*:[ \t]*"((?:[\w+/=]|\\/)*+)"[ \t]*\}')
 _FLOAT = re.compile(rb'\{[ \t]*"\$float"[ \t]*:[ \t]*"(NaN|-?Infinity)"[ \t]*\}')
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
-from seqfeed.errors import DataError, SchemaError
+from seqfeed.errors import DataError, SchemaError, blaming
 from seqfeed.storage.files import File, in_turn
 from seqfeed.tables import json_text
 from seqfeed.tables.arrow_values import Gaps, leaf_names
@@ -21,7 +21,7 @@ from seqfeed.tables.json_keys import Keys, Place, with_entries
 from seqfeed.tables.json_rows import RowParser
 from seqfeed.tables.json_text import JsonLines
 from seqfeed.tables.options import TEXT, TableOptions
-from seqfeed.tables.table_reader import Budget, TableBatch, naming, require_columns
+from seqfeed.tables.table_reader import Budget, TableBatch, require_columns
 from seqfeed.tables.text_pieces import TextPiece
 
 
@@ -38,7 +38,7 @@ class JsonReader:
 
     def batches(self, file: File) -> Generator[TableBatch, None, None]:
         record = 0
-        with naming(file), JsonLines(file, self.options) as lines:
+        with blaming(file.path), JsonLines(file, self.options) as lines:
             for whole in lines:
                 for piece in self._divided(with_entries(whole, self._maps)):
                     table, fault = self._known(piece), None
@@ -63,7 +63,7 @@ class JsonReader:
         self._binary: set[str] = set()
         gaps, keys = Gaps(self.options, sparse=True), Keys()
         for file in budget.files(in_turn(files)):
-            with naming(file), JsonLines(file, self.options) as lines:
+            with blaming(file.path), JsonLines(file, self.options) as lines:
                 for whole in lines:
                     for piece in self._divided(with_entries(whole, self._maps)):
                         if (table := self._known(piece)) is not None:

@@ -10,11 +10,10 @@ import numpy as np
 
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa, pc
-from seqfeed.errors import DamageError
+from seqfeed.errors import DamageError, blaming
 from seqfeed.extras import require
 from seqfeed.storage.files import File
 from seqfeed.tables import byte_streams
-from seqfeed.tables.table_reader import naming
 from seqfeed.tables.text_pieces import PIECE_BYTES
 
 parquet = require("pyarrow.parquet", "tables")
@@ -27,7 +26,7 @@ _REQUEST_BYTES = 1 << 20  # What could be fetched in the time that another reque
 
 @contextlib.contextmanager
 def opened(file: File, int96_unit: str) -> Iterator[RowGroups]:
-    with naming(file), byte_streams.Stream(file.open(sequential=False)) as stream:
+    with blaming(file.path), byte_streams.Stream(file.open(sequential=False)) as stream:
         try:
             yield RowGroups(stream, file.is_local, int96_unit)
         except (pa.ArrowException, OSError) as error:

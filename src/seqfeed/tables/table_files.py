@@ -12,7 +12,7 @@ import numpy as np
 
 from seqfeed.arrays import convert, nest, origins
 from seqfeed.arrays.blocks import Columns
-from seqfeed.errors import SchemaError
+from seqfeed.errors import SchemaError, blaming
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.stages.file_sources import FileSource
@@ -25,7 +25,7 @@ from seqfeed.tables.jsonl import JsonReader
 from seqfeed.tables.options import TableOptions
 from seqfeed.tables.parquet import ParquetReader
 from seqfeed.tables.partitions import with_partitions
-from seqfeed.tables.table_reader import Budget, TableBatch, TableReader, naming, require_columns
+from seqfeed.tables.table_reader import Budget, TableBatch, TableReader, require_columns
 
 READERS: dict[str, Callable[[Sequence[File], TableOptions, Budget], TableReader]] = {
     "csv": DelimitedReader,
@@ -59,7 +59,7 @@ class TableFiles(FileSource):
     def _chunks(self, first: int, done: int) -> Stream:
         for number, file in enumerate(self.files[first:], first):
             row, unwanted = 0, done if number == first else 0
-            with contextlib.closing(self.reader.batches(file)) as batches, naming(file):
+            with contextlib.closing(self.reader.batches(file)) as batches, blaming(file.path):
                 for batch in batches:
                     if row + batch.table.num_rows > unwanted:
                         for chunk in self._rows(batch, file, row, max(unwanted - row, 0)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -54,16 +53,6 @@ class Budget:
         """Count bytes as read, and return whether the scan may go on."""
         self.left -= size
         return self.left > 0
-
-
-@contextlib.contextmanager
-def naming(file: File) -> Iterator[None]:
-    """Put the file's name on errors from code that knows only its bytes."""
-    try:
-        yield
-    except DataError as error:
-        error.path = error.path or file.path
-        raise
 
 
 def require_columns(wanted: Sequence[str], present: Sequence[str], option: str = "") -> None:

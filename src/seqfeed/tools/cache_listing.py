@@ -18,9 +18,9 @@ from seqfeed.storage import cache_folder
 from seqfeed.storage.files import Files, StorageOptions
 from seqfeed.storage.patterns import find
 from seqfeed.tools.file_progress import watching
-from seqfeed.tools.verify import warn_of
 from seqfeed.workers import SMALLEST_JOB, Workers, default_threads
 
+_Kind = Literal["index", "copy", "unfinished"]
 _DERIVED = "|".join(map(re.escape, [unpacked_copies.SUFFIX, content_index.SUFFIX]))
 _NAME = rf"(?P<key>[0-9a-f]{{32}})(?:\.index|-[0-9a-f]{{8}}(?:{_DERIVED}))"
 _FINISHED, _UNFINISHED = (
@@ -39,7 +39,7 @@ class Indexed:
 @dataclass(frozen=True)
 class CacheEntry:
     path: str
-    kind: Literal["index", "copy", "unfinished"]
+    kind: _Kind
     size: int
     source: str | None  #: The file that it was made from, if that can be told.
 
@@ -65,7 +65,8 @@ def build_index(
         if unpack:
             indirect = [each for each in indexes if each.codec != "none" or not each.file.is_local]
             unpacked_copies.make_copies(indirect, workers)
-    warn_of(damage for each in indexes for damage in each.damage)
+    for damage in [damage for each in indexes for damage in each.damage]:
+        damage.warn()
     return [Indexed(e.file.path, len(e), str(index.cache_path(e.file))) for e in indexes]
 
 
@@ -89,13 +90,8 @@ def list_cache(
             continue
         if (key := match["key"]) not in sources:
             sources[key] = _source(folder / f"{key}.index")
-        kind: Literal["index", "copy", "unfinished"] = (
-            "unfinished"
-            if match.re is _UNFINISHED
-            else "index"
-            if path.suffix != unpacked_copies.SUFFIX
-            else "copy"
-        )
+        kind: _Kind = "copy" if path.suffix == unpacked_copies.SUFFIX else "index"
+        kind = "unfinished" if match.re is _UNFINISHED else kind
         with suppress(FileNotFoundError):  # Another process has finished or removed it.
             entries.append(CacheEntry(str(path), kind, path.stat().st_size, sources[key]))
     return sorted(entries, key=lambda entry: (entry.source or "", entry.path))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 from seqfeed.arrays.blocks import Records
-from seqfeed.errors import warn
 from seqfeed.io.read import OnDamage, skips
 from seqfeed.io.targets import check_targets
 from seqfeed.io.write import Writer, write_records
@@ -93,7 +92,8 @@ def count_each(
     for file in report.files:
         if file.other_format:
             raise OtherFormat.of(file.other_format, file.path)
-    warn_of(report.damage)
+    for damage in report.damage:
+        damage.warn()
     return [(file.path, file.records) for file in report.files]
 
 
@@ -134,11 +134,6 @@ def repair(
     ):
         copy = partial(write_records, writer)
         return Report([_read(file, True, workers, copy) for file in watched])
-
-
-def warn_of(skipped: Iterable[Damage]) -> None:
-    for damage in skipped:
-        warn(f"{damage.error()}. Skipped bytes {damage.start} to {damage.end}.")
 
 
 def _inspect(files: Sequence[File], skip: bool, progress: bool) -> Report:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from seqfeed import _kernel
 from seqfeed.arrays.nest import Path
-from seqfeed.errors import DamageError, warn
+from seqfeed.errors import DamageError
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.seeds import UNSEEDED, Purpose, Seed
 from seqfeed.records.framing import Damage
@@ -70,12 +70,11 @@ class Session:
         """Note damage that is passed over, or raise if that is too much."""
         if (damage.path, damage.start) in self.skipped:
             return
-        error = damage.error()
         if budget is not None and len(self.skipped) >= budget:
             cause = f"{damage.cause}. That is more damage than max_skipped={budget} allows."
-            raise DamageError(cause, path=error.path, record=error.record, offset=error.offset)
+            raise DamageError(cause, path=damage.path, record=damage.record, offset=damage.start)
         self.skipped[damage.path, damage.start] = damage
-        warn(f"{error}. Skipped bytes {damage.start} to {damage.end}.")
+        damage.warn()
 
     def track(self, stream: Stream) -> Stream:
         """Have `close` end this stream, which a traceback might otherwise keep alive."""

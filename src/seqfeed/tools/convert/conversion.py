@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
 
-from seqfeed.arguments import one_of, whole, whole_or_none
+from seqfeed.arguments import listed, one_of, whole, whole_or_none
 from seqfeed.arrays.blocks import Records
-from seqfeed.errors import DataError, warn
+from seqfeed.errors import DataError, blaming, warn
 from seqfeed.io.read import OnDamage, check_reading, skips
 from seqfeed.io.targets import check_targets, paths_for
 from seqfeed.messages.inference import SAMPLE_BYTES
@@ -94,8 +94,8 @@ def convert(
     paths = paths_for(name, whole("shards", shards, 1))
     check_targets(paths, found, force, storage_options)
     source_kind, (kind, packing) = formats.of_files(found, format), _output(shown, to, compression)
-    feature_lists, group_by, order_by = map(_names, (feature_lists, group_by, order_by))
-    columns = None if columns is None else _names(columns)
+    feature_lists, group_by, order_by = map(listed, (feature_lists, group_by, order_by))
+    columns = None if columns is None else listed(columns)
     if shuffle and order_by and not group_by:
         raise ValueError("rows can be shuffled or ordered, but not both, unless they are grouped")
     if time_format and not order_by:
@@ -136,7 +136,7 @@ def convert(
             order = sorting.Ordering(
                 group_by,
                 order_by,
-                _names(time_format),
+                listed(time_format),
                 on_missing_key,
                 missing,
                 seed,
@@ -192,10 +192,6 @@ def json_lines(
                 return
 
 
-def _names(given: Iterable[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
-
-
 def _selected(table: Any, names: Sequence[str]) -> Any:
     found = (find_column(name, table.column_names, "columns") for name in names)
     return table.select(list(dict.fromkeys(found)))
@@ -238,11 +234,8 @@ def _encoded(tables: Iterable[Any], feature_lists: Sequence[str], blamed: str) -
 
     encoder = TableEncoder(feature_lists)
     for table in filter(len, tables):
-        try:
+        with blaming(blamed):
             yield encoder.encode_table(table)
-        except DataError as error:
-            error.path = error.path or blamed
-            raise
 
 
 def _write_table(tables: Iterator[Any], kind: str, sink: Sink, escape_formulas: bool) -> int:

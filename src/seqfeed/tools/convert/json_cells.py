@@ -8,11 +8,11 @@ from typing import Any
 
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa, pc
-from seqfeed.errors import SchemaError
+from seqfeed.errors import SchemaError, blaming
 from seqfeed.storage.files import File
 from seqfeed.tables import json_text
 from seqfeed.tables.delimited import DelimitedReader
-from seqfeed.tables.table_reader import TableBatch, naming
+from seqfeed.tables.table_reader import TableBatch
 
 _CELL = r'^\{"\$base64":"([\w+/=]*)"\}$'
 
@@ -28,7 +28,7 @@ class Cells(DelimitedReader):
         self._scanning = False
 
     def batches(self, file: File) -> Generator[TableBatch, None, None]:
-        with naming(file), closing(super().batches(file)) as batches:
+        with blaming(file.path), closing(super().batches(file)) as batches:
             for batch in batches:
                 names = batch.table.column_names
                 arrays = [self._spelled(name, arrow.plain(batch.table[name])) for name in names]

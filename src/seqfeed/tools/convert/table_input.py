@@ -11,12 +11,12 @@ from typing import Any
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns
-from seqfeed.errors import SchemaError
+from seqfeed.errors import SchemaError, blaming
 from seqfeed.storage.files import File
 from seqfeed.tables import arrow_values, table_files
 from seqfeed.tables.options import TableOptions, checked
 from seqfeed.tables.parquet import locate_row
-from seqfeed.tables.table_reader import TableBatch, naming
+from seqfeed.tables.table_reader import TableBatch
 from seqfeed.tools.convert import nesting
 from seqfeed.tools.convert.json_cells import Cells
 from seqfeed.tools.file_progress import watching
@@ -64,7 +64,7 @@ class TableSource:
             for file in files:
                 with contextlib.closing(self._reader.batches(file)) as batches:
                     for batch in batches:
-                        with naming(file):
+                        with blaming(file.path):
                             table = self._typed(batch)
                         yield TableBatch(table, batch.locate)
         if table is None:

@@ -210,8 +210,7 @@ def _with_files(found: Description, files: Sequence[File], kind: str | None) -> 
     codecs = Counter[str]()
     for number, file in enumerate(files):
         if kind == "tfrecord" and (file.is_local or number < _MOST_PROBED_URLS):
-            with closing(file.open(sequential=False)) as reader:
-                codecs[compression.detect(reader)] += 1
+            codecs[compression.of_file(file)] += 1
         elif (packing := formats.by_name(file.path)[1]) != "none":
             codecs[packing] += 1
     size, names = sum(file.size() for file in files), [name for name, _ in codecs.most_common()]
