@@ -10,7 +10,7 @@ from typing import Any
 
 from seqfeed.errors import DataError
 from seqfeed.extras import require
-from seqfeed.features import sources, storage
+from seqfeed.features import sources, text_files
 
 #: What the token is called where nothing declares it.
 USUAL_NAMES = ("[PAD]", "<pad>", "<|pad|>")
@@ -92,7 +92,7 @@ def _on_hub(model: str, revision: str | None, name: str) -> str | None:
 def settings(path: str | None) -> dict[str, Any]:
     if path is None:
         return {}
-    text = b"\n".join(storage.read_lines(path, None))
+    text = b"\n".join(text_files.read_lines(path, None))
     try:
         return {**json.loads(text)}
     except (ValueError, TypeError, RecursionError) as error:

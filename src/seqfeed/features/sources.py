@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from seqfeed.extras import require
-from seqfeed.features import storage, wordpiece
+from seqfeed.features import text_files, wordpiece
 from seqfeed.storage.files import StorageOptions
 
 FILES = ("tokenizer.json", "vocab.txt")
@@ -25,7 +25,7 @@ def find_definition(
     if isinstance(source, Definition):
         return str(source)
     if isinstance(source, str | os.PathLike):
-        lines = storage.read_lines(_locate(source, revision), storage_options)
+        lines = text_files.read_lines(_locate(source, revision), storage_options)
         text = b"\n".join(lines).decode()
         if not re.match(r'\s*\{\s*"', text):
             tokens = [line.decode().rstrip(" \t") for line in lines]
@@ -42,12 +42,12 @@ def find_definition(
     return text
 
 
-def is_hub_name(source: storage.Path) -> bool:
+def is_hub_name(source: text_files.Path) -> bool:
     named = isinstance(source, str) and _HUB_NAME.fullmatch(source)
     return bool(named) and not os.path.exists(source)
 
 
-def _locate(source: storage.Path, revision: str | None) -> str:
+def _locate(source: text_files.Path, revision: str | None) -> str:
     """Return the file that `source` means, fetching it if it is a name on the Hub."""
     path = os.path.expanduser(source)
     if os.path.isdir(path):

@@ -19,7 +19,7 @@ from seqfeed.arrays.convert import as_column
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
 from seqfeed.features import pad_token as pad_tokens
-from seqfeed.features import storage, wordpiece
+from seqfeed.features import text_files, wordpiece
 from seqfeed.features.backend import Backend, shared_backend
 from seqfeed.features.sources import Definition, find_definition
 from seqfeed.features.values import RowError, map_values, read_values
@@ -222,13 +222,13 @@ class Tokenizer:
     def __len__(self) -> int:
         return self.vocab_size
 
-    def save(self, path: storage.Path, *, storage_options: StorageOptions = None) -> None:
+    def save(self, path: text_files.Path, *, storage_options: StorageOptions = None) -> None:
         """Write a tokenizer.json. Of the constructor's options it keeps only the padding token."""
         definition = self._definition
         token = self._first_known(self._pad_token, *pad_tokens.USUAL_NAMES)
         if token and token != self._first_known(self._backend.pad_token, *pad_tokens.USUAL_NAMES):
             definition = pad_tokens.storing(definition, token, self.pad_id)
-        storage.write(path, definition, storage_options)
+        text_files.write(path, definition, storage_options)
 
     @functools.cached_property
     def _backend(self) -> Backend:

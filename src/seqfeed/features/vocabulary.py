@@ -15,7 +15,7 @@ import numpy as np
 from seqfeed.arrays import Strings, columns
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, SchemaError
-from seqfeed.features import storage
+from seqfeed.features import text_files
 from seqfeed.features.hashing import HashBuckets
 from seqfeed.features.ids import hash_unknown, outside
 from seqfeed.features.keys import Index, Keys, as_keys, distinct, kind
@@ -46,7 +46,7 @@ class Vocabulary:
 
     def __init__(
         self,
-        values: storage.Path | Iterable[Any],
+        values: text_files.Path | Iterable[Any],
         *,
         oov_buckets: int | None = None,
         dtype: str | None = None,
@@ -167,13 +167,13 @@ class Vocabulary:
         keys, oov_buckets = _parse_saved(data)
         return cls(keys, oov_buckets=oov_buckets)
 
-    def save(self, path: storage.Path, *, storage_options: StorageOptions = None) -> None:
+    def save(self, path: text_files.Path, *, storage_options: StorageOptions = None) -> None:
         """Write a JSON file from which `load` gives the same ids."""
         text = json.dumps(self.to_dict(), ensure_ascii=False, indent=1)
-        storage.write(path, text + "\n", storage_options)
+        text_files.write(path, text + "\n", storage_options)
 
     @classmethod
-    def load(cls, path: storage.Path, *, storage_options: StorageOptions = None) -> Vocabulary:
+    def load(cls, path: text_files.Path, *, storage_options: StorageOptions = None) -> Vocabulary:
         """Return a saved vocabulary."""
         return cls(path, storage_options=storage_options)
 
@@ -267,10 +267,10 @@ def _parse_saved(data: Any) -> tuple[Keys, int]:
 
 
 def _read_file(
-    path: storage.Path, dtype: str | None, encoding: str | None, storage_options: StorageOptions
+    path: text_files.Path, dtype: str | None, encoding: str | None, storage_options: StorageOptions
 ) -> tuple[Any, int | None]:
     """Return the values in a file, and the number of buckets if it states one."""
-    lines = storage.read_lines(path, storage_options, encoding)
+    lines = text_files.read_lines(path, storage_options, encoding)
     data = b"\n".join(lines)
     try:
         if re.match(rb'\s*\{\s*"', data) or os.fspath(path).lower().endswith(".json"):

@@ -15,7 +15,7 @@ import numpy as np
 
 from seqfeed.arguments import whole
 from seqfeed.arrays import Strings
-from seqfeed.features import storage
+from seqfeed.features import text_files
 from seqfeed.features.ids import are_boundaries
 from seqfeed.features.keys import as_keys
 from seqfeed.tf import _columns
@@ -121,7 +121,7 @@ def categorical_column_with_vocabulary_list(
 
 def categorical_column_with_vocabulary_file(
     key: str,
-    vocabulary_file: storage.Path,
+    vocabulary_file: text_files.Path,
     vocabulary_size: int | None = None,
     dtype: Any = string,
     default_value: int | None = None,
@@ -130,7 +130,7 @@ def categorical_column_with_vocabulary_file(
 ) -> KeyedColumn:
     """Return a column whose ids are line numbers, among the first `vocabulary_size` lines."""
     refuse("categorical_column_with_vocabulary_file", file_format=file_format)
-    lines = storage.read_lines(vocabulary_file, None)
+    lines = text_files.read_lines(vocabulary_file, None)
     if vocabulary_size is not None and whole("vocabulary_size", vocabulary_size, 1) > len(lines):
         raise ValueError(f"{vocabulary_file} has {len(lines)} lines, not {vocabulary_size}")
     lines = lines[:vocabulary_size]
@@ -164,7 +164,7 @@ def sequence_categorical_column_with_vocabulary_list(
 
 def sequence_categorical_column_with_vocabulary_file(
     key: str,
-    vocabulary_file: storage.Path,
+    vocabulary_file: text_files.Path,
     vocabulary_size: int | None = None,
     num_oov_buckets: int = 0,
     default_value: int | None = None,

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from seqfeed.errors import DataError
-from seqfeed.features import Vocabulary, storage
+from seqfeed.features import Vocabulary, text_files
 from seqfeed.storage.files import StorageOptions
 from seqfeed.torch import columns as kinds
 from seqfeed.torch.columns import Column, checked
@@ -20,7 +20,7 @@ _KINDS = {name: getattr(kinds, name) for name in kinds.__all__}
 
 def save_columns(
     columns: Iterable[Column] | Mapping[str, Iterable[Column]],
-    path: storage.Path,
+    path: text_files.Path,
     *,
     storage_options: StorageOptions = None,
 ) -> None:
@@ -45,12 +45,14 @@ def save_columns(
         "columns": described,
         "vocabularies": [vocabulary.to_dict() for vocabulary in vocabularies],
     }
-    storage.write(path, json.dumps(document, ensure_ascii=False, indent=1) + "\n", storage_options)
+    text_files.write(
+        path, json.dumps(document, ensure_ascii=False, indent=1) + "\n", storage_options
+    )
 
 
-def load_columns(path: storage.Path, *, storage_options: StorageOptions = None) -> Any:
+def load_columns(path: text_files.Path, *, storage_options: StorageOptions = None) -> Any:
     """Return the list or dict that `save_columns` wrote."""
-    text = b"\n".join(storage.read_lines(path, storage_options))
+    text = b"\n".join(text_files.read_lines(path, storage_options))
     try:
         return _parse(json.loads(text))
     except DataError as error:
