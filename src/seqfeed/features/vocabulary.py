@@ -14,7 +14,7 @@ import numpy as np
 
 from seqfeed.arrays import Strings, columns
 from seqfeed.arrays.offsets import Ints
-from seqfeed.errors import DataError, SchemaError
+from seqfeed.errors import DataError, SchemaError, blaming
 from seqfeed.features import text_files
 from seqfeed.features.hashing import HashBuckets
 from seqfeed.features.ids import hash_unknown, outside
@@ -272,16 +272,13 @@ def _read_file(
     """Return the values in a file, and the number of buckets if it states one."""
     lines = text_files.read_lines(path, storage_options, encoding)
     data = b"\n".join(lines)
-    try:
+    with blaming(urls.shown(os.fspath(path))):
         if re.match(rb'\s*\{\s*"', data) or os.fspath(path).lower().endswith(".json"):
             try:
                 return _parse_saved(json.loads(data))
             except (json.JSONDecodeError, RecursionError) as error:
                 raise DataError(f"this saved vocabulary is cut short or damaged: {error}") from None
         return _parse_lines(lines, dtype), None
-    except DataError as error:
-        error.path = urls.shown(os.fspath(path))
-        raise
 
 
 def _parse_lines(lines: list[bytes], dtype: str | None) -> list[Any]:

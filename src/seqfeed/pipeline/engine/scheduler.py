@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from seqfeed.arrays.blocks import Block, Loaded, LoadedBlock
 from seqfeed.pipeline.engine.chunks import Chunk, Position, State, Stream
@@ -62,7 +62,7 @@ class Pace:
         """Like `steps`, with `work` taking slices of a block."""
 
         def of_range(first: int, end: int) -> _Done[S]:
-            return work(block if end - first == len(block) else block.slice(first, end))
+            return work(block if end - first == len(block) else cast(B, block.slice(first, end)))
 
         return self.steps(of_range, start, len(block), least)
 
