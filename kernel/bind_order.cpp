@@ -1,6 +1,10 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
 #include "bind.h"
 #include "first_fit.h"
 #include "order.h"
+#include "sampling.h"
 
 namespace seqfeed {
 
@@ -17,6 +21,20 @@ void bind_order(nb::module_& module) {
   module.def("fold_hashes", [](Array<const uint64_t> hashes, IntArray offsets) {
     Rows rows = rows_of(offsets, hashes.size());
     return to_numpy(unlocked(hashes.nbytes(), [&] { return fold_hashes(view(hashes), rows); }));
+  });
+  module.def("draw_steps", [](Array<const uint64_t> keys, IntArray offsets) {
+    Rows rows = rows_of(offsets, INT64_MAX);
+    return to_numpy(unlocked(128 * keys.size(), [&] { return draw_steps(view(keys), rows); }));
+  });
+  module.def("draw_negatives", [](Array<const uint64_t> keys, IntArray offsets,
+                                  const std::vector<std::pair<IntArray, IntArray>>& columns,
+                                  int64_t low, int64_t high, IntArray sums) {
+    std::vector<IdRows> excluded;
+    for (const auto& [ids, bounds] : columns) excluded.push_back({view(ids), rows_of(bounds, ids.size())});
+    Negatives drawn = unlocked(256 * keys.size(), [&] {
+      return draw_negatives(view(keys), rows_of(offsets, INT64_MAX), excluded, {low, high, view(sums)});
+    });
+    return nb::make_tuple(to_numpy(drawn.ids), drawn.exhausted_row);
   });
   module.def("permute", [](uint64_t key, uint64_t size, IntArray positions) {
     return to_numpy(unlocked(positions.nbytes(), [&] { return permute(key, size, view(positions)); }));

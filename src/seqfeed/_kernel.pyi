@@ -143,6 +143,18 @@ def hash_texts(key: int, data: _Data, offsets: _Ints, /) -> NDArray[np.uint64]:
 def fold_hashes(hashes: NDArray[np.uint64], offsets: _Ints, /) -> NDArray[np.uint64]:
     """Return a hash of each row of hashes, or 0 where all of them are 0."""
 
+def draw_steps(keys: NDArray[np.uint64], offsets: _Ints, /) -> NDArray[np.uint64]: ...
+def draw_negatives(
+    keys: NDArray[np.uint64],
+    offsets: _Ints,
+    excluded: list[tuple[_Ints, _Ints]],
+    low: int,
+    high: int,
+    sums: _Ints,
+    /,
+) -> tuple[_Ints, int]:
+    """Return an id for each step, and -1; or the first row for which none is left."""
+
 def permute(key: int, size: int, positions: _Ints, /) -> _Ints: ...
 def choose_slots(key: int, slots: int, first_step: int, count: int, /) -> _Ints: ...
 def exchange(held: _Ints, slots: _Ints, first_input: int, /) -> _Ints: ...

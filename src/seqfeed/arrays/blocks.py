@@ -40,6 +40,8 @@ class Block(ABC):
     grain = 1
     #: Elements may turn out to be damaged when loaded, and are then to be skipped.
     fragile = False
+    #: Joining it to another block copies its elements' values.
+    copied_to_join = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -127,6 +129,8 @@ def _joined_origins(blocks: list[LoadedBlock]) -> Ints | None:
 
 class Columns(LoadedBlock):
     """Elements as a structure of columns."""
+
+    copied_to_join = True
 
     def __init__(self, tree: nest.Nest, count: int, origins: Ints | None = None) -> None:
         self.tree, self.count, self.origins = tree, count, origins

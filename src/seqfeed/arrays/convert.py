@@ -131,11 +131,11 @@ def ragged_from_list(rows: list[Any], dtype: DTypeLike | None) -> Ragged:
     if dtype is None:
         return column
     if np.dtype("S" if dtype == "bytes" else dtype).kind not in "OSU":
-        return column.with_flat_values(_cast(np.asarray(flat), np.dtype(dtype)))
+        return column.with_flat_values(cast(np.asarray(flat), np.dtype(dtype)))
     return column.with_flat_values(Strings.from_list(flat))
 
 
-def _cast(values: Array, dtype: np.dtype[Any]) -> Array:
+def cast(values: Array, dtype: np.dtype[Any]) -> Array:
     """Return the values as `dtype`, which must hold them exactly if it is one of integers."""
     if (
         dtype.kind not in "iub"
@@ -144,12 +144,12 @@ def _cast(values: Array, dtype: np.dtype[Any]) -> Array:
     ):
         return values.astype(dtype)
     with np.errstate(invalid="ignore"):
-        cast = values.astype(dtype)
+        result = values.astype(dtype)
     # As Python's numbers, which compare exactly whatever their types.
-    wrong = values[cast.astype(object) != values.astype(object)]
+    wrong = values[result.astype(object) != values.astype(object)]
     if len(wrong):
         raise ValueError(f"{dtype} cannot hold {wrong[0]}. To cast it anyway, use .astype()")
-    return cast
+    return result
 
 
 def as_element(value: Any, copy: bool = False, depth: int = 0) -> Any:

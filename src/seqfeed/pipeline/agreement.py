@@ -20,7 +20,7 @@ from seqfeed.errors import printable
 from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import State
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages import distribute
+from seqfeed.pipeline.stages.distribute import Distribute
 
 PATIENCE = 5.0  #: Seconds for which a rank waits for the others.
 
@@ -60,7 +60,7 @@ def check(stage: Stage, epoch: int, position: State = None) -> Claim:
     group = _group()
     if group is None or group.group.WORLD is _inherited or (size := group.get_world_size()) == 1:
         return Claim()
-    divided = (each for each in stage.walk() if isinstance(each, distribute.Distribute))
+    divided = (each for each in stage.walk() if isinstance(each, Distribute))
     shares = [each for each in divided if each.world_size == size]
     if not shares:
         return Claim()
@@ -70,7 +70,7 @@ def check(stage: Stage, epoch: int, position: State = None) -> Claim:
         "sources": [_describe(each.source) | {"remainder": each.remainder} for each in shares],
         "epoch": epoch,
         # The stages after `distribute` may have another state on each rank.
-        "position": saved.digest(position if distribute.final(stage) else position is None),
+        "position": saved.digest(position if saved.final_share(stage) else position is None),
     }
     try:
         left, problem = _meet(group._get_default_store(), claim, size)

@@ -19,10 +19,11 @@ from seqfeed.arguments import one_of, whole, whole_or_none
 from seqfeed.arrays.offsets import row_index
 from seqfeed.messages import schema as schemas
 from seqfeed.pipeline import arrow_export
+from seqfeed.pipeline.column_methods import ColumnMethods
 from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import Chunk
 from seqfeed.pipeline.engine.epochs import Progress, drawn_seeds, progress_of
-from seqfeed.pipeline.engine.leaks import mover, refuse_leak
+from seqfeed.pipeline.engine.leaks import refuse_leak
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
@@ -42,13 +43,14 @@ from seqfeed.storage.files import PathLike
 from seqfeed.workers import default_threads
 
 if TYPE_CHECKING:
+    from seqfeed.pipeline.serving import Server
     from seqfeed.pipeline.stages.split import By, Key
 
 T = TypeVar("T")
 PerColumn: TypeAlias = T | Mapping[Any, T]
 
 
-class Dataset:
+class Dataset(ColumnMethods):
     """An immutable recipe for a sequence of elements. Every method returns a new dataset.
 
     Every pass is a new epoch, with a new order and new draws. A pass counts once it has finished or
@@ -58,9 +60,6 @@ class Dataset:
     array([[1, 0],
            [2, 3]])
     """
-
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
 
     @cached_property
     def _progress(self) -> Progress:
@@ -114,13 +113,10 @@ class Dataset:
         """
         from seqfeed.pipeline.stages.random_map import RandomMap
 
-        if not reshuffle and (moving := mover(self._stage)):
-            raise ValueError(
-                f"after {moving.name}() an element cannot be given the same draws in every epoch: "
-                f"call random_map(reshuffle=False) before {moving.name}()"
-            )
         options = Caller(function), whole("threads", threads, 1), _names(fixed), _names(ragged)
-        return Dataset(RandomMap(self._stage, *options, seed=Seed.of(seed), reshuffle=reshuffle))
+        return Dataset(
+            RandomMap(self._stage, *options, **self._chance("random_map", seed, reshuffle))
+        )
 
     def transform(self, /, **functions: Callable[[Any], Any]) -> Dataset:
         """Replace columns by a function of the whole column, before or after batching.
@@ -294,10 +290,12 @@ class Dataset:
         keep: PerColumn[Literal["first", "last"]] = "first",
         fill: Any = None,
         window: int = 16_384,
+        overflow: Literal["error", "split"] = "error",
     ) -> Dataset:
         """Lay several elements end to end in each row of `length` steps. Batch the rows afterwards.
 
-        Only `max_length` cuts a sequence. Other columns get one value for each segment.
+        Only `max_length` cuts a sequence. Other columns get one value for each segment. With
+        `overflow="split"` elements keep their order and run on into the next row, as a new segment.
 
         >>> next(iter(from_slices({"x": [[7, 8], [9]]}).pack(4)))
         {'x':             array([7, 8, 9, 0]),
@@ -307,6 +305,10 @@ class Dataset:
         from seqfeed.pipeline.stages.pack import Pack
 
         options = self._padding(length=length, max_length=max_length, keep=keep, fill=fill)
+        if one_of("overflow", overflow, "error", "split") == "split":
+            from seqfeed.pipeline.stages.pack_split import PackSplit
+
+            return Dataset(PackSplit(self._stage, whole("length", length, 1), options))
         return Dataset(Pack(self._stage, whole("window", window, 1), options))
 
     def _padding(self, **options: Any) -> ColumnOptions:
@@ -365,6 +367,17 @@ class Dataset:
         threads = default_threads() if threads is None else whole("threads", threads, 1)
         epoch = whole_or_none("epoch", epoch)
         return DatasetIterator(self._stage, self._progress, epoch, threads)
+
+    def serving(self) -> Server:
+        """Return a function that makes one batch of a request's rows, as training would have.
+
+        Every row is kept, in order. Nothing is drawn: `crop` and `windows` keep the latest steps,
+        and the other random stages are left out, with the columns that they add.
+        """
+        from seqfeed.pipeline.serving import Server
+
+        with self._run(threads=1) as run:
+            return Server(self._stage, run)
 
     def to_arrow(self, *, text: Collection[str] = (), schema: Any = None) -> Any:
         """Return one pass over the rows as a `pyarrow.RecordBatchReader`, without any padding.

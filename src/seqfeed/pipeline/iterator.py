@@ -196,7 +196,7 @@ class DatasetIterator:
             raise StateError("the recipe differs: the state has another number of drawn seeds")
         self._stop()
         progress, position = self._progress, state["position"]
-        if isinstance(position, dict) and "rows" in position and not distribute.final(self._stage):
+        if isinstance(position, dict) and "rows" in position and not saved.final_share(self._stage):
             self._stage = distribute.Distribute(self._stage, 0, 1, "split")  # Ranks split a batch.
         progress.epoch, progress.seeds = state["epoch"] + state["finished"], seeds
         if state["entropy"] is not None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from seqfeed.io.read import OnDamage, skips
-from seqfeed.pipeline.stages import content_index
+from seqfeed.pipeline.stages import content_index, length_index
 from seqfeed.records import index, unpacked_copies
 from seqfeed.storage import cache_folder
 from seqfeed.storage.files import Files, StorageOptions
@@ -21,7 +21,9 @@ from seqfeed.tools.file_progress import watching
 from seqfeed.workers import SMALLEST_JOB, Workers, default_threads
 
 _Kind = Literal["index", "copy", "unfinished"]
-_DERIVED = "|".join(map(re.escape, [unpacked_copies.SUFFIX, content_index.SUFFIX]))
+_DERIVED = "|".join(
+    map(re.escape, [unpacked_copies.SUFFIX, content_index.SUFFIX, length_index.SUFFIX])
+)
 _NAME = rf"(?P<key>[0-9a-f]{{32}})(?:\.index|-[0-9a-f]{{8}}(?:{_DERIVED}))"
 _FINISHED, _UNFINISHED = (
     re.compile(_NAME),

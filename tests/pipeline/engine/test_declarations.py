@@ -40,6 +40,17 @@ STAGES = {
     "Map": lambda d: d.map(lambda row: {**row, "n": -1}),
     "RandomMap": lambda d: d.random_map(lambda row, rng: {**row, "n": rng.random()}, seed=0),
     "Transform": lambda d: d.transform(n=lambda n: -n - 1),
+    "Assign": lambda d: d.assign(n=lambda c: -c["n"] - 1),
+    "Select": lambda d: d.select("id"),
+    "Where": lambda d: d.where(lambda c: c["n"] % 3 > 0),
+    "SliceSteps": lambda d: d.slice_steps(1),
+    "FilterSteps": lambda d: d.filter_steps(lambda c: c["seq"] > 9),
+    "Crop": lambda d: d.assign(seq=lambda c: np.cumsum(c["seq"], axis=1)).crop(1, seed=0),
+    "MaskSteps": lambda d: d.mask_steps("seq", 0.5, mask_id=-1, seed=0),
+    "SampleNegatives": lambda d: d.sample_negatives("other", like="id", size=99, seed=0),
+    "Join": lambda d: d.join({"id": [1], "other": [2]}, "id", default=0),
+    "Windows": lambda d: d.windows(3, min_length=1),
+    "PackSplit": lambda d: d.assign(seq=lambda c: np.cumsum(c["seq"], 1)).pack(4, overflow="split"),
     "Parse": lambda d: d.map(serialized).parse({"id": sf.Fixed("int64")}),
     "Filter": lambda d: d.filter(lambda row: row["n"] % 3),
     "Interleave": lambda d: d.interleave(lambda row: sf.from_slices(steps_as_rows(row)), 3),
@@ -52,7 +63,7 @@ STAGES = {
     "Repeat": lambda d: d.repeat(2),
     "Split": lambda d: d.split([0.8, 0.2], by="content")[0],
     "SplitByKey": lambda d: d.split([0.8, 0.2], key="n")[0],
-    "KeptByKey": lambda d: d.split([0.8, 0.2], key="n")[0].indexed(),
+    "Chosen": lambda d: d.split([0.8, 0.2], key="n")[0].indexed(),
     "Zip": lambda d: d.zip(OTHERS).map(lambda row, _: row),
     "Concatenate": lambda d: d.concatenate(OTHERS),
     "Mix": lambda d: sf.mix([d, OTHERS], seed=0),
@@ -158,7 +169,7 @@ def test_what_lets_other_stages_move_past_it_is_true(name):
 
 
 @pytest.mark.parametrize("world", [1, 2, 4])
-@pytest.mark.parametrize("name", sorted(STAGES.keys() - {"PermuteRuns", "KeptByKey"}))
+@pytest.mark.parametrize("name", sorted(STAGES.keys() - {"PermuteRuns", "Chosen"}))
 def test_a_position_after_distribute_fits_other_ranks_or_is_refused(name, world):
     def ranks(count):
         return [STAGES[name](rows().distribute(r, count)) for r in range(count)]

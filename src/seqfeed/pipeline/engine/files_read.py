@@ -24,9 +24,10 @@ _listeners: list[set[str]] = []
 
 
 @contextmanager
-def listening() -> Iterator[set[str]]:
+def listening(to_functions: bool = True) -> Iterator[set[str]]:
     """Collect the paths and URLs that any thread reads meanwhile."""
-    _install()
+    if to_functions:
+        _install()
     _listeners.append(paths := set[str]())
     try:
         yield paths

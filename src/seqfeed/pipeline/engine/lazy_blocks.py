@@ -19,6 +19,8 @@ from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, jo
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.shapes import Shape, array_shapes, revised
 
+_SERIAL_REFERENCES = 256
+
 #: Returns one element for each that it is given, up to the first that fails.
 Function: TypeAlias = Callable[[LoadedBlock], Loaded]
 
@@ -27,7 +29,7 @@ Collate: TypeAlias = Callable[[LoadedBlock, Ints], Loaded]
 
 
 class ElementStore(Protocol):
-    """Elements that can be loaded by their numbers."""
+    """Elements that can be loaded by their numbers. It may say that it is `serial`."""
 
     @property
     def element_bytes(self) -> int: ...
@@ -44,7 +46,11 @@ class Refs(Block):
     numbers: Ints
 
     def __post_init__(self) -> None:
-        self.fragile = self.store.fragile
+        self.fragile, self.serial = self.store.fragile, getattr(self.store, "serial", False)
+        self.grain = _SERIAL_REFERENCES if self.serial else 1
+
+    def prepare(self) -> Block:
+        return self if self.serial else super().prepare()
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -75,7 +81,7 @@ class _Wrapper(Block):
 
     def __post_init__(self) -> None:
         self.serial, self.fragile = self.inner.serial, self.inner.fragile
-        self.grain = self.inner.grain
+        self.grain, self.copied_to_join = self.inner.grain, self.inner.copied_to_join
 
     @property
     def nbytes(self) -> int:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from seqfeed.arrays.blocks import Block
+from seqfeed.arrays.blocks import Block, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
@@ -18,6 +18,12 @@ from seqfeed.storage.files import File
 
 if TYPE_CHECKING:
     from seqfeed.pipeline.engine.epochs import Progress
+
+#: Names of columns, in order.
+Wanted: TypeAlias = tuple[Any, ...]
+
+#: What a stage does to the rows of a request.
+Step: TypeAlias = Callable[[LoadedBlock], LoadedBlock]
 
 #: The most records that one chunk of references stands for.
 _MOST_REFERENCES = 1 << 16
@@ -63,6 +69,8 @@ class Stage:
     reorders: ClassVar[bool] = False
     #: It delivers all of its one source's elements unchanged, so a split may go before it.
     keeps_elements: ClassVar[bool] = False
+    #: It has one element for each of its one source's, and that source's state.
+    transparent: ClassVar[bool] = False
     #: It makes one element of several.
     joins: ClassVar[bool] = False
     #: It is a source whose elements the user has laid out, so their positions identify them.
@@ -90,6 +98,21 @@ class Stage:
     @property
     def rule(self) -> Rule | None:
         """What it goes by, if it splits."""
+        return None
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it or any earlier stage draws."""
+        return any(stage.draws for stage in self.walk())
+
+    @property
+    def adds(self) -> Wanted:
+        """The columns that it draws, which a request therefore does not get."""
+        return ()
+
+    @property
+    def share(self) -> tuple[int, int] | None:
+        """Its rank and the world size, if it divides the elements among ranks."""
         return None
 
     @property
@@ -182,6 +205,16 @@ class Stage:
         given = [stage.indexed(by_value) for stage in self.inputs]
         return self if given == list(self.inputs) else self.with_inputs(given)
 
+    def needs(self, wanted: Wanted) -> Wanted | None:
+        """Return the columns of its inputs from which it makes these, or None for all."""
+        return None if self.by_value or self.changes_elements or self.freezes else wanted
+
+    def narrowed(self, wanted: Wanted) -> Stage:
+        """Return a stage with the same elements, which may lack all columns but these."""
+        needed = self.needs(wanted) if self.inputs else None
+        given = [stage if needed is None else stage.narrowed(needed) for stage in self.inputs]
+        return self if given == list(self.inputs) else self.with_inputs(given)
+
     def fetch(self, run: Run, positions: Ints) -> Block:
         """Return the elements at these positions, which are at least one and within range."""
         raise NotImplementedError
@@ -193,6 +226,21 @@ class Stage:
         size = self.known_size(run)
         cuts = np.append(np.arange(0, size, max(1, 4096 // self.fanout)), size)
         return cuts, np.zeros(len(cuts) - 1, np.int64)
+
+    @property
+    def needs_serving(self) -> bool:
+        """Whether its elements are more than stored rows: changed, or joined into groups."""
+        changed = (self.changes_elements or self.joins) and not self.opens_datasets
+        return changed or any(stage.needs_serving for stage in self.inputs)
+
+    def served(self, run: Run) -> Step | None:
+        """Return what it does to a request's rows; None if it only chooses, reorders or draws."""
+        if self.changes_elements or self.joins or len(self.inputs) > 1:
+            raise ValueError(
+                f"{self.name}() does not make one row of each row, so a request cannot go through "
+                "it. Call serving() on a dataset that has the other stages."
+            )
+        return None
 
     def known_size(self, run: Run) -> int:
         size = self.size(run)
@@ -227,8 +275,7 @@ class OneToOne(Unary):
 
     elementwise = True
     by_value = False
-    #: Its state is more than its source's.
-    own_state: ClassVar[bool] = False
+    transparent = True
 
     def apply(self, run: Run, block: Block) -> Block:
         """Return what becomes of a block, without loading it."""
@@ -258,6 +305,18 @@ class OneToOne(Unary):
 class _Notes(dict[Any, Any]):
     def close(self) -> None:
         self.clear()
+
+
+def served_by(make: Callable[[LoadedBlock], Block]) -> Step:
+    """Return the step that loads what `make` makes of a request's rows."""
+
+    def step(rows: LoadedBlock) -> LoadedBlock:
+        block, error = make(rows).load()
+        if error:
+            raise error
+        return block
+
+    return step
 
 
 def notes(session: Session, topic: Hashable) -> dict[Any, Any]:

@@ -9,7 +9,6 @@ from typing import Any
 
 from seqfeed.errors import StateError, printable
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages import distribute
 from seqfeed.storage import digests
 
 VERSION = 2
@@ -35,14 +34,22 @@ def _described(
     arguments = stage.arguments()
     if stage.rule and stage.rule.by_content:
         arguments = arguments | {"by": "content"}
-    if isinstance(stage, distribute.Distribute) and (replays or by_value):
-        arguments = ({"rank": stage.rank} if by_value else {}) | {"world_size": stage.world_size}
+    if stage.share and (replays or by_value):
+        rank, world_size = stage.share
+        arguments = ({"rank": rank} if by_value else {}) | {"world_size": world_size}
     yield stage, arguments
+
+
+def final_share(stage: Stage) -> Stage | None:
+    """Return the stage that divides among ranks, if it leaves no trace in later stages' states."""
+    while stage.transparent:
+        stage = stage.inputs[0]
+    return stage if stage.share else None
 
 
 def _named(stage: Stage) -> list[tuple[Stage, dict[str, Any]]]:
     # A job that is resumed in a single process may well have no `distribute` at all.
-    unnamed = distribute.final(stage)
+    unnamed = final_share(stage)
     return [found for found in _described(stage) if found[0].name and found[0] is not unnamed]
 
 
@@ -99,7 +106,7 @@ def _well_formed(state: Mapping[str, Any], own_data: dict[str, Any]) -> bool:
 def _says_less(theirs: Any, ours: str) -> bool:
     """Version 1 left out the rank or the world size before some stages whose position needs it."""
     name, _, arguments = str(theirs).partition("(")
-    return name == distribute.Distribute.name and ours.startswith(name) and ours.endswith(arguments)
+    return name == "distribute" and ours.startswith(name) and ours.endswith(arguments)
 
 
 def accept(state: Any, stage: Stage) -> None:

@@ -19,7 +19,7 @@ from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, one_by_one
-from seqfeed.pipeline.engine.stage import Unary
+from seqfeed.pipeline.engine.stage import Step, Unary, Wanted, served_by
 from seqfeed.pipeline.stages.collate import Collator, ColumnOptions
 
 
@@ -68,13 +68,20 @@ class Batch(Unary):
                 held.append(chunk)
                 continue
             rows %= self.count
-            whole = Chunk.join([*held, chunk.slice(0, chunk.size - rows)])
-            held = [chunk.slice(chunk.size - rows, chunk.size)] if rows else []
-            yield _grouped(whole, np.arange(0, whole.size + 1, self.count), collate)
+            end = cut = chunk.size - rows
+            if held and chunk.block.copied_to_join and end > 4 * self.count:
+                cut = end % self.count  # Then only the batch that spans two chunks is copied.
+            for whole in (Chunk.join([*held, chunk.slice(0, cut)]), chunk.slice(cut, end)):
+                if whole.size:
+                    yield _grouped(whole, np.arange(0, whole.size + 1, self.count), collate)
+            held = [chunk.slice(end, chunk.size)] if rows else []
         if rows and self.drop_remainder:
             run.session.dropped += rows
         elif rows:
             yield _grouped(Chunk.join(held), np.array([0, rows]), collate)
+
+    def served(self, run: Run) -> Step:
+        return as_one_batch(self.collate(run))
 
     def rows(self, run: Run) -> int | None:
         rows = self.source.size(run)
@@ -109,6 +116,10 @@ class Batch(Unary):
         return np.minimum(-(-cuts // self.count), self.known_size(run)), chained
 
 
+def as_one_batch(collate: Collate) -> Step:
+    return served_by(lambda rows: Grouped(rows, np.array([0, len(rows)]), collate))
+
+
 def _grouped(rows: Chunk, bounds: Ints, collate: Collate) -> Chunk:
     return Chunk(Grouped(rows.block, bounds, collate), rows.marks.select(bounds[1:]))
 
@@ -120,6 +131,9 @@ class PaddedBatch(Batch):
 
     def collate(self, run: Run) -> Collate:
         return Collator(run.session, self.options)
+
+    def needs(self, wanted: Wanted) -> Wanted:
+        return (*wanted, *(self.options.named if self.options else ()))
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | (self.options.given if self.options else {})
@@ -157,6 +171,9 @@ class Unbatch(Unary):
     def size(self, run: Run) -> int | None:
         mapped = any(stage.changes_elements and stage.batched for stage in self.source.walk())
         return None if mapped else self.source.rows(run)
+
+    def served(self, run: Run) -> Step:
+        return lambda batches: self.rows_of(batches.elements()[0])
 
     def yields_batches(self, run: Run) -> bool:
         return self.batched

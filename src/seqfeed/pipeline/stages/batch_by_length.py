@@ -15,7 +15,9 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.lazy_blocks import Grouped
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
+from seqfeed.pipeline.engine.stage import Step
 from seqfeed.pipeline.stages import content_hashes
+from seqfeed.pipeline.stages.batch import as_one_batch
 from seqfeed.pipeline.stages.collate import Collator
 from seqfeed.pipeline.stages.regroup import MeasuredRows, Windowed
 
@@ -93,6 +95,9 @@ class ByLength(Windowed):
         while bounds[-1] < len(widths):
             bounds.append(int(earliest.searchsorted(bounds[-1], "right")))
         return np.array(bounds)
+
+    def served(self, run: Run) -> Step:
+        return as_one_batch(Collator(run.session, self.options))
 
     def rows(self, run: Run) -> int | None:
         rows = self.source.size(run)

@@ -35,13 +35,13 @@ class ColumnOptions:
             for name, value in options.items()
             if value is not None and _plain(value) != defaults[name]
         }
-        self._named = {
+        self.named = {
             key for value in self.given.values() if isinstance(value, dict) for key in value
         }
         self._warned = False
         self._checked: tuple[list[nest.Path], list[nest.Path]] | None = None
         self._resolved: dict[tuple[nest.Path, bool], Padding] = {}
-        for key in (None, *self._named):  # Mistakes show when the pipeline is built.
+        for key in (None, *self.named):  # Mistakes show when the pipeline is built.
             for is_text in (False, True):
                 self.for_column((key,), is_text)
 
@@ -70,14 +70,14 @@ class ColumnOptions:
 
     def check_names(self, tree: nest.Nest) -> None:
         """Raise if an option names a column that these elements lack."""
-        if self._named:
+        if self.named:
             names = {key for path, _ in nest.walk(tree) for key in nest.names(path)}
-            if unknown := self._named - names:
+            if unknown := self.named - names:
                 raise no_such_column(min(unknown, key=repr), tree)
 
     def check_effect(self, sequences: list[nest.Path]) -> None:
         """Warn once of a width that was given for what is not a sequence."""
-        if self._warned or (sequences and not self._named):
+        if self._warned or (sequences and not self.named):
             return
         names = {key for path in sequences for key in nest.names(path)}
         for option in ("max_length", "length", "multiple", "boundaries"):

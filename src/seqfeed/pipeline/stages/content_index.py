@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import BinaryIO
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.content_hashes import Hashes
 from seqfeed.pipeline.stages.file_sources import IndexedRecordFiles
 from seqfeed.records import index
-from seqfeed.storage import cache_folder
+from seqfeed.storage import derived_arrays
 
 MAGIC, VERSION, SUFFIX = b"SFHASHES", 1, ".hashes"
 
@@ -53,24 +52,11 @@ def _kept(file: index.FileIndex, compute: Callable[[], Iterator[Hashes]]) -> Ite
     path = index.cache_path(file.file, f"-{file.content:08x}{SUFFIX}")
     footer = {"version": VERSION, "records": len(file)}
 
-    def load() -> Hashes | None:
-        found = cache_folder.read_container(cache_folder.map_file(path), MAGIC)
-        whole = found and found[1] == footer and len(found[0]) == len(MAGIC) + 8 * len(file)
-        return found[0][len(MAGIC) :].view(np.uint64) if found and whole else None
-
-    def build(stream: BinaryIO) -> None:
-        writer = cache_folder.ContainerWriter(stream, MAGIC)
+    def to_keep() -> Iterator[Hashes]:
         for hashes in compute():
-            if not hashes.all():
-                raise _Incomplete
-            writer.append(hashes)
-        writer.finish(footer)
+            if not hashes.all():  # A record was skipped, which may be whole the next time.
+                raise derived_arrays.NotToKeep
+            yield hashes
 
-    try:
-        yield cache_folder.open_or_build(path, load, build)
-    except (_Incomplete, OSError):  # A failure of the data itself comes again.
-        yield from compute()
-
-
-class _Incomplete(Exception):
-    """A record was skipped, which may be whole again the next time."""
+    kept = derived_arrays.open_or_build(path, MAGIC, footer, to_keep)
+    yield from compute() if kept is None else [kept.view(np.uint64)]

@@ -16,7 +16,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, Grouped, Zipped
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.stage import OneToOne, Stage, Unary
+from seqfeed.pipeline.engine.stage import Unary
 
 #: How many steps before the end a batch may be split to fill the last one.
 _FORESIGHT = 16
@@ -35,6 +35,10 @@ class Distribute(Unary):
     rank: int
     world_size: int
     remainder: Literal["split", "drop"]
+
+    @property
+    def share(self) -> tuple[int, int]:
+        return self.rank, self.world_size
 
     def stream(self, run: Run, state: State) -> Stream:
         size, rows = self.size(run), self.source.rows(run)
@@ -56,13 +60,6 @@ class Distribute(Unary):
             f"the last step cannot be filled for all {self.world_size} ranks: the {what}. Use "
             'larger batches or fewer ranks, or leave the tail out with remainder="drop".'
         )
-
-
-def final(stage: Stage) -> Distribute | None:
-    """Return the recipe's `distribute` if it leaves no trace in the later stages' states."""
-    while isinstance(stage, OneToOne) and not stage.own_state:
-        stage = stage.source
-    return stage if isinstance(stage, Distribute) else None
 
 
 class _Steps:

@@ -24,7 +24,7 @@ from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run, Session
 from seqfeed.pipeline.engine.scheduler import Pace, load_in_order, loaded
-from seqfeed.pipeline.engine.stage import OneToOne, Unary, notes
+from seqfeed.pipeline.engine.stage import OneToOne, Step, Unary, Wanted, notes, served_by
 from seqfeed.workers import THREAD_PREFIX
 
 _COLUMN_STEP = 256
@@ -86,6 +86,9 @@ class Apply(OneToOne):
 
     def apply(self, run: Run, block: Block) -> Block:
         return Deferred(block, *self.function(run))
+
+    def served(self, run: Run) -> Step | None:
+        return None if self.draws else served_by(partial(self.apply, run))
 
     def applied(self, run: Run, state: State) -> Stream:
         """Yield the elements without loading them."""
@@ -223,6 +226,9 @@ class Transform(Apply):
 
     def arguments(self) -> dict[str, Any]:
         return {"columns": sorted(self.functions)}
+
+    def needs(self, wanted: Wanted) -> Wanted:
+        return (*wanted, *self.functions)
 
     @property
     def pad_ids(self) -> dict[str, int]:

@@ -112,11 +112,11 @@ class Slices(InMemory[BlockStore]):
 
     @staticmethod
     def of(data: Any) -> Slices:
-        tree = _as_columns(data, 0)
+        tree = as_columns(data)
         return Slices(BlockStore(Columns(tree, columns.row_count(tree))))
 
 
-def _as_columns(data: Any, depth: int) -> nest.Nest:
+def as_columns(data: Any, depth: int = 0) -> nest.Nest:
     nest.check_depth(depth)
     if foreign.is_table(data):
         from seqfeed.arrays.arrow import whole_table
@@ -125,9 +125,9 @@ def _as_columns(data: Any, depth: int) -> nest.Nest:
     if isinstance(data, list) and data and isinstance(data[0], dict):
         data = nest.unzip_leaves(data)
     if isinstance(data, Mapping):
-        return {key: _as_columns(value, depth + 1) for key, value in data.items()}
+        return {key: as_columns(value, depth + 1) for key, value in data.items()}
     if isinstance(data, tuple):
-        return nest.retuple(data, [_as_columns(value, depth + 1) for value in data])
+        return nest.retuple(data, [as_columns(value, depth + 1) for value in data])
     return convert.as_column(data)
 
 

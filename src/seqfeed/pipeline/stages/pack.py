@@ -63,7 +63,7 @@ class Pack(Windowed):
         return Grouped(
             columns.take(np.argsort(bins, kind="stable")),
             offset_math.from_lengths(np.bincount(bins)),
-            _Packer(run.session, self.options),
+            Packer(run.session, self.options),
         )
 
     @property
@@ -72,7 +72,7 @@ class Pack(Windowed):
 
 
 @dataclass(frozen=True)
-class _Packer:
+class Packer:
     """A `Collate` that lays each group of rows end to end."""
 
     session: Session

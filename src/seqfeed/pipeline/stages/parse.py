@@ -16,16 +16,17 @@ import numpy as np
 from seqfeed import limits
 from seqfeed.arrays.blocks import Block, Items, Loaded, LoadedBlock, Records
 from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.sequences import Sequences
 from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.inference import Survey
 from seqfeed.messages.layouts import FeatureLayout
-from seqfeed.messages.schema import Schema
+from seqfeed.messages.schema import Schema, Seq
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, Function
 from seqfeed.pipeline.engine.run import Run, Session
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
-from seqfeed.pipeline.engine.stage import OneToOne, Stage, notes
+from seqfeed.pipeline.engine.stage import OneToOne, Stage, Wanted, notes
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.workers import Once
 
@@ -121,9 +122,15 @@ class _Pass:
 class Parse(OneToOne):
     name = "parse"
     given: Schema | None
+    #: The only features that later stages need, if that is known. `Sequences` asks for any one.
+    only: Wanted | None = None
     _decoder: Once[tuple[Schema, Function]] = field(default_factory=Once)
     #: Known once a schema has been inferred, or the given one has been checked.
     _layout: Once[FeatureLayout] = field(default_factory=Once)
+    _narrow: Once[Function] = field(default_factory=Once, init=False)
+
+    def narrowed(self, wanted: Wanted) -> Stage:
+        return replace(self, only=wanted)
 
     def arguments(self) -> dict[str, Any]:
         given = sorted((self.given or {}).items())  # `optional` changes no element.
@@ -138,7 +145,9 @@ class Parse(OneToOne):
         return self._decoding(run, sample)[0]
 
     def apply(self, run: Run, block: Block) -> Block:
-        decode = self._decoding(run, self._sample_apart)[1]
+        schema, decode = self._decoding(run, self._sample_apart)
+        if self.only is not None:
+            decode = self._narrow.get(partial(_narrowed, schema, decode, self.only))
         if self._layout.value:
             notes(run.session, FeatureLayout)[self._layout.value] = None
         return Deferred(block, _EachBatch(decode) if self.yields_batches(run) else decode)
@@ -229,6 +238,16 @@ class Parse(OneToOne):
         with closing(Session(threads=1)) as session:
             begun = _Pass(self.source, Run(session))
             yield from begun.sample(most_bytes or inference.SAMPLE_BYTES, most_records)
+
+
+def _narrowed(schema: Schema, whole: Function, only: Wanted) -> Function:
+    """Return a decoder of only these features."""
+    if any(name not in schema and name is not Sequences for name in only):
+        return whole  # The error about that name can then show the right ones.
+    kept = {name: schema[name] for name in only if name is not Sequences}
+    if Sequences in only and not any(isinstance(feature, Seq) for feature in kept.values()):
+        kept.update([item for item in schema.items() if isinstance(item[1], Seq)][:1])
+    return Decoder(kept) if kept else whole
 
 
 def _starts(blocks: list[Block]) -> Iterator[Records]:

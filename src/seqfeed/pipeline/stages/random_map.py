@@ -16,7 +16,6 @@ from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
-from seqfeed.pipeline.stages.distribute import Distribute
 from seqfeed.pipeline.stages.map import Apply, Map
 
 
@@ -28,7 +27,7 @@ class Drawing(Apply):
     all ranks. The state is [that count, the source's state].
     """
 
-    own_state = True
+    transparent = False
     seed: Seed
     reshuffle: bool = True
 
@@ -57,8 +56,7 @@ class Drawing(Apply):
 
     def applied(self, run: Run, state: State) -> Stream:
         count, inner = state or (0, None)
-        shares = (s for s in self.source.walk() if isinstance(s, Distribute))
-        rank, width = next(((s.rank, s.world_size) for s in shares), (0, 1))
+        rank, width = next((s.share for s in self.source.walk() if s.share), (0, 1))
         for chunk in run.pull(self.source, inner):
             if chunk.error:
                 yield chunk

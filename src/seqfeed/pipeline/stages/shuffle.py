@@ -58,7 +58,10 @@ class Reorder(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Permute(Reorder):
-    """A permutation of an addressable source, computed position by position."""
+    """A permutation of an addressable source. For another order, replace `in_source`."""
+
+    def in_source(self, run: Run, positions: Ints) -> Ints:
+        return _kernel.permute(self.key(run, Purpose.PERMUTATION), self.known_size(run), positions)
 
     def stream(self, run: Run, state: State) -> Stream:
         return by_position(self, run.but(access="scattered"), state)
@@ -68,10 +71,8 @@ class Permute(Reorder):
         return True
 
     def fetch(self, run: Run, positions: Ints) -> Block:
-        order = _kernel.permute(self.key(run, Purpose.PERMUTATION), self.known_size(run), positions)
-        return self.source.fetch(
-            run.but(access="scattered") if run.access == "runs" else run, order
-        )
+        reading = run.but(access="scattered") if run.access == "runs" else run
+        return self.source.fetch(reading, self.in_source(run, positions))
 
 
 @dataclass(frozen=True, eq=False)

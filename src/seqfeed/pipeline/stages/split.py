@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Literal, TypeAlias
 
@@ -15,23 +14,22 @@ from numpy.typing import NDArray
 
 from seqfeed import _kernel
 from seqfeed.arrays import convert, nest
-from seqfeed.arrays.blocks import Block, Columns, Items, LoadedBlock
+from seqfeed.arrays.blocks import Columns, Items, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
-from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
-from seqfeed.pipeline.engine.stage import Rule, Stage, by_position, spans
+from seqfeed.pipeline.engine.stage import Rule, Stage, Wanted, spans
 from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.content_hashes import Hashes
 from seqfeed.pipeline.stages.content_index import hashes_of
+from seqfeed.pipeline.stages.known_positions import Chosen, Known
 from seqfeed.pipeline.stages.map import Caller, Choose, no_such_column
-from seqfeed.pipeline.stages.take_skip_repeat import Subset, counting
-from seqfeed.workers import Once
 
 Key: TypeAlias = str | Sequence[str] | Callable[..., Any]
 By: TypeAlias = Literal["content", "position", "typed"]
@@ -71,50 +69,29 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class _Split(Subset):
+class Split(Known):
+    """A split without a key. Its state is [the source's elements seen, the source's state].
+
+    By position, its source always runs as in epoch 0.
+    """
+
     name = "split"
-    by_value = True
     part: Part
-    _kept: dict[bool, Once[Ints]] = field(default_factory=dict, init=False)
 
     @property
     def rule(self) -> Rule:
         return self.part.rule
 
-    def find_kept(self, run: Run) -> Ints:
-        raise NotImplementedError
-
-    def kept(self, run: Run) -> Ints:
-        once = self._kept.setdefault(self.rule.by_content, Once())
-        return once.get(partial(self.find_kept, self.steady(run)))
-
     def steady(self, run: Run) -> Run:
-        """Return a run in which a position of the source always means the same element."""
+        """Return a run in which even the datasets that are opened on the way have one order."""
         return run.but(epoch=0, held=None, branch=0, entropy=self.part.seed)
-
-    def kept_before(self, run: Run, positions: Any) -> Any:
-        return np.searchsorted(self.kept(run), positions)
-
-    def in_source(self, run: Run, positions: Ints) -> Ints:
-        return self.kept(run)[positions]
-
-    def fetch(self, run: Run, positions: Ints) -> Block:
-        return super().fetch(run.but(epoch=0, held=None), positions)
-
-
-@dataclass(frozen=True, eq=False)
-class Split(_Split):
-    """A split without a key. Its state is [the source's elements seen, the source's state].
-
-    By position, its source always runs as in epoch 0.
-    """
 
     def arguments(self) -> dict[str, Any]:
         return self.part.arguments()
 
     @property
     def addressable(self) -> bool:
-        return self.source.addressable and not (self.rule.by_content and _draws(self.source))
+        return self.source.addressable and not (self.rule.by_content and self.source.is_random)
 
     def size(self, run: Run) -> int | None:
         return super().size(run) if self.addressable or not self.rule.by_content else None
@@ -132,29 +109,26 @@ class Split(_Split):
             numbers = spans(0, self.source.known_size(run))
         return np.flatnonzero(np.concatenate([np.empty(0, bool), *map(self._holds, numbers)]))
 
-    def stream(self, run: Run, state: State) -> Stream:
-        seen, inner = state or (0, None)
+    @property
+    def _looks(self) -> bool:
         # Only stored elements are sure to keep their positions, and need not be looked at again.
         stored = self.addressable and (self.source.freezes or not self.source.inputs)
-        if looks := self.rule.by_content and not stored:
-            run = run.but(defer=False)
-            chunks = load_in_order(run.pull(self.source, inner), run)
-        else:
-            chunks = self.steady(run).pull(self.source, inner)
-        for chunk in chunks:
-            if chunk.error:
-                yield chunk
-                continue
-            if looks:
-                kept = np.flatnonzero(self._holds(content_hashes.of_elements(loaded(chunk))))
-            elif self.rule.by_content:
-                first, last = self.kept_before(run, [seen, seen + chunk.size])
-                kept = self.kept(run)[first:last] - seen
-            else:
-                kept = np.flatnonzero(self._holds(np.arange(seen, seen + chunk.size)))
-            if len(kept):
-                yield chunk.wrap(partial(counting, seen)).select(kept)
-            seen += chunk.size
+        return self.rule.by_content and not stored
+
+    def chunks(self, run: Run, state: State) -> Stream:
+        if not self._looks:
+            return super().chunks(self.steady(run), state)
+        return load_in_order(super().chunks(run.but(defer=False), state), run)
+
+    def kept_among(self, run: Run, first: int, chunk: Chunk) -> Ints:
+        if self._looks:
+            return np.flatnonzero(self._holds(content_hashes.of_elements(loaded(chunk))))
+        if self.rule.by_content:
+            return super().kept_among(run, first, chunk)
+        return np.flatnonzero(self._holds(np.arange(first, first + chunk.size)))
+
+    def needs(self, wanted: Wanted) -> Wanted | None:
+        return None if self.rule.by_content else wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +147,9 @@ class SplitByKey(Choose):
     @property
     def step(self) -> int:
         return 1 if callable(self.key) else 1 << 16
+
+    def needs(self, wanted: Wanted) -> Wanted | None:
+        return None if callable(self.key) else (*wanted, *self.key)
 
     def test(self, run: Run, block: LoadedBlock) -> tuple[Any, Exception | None]:
         flags, error = whole_blocks(self._flags, block)
@@ -196,7 +173,7 @@ class SplitByKey(Choose):
         return tuple(found[name] for name in self.key)
 
     def _hashes(self, keys: tuple[Any, ...], count: int) -> Hashes:
-        depth = sum(isinstance(stage, SplitByKey | KeptByKey) for stage in self.source.walk())
+        depth = sum(bool(s.rule) and not isinstance(s, Split) for s in self.source.walk())
         salt = self.part.salt(Purpose.SPLIT_BY_KEY, depth)
         hashed = content_hashes.of_values if self.rule.by_content else _of_typed_values
         hashes, *others = (hashed(salt, _single(column, count)) for column in keys)
@@ -205,10 +182,7 @@ class SplitByKey(Choose):
         return hashes
 
     def indexed(self, by_value: bool) -> Stage:
-        stage = replace(self, source=self.source.indexed(by_value))
-        if by_value and stage.source.addressable and not _draws(stage.source):
-            return KeptByKey(stage.source, self.part, stage)
-        return stage
+        return Chosen.of(self, by_value)
 
 
 def _single(column: Any, count: int) -> Any:
@@ -230,35 +204,6 @@ def _of_typed_values(salt: int, column: Any) -> Hashes:
     if values.dtype.kind == "f":  # Adding zero makes one key of 0.0 and -0.0.
         values = (values.astype(np.float64) + 0.0).view(np.int64)
     return _kernel.draw_each(salt, values.astype(np.int64))
-
-
-@dataclass(frozen=True, eq=False)
-class KeptByKey(_Split):
-    """A split by key whose positions are found by one pass, and are then known.
-
-    Its state is the number of elements delivered.
-    """
-
-    replays = True
-    chooser: SplitByKey = field(compare=False)
-
-    def arguments(self) -> dict[str, Any]:
-        return {**self.chooser.arguments(), "indexed": True}
-
-    def settings(self) -> dict[str, Any]:
-        return self.chooser.settings()
-
-    def find_kept(self, run: Run) -> Ints:
-        flags, run = [np.empty(0, bool)], run.but(defer=False, strict=True)
-        for chunk in load_in_order(run.pull(self.source, None), run):
-            found, error = self.chooser.test(run, loaded(chunk))
-            if error := chunk.error or error:
-                raise error
-            flags.append(found)
-        return np.flatnonzero(np.concatenate(flags))
-
-    def stream(self, run: Run, state: State) -> Stream:
-        return by_position(self, run, state)
 
 
 def split(
@@ -297,7 +242,7 @@ def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
         )
     if by is None:
         in_memory = all((s.in_memory or s.inputs) and not s.opens_datasets for s in earlier)
-        part.rule.by_content = not in_memory or _draws(stage)
+        part.rule.by_content = not in_memory or stage.is_random
     if part.rule.by_content:
         # What such a stage makes of a record depends on the epoch, or on the records around it.
         for each in earlier:
@@ -307,7 +252,3 @@ def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
                     'elements as they come in the first epoch, pass by="position".'
                 )
     return Split(stage, part)
-
-
-def _draws(stage: Stage) -> bool:
-    return any(each.draws for each in stage.walk())

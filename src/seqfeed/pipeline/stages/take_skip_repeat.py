@@ -11,7 +11,7 @@ import numpy as np
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
-from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import weave
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Unary
@@ -29,7 +29,11 @@ def labelled(label: int, _: int, state: State) -> State:
 
 @dataclass(frozen=True, eq=False)
 class Subset(Unary):
-    """The base of stages that keep some positions of their source, in order."""
+    """The base of stages that keep some positions of their source, in order.
+
+    Only `kept_before` and `in_source` must be defined. The state is then [the source's elements
+    seen, the source's state].
+    """
 
     by_value = False
 
@@ -39,6 +43,23 @@ class Subset(Unary):
 
     def in_source(self, run: Run, positions: Ints) -> Ints:
         raise NotImplementedError
+
+    def stream(self, run: Run, state: State) -> Stream:
+        seen, inner = state or (0, None)
+        for chunk in self.chunks(run, inner):
+            if chunk.error:
+                yield chunk
+            elif len(kept := self.kept_among(run, seen, chunk)):
+                yield chunk.wrap(partial(counting, seen)).select(kept)
+            seen += chunk.size
+
+    def chunks(self, run: Run, state: State) -> Stream:
+        return run.pull(self.source, state)
+
+    def kept_among(self, run: Run, first: int, chunk: Chunk) -> Ints:
+        """Return the indices to keep of a chunk that begins at this position."""
+        start, stop = self.kept_before(run, np.array([first, first + chunk.size]))
+        return self.in_source(run, np.arange(start, stop)) - first
 
     def size(self, run: Run) -> int | None:
         size = self.source.size(run)

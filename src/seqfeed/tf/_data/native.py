@@ -19,7 +19,7 @@ from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
 from seqfeed.pipeline.engine.leaks import mover
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.stage import OneToOne, Stage
+from seqfeed.pipeline.engine.stage import OneToOne, Stage, Wanted
 from seqfeed.tf import nest
 from seqfeed.tf._data import parts
 from seqfeed.tf._data.blocks import SpecColumns, columns_of, each_leaf, elements_of
@@ -71,6 +71,9 @@ class _FromNative(OneToOne):
             self._progress.count(run.epoch)
         return super().stream(run, state)
 
+    def needs(self, wanted: Wanted) -> None:
+        return None  # The spec has all the columns.
+
     def apply(self, run: Run, block: Block) -> Block:
         return Deferred(block, self._convert)
 
@@ -93,6 +96,9 @@ class _FromNative(OneToOne):
 @dataclass(frozen=True, eq=False)
 class _ToNative(OneToOne):
     plan: Plan
+
+    def needs(self, wanted: Wanted) -> None:
+        return None  # The spec has all the columns.
 
     def apply(self, run: Run, block: Block) -> Block:
         return Deferred(block, self._convert)

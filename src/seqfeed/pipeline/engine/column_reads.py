@@ -1,0 +1,36 @@
+"""Which columns a user's function reads, as far as its code shows that for certain."""
+
+from __future__ import annotations
+
+import dis
+from collections.abc import Callable, Iterable
+from types import FunctionType
+from typing import Any
+
+
+def columns_read(functions: Iterable[Callable[..., Any]]) -> tuple[str, ...] | None:
+    """Return the names, or None if a function does more with its argument than `c["name"]`.
+
+    >>> columns_read([lambda c: c["items"].lengths > c["n"]]), columns_read([lambda c: len(c)])
+    (('items', 'n'), None)
+    """
+    names: list[str] = []
+    for function in functions:
+        if not isinstance(function, FunctionType) or not function.__code__.co_argcount:
+            return None
+        code = function.__code__
+        argument, steps = code.co_varnames[0], list(dis.get_instructions(code))
+        if argument in code.co_cellvars or {"locals", "vars", "eval"} & set(code.co_names):
+            return None
+        for at, step in enumerate(steps):
+            # From Python 3.13, one instruction can name two variables. The last is then on top.
+            named = step.argval if isinstance(step.argval, tuple) else (step.argval,)
+            if "FAST" not in step.opname or argument not in named:
+                continue
+            key, use = steps[at + 1], steps[min(at + 2, len(steps) - 1)]
+            subscript = use.opname == "BINARY_SUBSCR" or use.argrepr == "[]"
+            is_read = "LOAD" in step.opname and argument not in named[:-1] and subscript
+            if not (is_read and key.opname == "LOAD_CONST" and isinstance(key.argval, str)):
+                return None
+            names.append(key.argval)
+    return tuple(names)

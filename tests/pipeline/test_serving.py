@@ -1,0 +1,64 @@
+"""A request goes through the stages that training went through."""
+
+import os
+import pickle
+
+import numpy as np
+import pytest
+from support import plain
+
+import seqfeed as sf
+
+ROWS = [
+    {"user": n, "items": ["a", "b", "c", "d"][: n + 1], "prices": [0.1 * i for i in range(n + 1)]}
+    for n in range(4)
+]
+
+
+def log_price(columns):
+    return np.log1p(columns["prices"])
+
+
+def is_long(columns):
+    return columns["items"].lengths > 1
+
+
+@pytest.fixture
+def path(tmp_path):
+    return sf.write(tmp_path / "a.tfrecord", ROWS)[0]
+
+
+def prepared(rows):
+    known = rows.transform(items=sf.Vocabulary(["b", "a"])).assign(log_price=log_price)
+    return known.join({"user": [0, 1], "age": [30, 40]}, "user", default=0)
+
+
+@pytest.mark.parametrize("batch", [lambda d: d.padded_batch(4, side="left"), lambda d: d.batch(4)])
+def test_a_request_gives_exactly_the_batch_of_training(path, batch):
+    expected = next(iter(batch(prepared(sf.read(path)))))
+    training = prepared(sf.read(path).split([0.9, 0.1])[0].where(is_long).shuffle(seed=0)).cache()
+    stored = pickle.dumps(batch(training.repeat()).prefetch().distribute(0, 2).serving())
+    os.remove(path)
+    for request in (ROWS, {name: [row[name] for row in ROWS] for name in ROWS[0]}):
+        served = pickle.loads(stored)(request)
+        assert plain(served) == plain(expected)
+        assert [(type(c), c.dtype) for c in served.values()] == [
+            (type(c), c.dtype) for c in expected.values()
+        ]
+
+
+@pytest.mark.parametrize("cut", [lambda d: d.crop(2, seed=0), lambda d: d.windows(2)])
+def test_nothing_is_drawn_and_the_latest_steps_are_kept(path, cut):
+    examples = cut(prepared(sf.read(path))).sample_negatives("no", like="items", size=9)
+    examples = examples.mask_steps("items", 1, mask_id=8).select("items", "items_labels", "no")
+    serve = examples.batch_by_length(2).map(lambda batch: (batch, 7)).serving()
+    assert plain(serve([ROWS[2], ROWS[0]])) == ({"items": [[2, 1], [3]]}, 7)
+
+
+def test_what_cannot_be_served_is_explained(path):
+    with pytest.raises(ValueError, match=r"pack\(\) does not make one row of each row"):
+        sf.read(path).select("prices").pack(9).serving()
+    serve = prepared(sf.read(path)).serving()
+    for change in ({"user": 1.5}, {"items": [1]}, {"prices": 0.5}):
+        with pytest.raises(sf.SchemaError, match=f"'{min(change)}' is not as it was in training"):
+            serve([ROWS[0] | change])
