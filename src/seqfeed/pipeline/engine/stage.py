@@ -253,6 +253,10 @@ class Stage:
             yield from stage.walk()
         yield self
 
+    def back_to(self, wanted: Callable[[Stage], bool]) -> Stage:
+        """Go back to the nearest wanted stage, or else to one that has no input or several."""
+        return self if wanted(self) or len(self.inputs) != 1 else self.inputs[0].back_to(wanted)
+
 
 @dataclass(frozen=True, eq=False)
 class Unary(Stage):

@@ -180,9 +180,7 @@ class Unbatch(Unary):
 
     @property
     def batched(self) -> bool:
-        stage = self.source
-        while len(stage.inputs) == 1 and not isinstance(stage, Batch):
-            stage = stage.inputs[0]
+        stage = self.source.back_to(lambda each: isinstance(each, Batch))
         return isinstance(stage, Batch) and stage.source.batched
 
 

@@ -218,9 +218,7 @@ class Parse(OneToOne):
     def _files(self) -> RecordFiles | None:
         # The files themselves are sampled where possible, so that every shard of them, every rank
         # and every epoch gets the same schema.
-        stage = self.source
-        while len(stage.inputs) == 1 and not stage.changes_elements:
-            stage = stage.inputs[0]
+        stage = self.source.back_to(lambda each: each.changes_elements)
         return stage if isinstance(stage, RecordFiles) else None
 
     def _sample_key(self) -> Hashable:
