@@ -1,4 +1,5 @@
 import copy
+import types
 from itertools import islice
 
 import numpy as np
@@ -224,3 +225,16 @@ def test_a_peek_from_within_the_loop_leaves_the_position(step):
         assert lists(resumed) == lists(numbers().iterate(epoch=0))[number + 1 :]
     resumed.load_state_dict(loader.state_dict())
     assert (loader.epoch, resumed.epoch) == (1, 1)
+
+
+def test_a_bare_dataset_is_refused_where_a_framework_would_repeat_it(monkeypatch):
+    rows = sf.from_slices([1, 2, 3])
+    assert len(list(torch.utils.data.DataLoader(rows, shuffle=True))) == 3
+    with pytest.raises(TypeError, match=r"Loader\(dataset\).*same order"):
+        list(torch.utils.data.DataLoader(rows.shuffle(seed=0).batch(2), batch_size=None))
+    group = type("Group", (), {"get_world_size": lambda: 2})
+    monkeypatch.setattr("seqfeed.pipeline.agreement._group", lambda: group)
+    in_lightning = types.FunctionType((lambda d: iter(d)).__code__, {"__name__": "lightning.x"})
+    in_lightning(rows.batch(1).distribute(0, 2))
+    with pytest.raises(TypeError, match=r"Loader\(dataset\).*every rank"):
+        in_lightning(rows.batch(1))

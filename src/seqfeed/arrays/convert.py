@@ -21,6 +21,7 @@ from seqfeed.arrays.offsets import Array
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings, object_array
+from seqfeed.errors import SchemaError
 
 _NUMBERS = (int, float, complex, np.number, np.bool_, np.datetime64)
 _LISTS = (list, tuple, range)
@@ -90,7 +91,12 @@ def _numbers(items: list[Any], types: set[type]) -> Array:
         # NumPy would turn integers beyond int64 into floats.
         exact = _kernel.pack_integers(list(map(int, items)))
         return object_array(items) if exact is None else exact
-    return np.array(items)
+    array = np.array(items)
+    if len(types) > 1 and array.dtype.kind == "f":
+        for at in np.flatnonzero(np.abs(array) >= 2**53):
+            if isinstance(items[at], int | np.integer) and int(array[at]) != int(items[at]):
+                raise SchemaError(f"{items[at]} would be rounded, since other values are floats")
+    return array
 
 
 def _from_arrays(items: list[Any], depth: int) -> Column:

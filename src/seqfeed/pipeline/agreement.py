@@ -14,6 +14,7 @@ import time
 import weakref
 from contextlib import suppress
 from itertools import zip_longest
+from types import FrameType
 from typing import Any
 
 from seqfeed.errors import printable
@@ -80,6 +81,22 @@ def check(stage: Stage, epoch: int, position: State = None) -> Claim:
         left.close()
         raise ValueError(f"{problem}. {_ADVICE}")
     return left
+
+
+def check_user(stage: Stage, caller: FrameType, by_position: bool) -> None:
+    """Refuse a framework that takes a bare dataset, if it would repeat records or their order."""
+    module = caller.f_globals.get("__name__", "")
+    if by_position and module.startswith("torch.utils.data."):
+        wrong = any(each.draws and each.each_epoch for each in stage.walk())
+        harm = "a DataLoader would give it the same order and draws in every epoch"
+    elif module.startswith(("lightning.", "pytorch_lightning.", "lightning_fabric.")):
+        ranks = group.get_world_size() if (group := _group()) else 1
+        wrong = ranks > 1 and not any(each.share for each in stage.walk())
+        harm = "every rank would get all of its records"
+    else:
+        return
+    if wrong:
+        raise TypeError(f"pass this dataset as seqfeed.torch.Loader(dataset): as it is, {harm}")
 
 
 def _group() -> Any:

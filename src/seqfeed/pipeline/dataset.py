@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import numpy as np
 from seqfeed.arguments import one_of, whole, whole_or_none
 from seqfeed.arrays.offsets import row_index
 from seqfeed.messages import schema as schemas
-from seqfeed.pipeline import arrow_export
+from seqfeed.pipeline import agreement, arrow_export
 from seqfeed.pipeline.column_methods import ColumnMethods
 from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import Chunk
@@ -33,7 +34,7 @@ from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.pipeline.stages import batch, shuffle, take_skip_repeat
 from seqfeed.pipeline.stages import map as mapping
 from seqfeed.pipeline.stages.collate import ColumnOptions
-from seqfeed.pipeline.stages.distribute import Distribute
+from seqfeed.pipeline.stages.distribute import REMAINDERS, Distribute, Remainder
 from seqfeed.pipeline.stages.file_sources import IndexedRecordFiles
 from seqfeed.pipeline.stages.map import Caller
 from seqfeed.pipeline.stages.memory_sources import Generated, Slices
@@ -318,16 +319,15 @@ class Dataset(ColumnMethods):
         """Replace each batch by its rows, without their padding."""
         return Dataset(batch.Unbatch(self._stage))
 
-    def distribute(
-        self, rank: int, world_size: int, *, remainder: Literal["split", "drop"] = "split"
-    ) -> Dataset:
+    def distribute(self, rank: int, world_size: int, *, remainder: Remainder = "split") -> Dataset:
         """Return this rank's share of the batches. All ranks take the same number of steps.
 
-        The last batches are split to fill the last step, or with "drop" are left out.
+        The last batches are split to fill the last step, or with "drop" are left out. With
+        "uneven" they stay whole, and some ranks take one step fewer.
         """
         if whole("rank", rank) >= whole("world_size", world_size, 1):
             raise ValueError(f"rank must be less than world_size, {world_size}, but is {rank}")
-        one_of("remainder", remainder, "split", "drop")
+        one_of("remainder", remainder, *REMAINDERS)
         if any(not seed.of_values for seed in drawn_seeds(self._stage)):
             raise ValueError(UNSEEDED)
         stage: Stage = Distribute(self._stage, int(rank), int(world_size), remainder)
@@ -392,6 +392,7 @@ class Dataset(ColumnMethods):
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __iter__(self) -> DatasetIterator:
+        agreement.check_user(self._stage, sys._getframe(1), by_position=False)
         return self.iterate()
 
     @property
@@ -421,6 +422,7 @@ class Dataset(ColumnMethods):
 
     def __getitem__(self, index: int) -> Any:
         index = operator.index(index)
+        agreement.check_user(self._stage, sys._getframe(1), by_position=True)
         if not self._stage.addressable:
             raise self._unknown("its elements by position")
         with self._run(threads=1) as run:

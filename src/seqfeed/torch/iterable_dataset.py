@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import torch
 import torch.utils.data
@@ -18,6 +18,7 @@ from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.epochs import Progress, progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
+from seqfeed.pipeline.stages.distribute import Remainder
 from seqfeed.pipeline.stages.take_skip_repeat import Skip
 from seqfeed.torch import fit_loop, tensors
 from seqfeed.torch.callers import caller
@@ -49,7 +50,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         *,
         rank: int | None = None,
         world_size: int | None = None,
-        remainder: Literal["split", "drop"] = "split",
+        remainder: Remainder = "split",
         threads: int | None = None,
     ) -> None:
         self._share = Share(dataset, rank, world_size, remainder)

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
@@ -17,6 +17,7 @@ from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.epochs import progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
+from seqfeed.pipeline.stages.distribute import Remainder
 from seqfeed.torch import fit_loop, tensors
 from seqfeed.torch.share import Share
 from seqfeed.torch.workers import InWorkers
@@ -95,7 +96,7 @@ class Loader:
         pin_memory: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
-        remainder: Literal["split", "drop"] = "split",
+        remainder: Remainder = "split",
         threads: int | None = None,
         workers: int = 0,
     ) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import torch.distributed
 
@@ -11,7 +10,7 @@ from seqfeed.arguments import one_of
 from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.distribute import Distribute
+from seqfeed.pipeline.stages.distribute import REMAINDERS, Distribute, Remainder
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Share:
     dataset: Dataset
     rank: int | None
     world_size: int | None
-    remainder: Literal["split", "drop"]
+    remainder: Remainder
     #: By rank and world size. Where nothing draws, the count of epochs lives with these.
     _stages: dict[tuple[int, int], Stage] = field(default_factory=dict, init=False)
 
@@ -32,7 +31,7 @@ class Share:
             raise TypeError(f"a seqfeed Dataset is needed, not a {type(self.dataset).__name__}")
         if (self.rank is None) != (self.world_size is None):
             raise TypeError("give both rank and world_size, or neither")
-        one_of("remainder", self.remainder, "split", "drop")
+        one_of("remainder", self.remainder, *REMAINDERS)
         if self.world_size not in (None, 1) and self._is_distributed():
             raise ValueError("this dataset is already distributed, so give no rank and world_size")
         self.stage()  # What no rank could run is refused now.

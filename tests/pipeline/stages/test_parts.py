@@ -191,3 +191,32 @@ def test_slips_in_a_split_say_what_to_do(tmp_path):
         rows.split(0.8)
     with pytest.raises(sf.SchemaError, match="with a default"):
         list(rows.split([0.5, 0.5], key="user")[0])
+
+
+@pytest.mark.parametrize("cut", [lambda d: d.skip(2), lambda d: d.shard(2, 0)])
+def test_parts_by_position_of_what_a_function_shuffles_or_samples_are_refused(cut):
+    random.seed(0)
+    for moving in (
+        sf.from_generator(lambda: random.sample(range(99), 99)),
+        ROWS.filter(lambda _: random.random() < 0.5),
+    ):
+        with pytest.raises(sf.DataError, match="random_map"):
+            list(cut(moving))
+
+
+def test_a_split_by_content_refuses_values_that_change_but_not_a_source_that_grows():
+    noisy = sf.from_generator(lambda: ({"x": n, "z": random.random()} for n in range(40)))
+    train, validation = noisy.split([0.5, 0.5])
+    list(train)
+    with pytest.raises(sf.SchemaError, match="change sides"):
+        list(validation)
+    rows = [{"x": n} for n in range(40)]
+    part = second(sf.from_generator(lambda: rows))
+    before = members(part)
+    rows += [{"x": n} for n in range(40, 80)]
+    assert before < members(part)
+
+
+def test_an_id_is_not_rounded_for_the_floats_beside_it():
+    with pytest.raises(sf.SchemaError, match=f"{2**53 + 1} would be rounded"):
+        list(sf.from_generator(lambda: [2**53 + 1, float("nan")]).batch(2))

@@ -116,3 +116,11 @@ def test_a_filter_after_distribute_resumes_only_its_own_rank():
     assert values(resumed(share(0), iterator.state_dict())) == [8, 10]
     with pytest.raises(sf.StateError, match="rank=0"):
         resumed(share(1), iterator.state_dict())
+
+
+@pytest.mark.parametrize("world", [2, 3, 9])
+def test_uneven_steps_deliver_batches_of_one_row_once(world):
+    batches = sf.from_slices(np.arange(7)).batch(1)
+    shares = [batches.distribute(rank, world, remainder="uneven") for rank in range(world)]
+    assert list(map(len, shares)) == [len(range(rank, 7, world)) for rank in range(world)]
+    assert list(map(values, shares)) == [[[n] for n in range(r, 7, world)] for r in range(world)]

@@ -69,9 +69,9 @@ def _checked(
         if fingerprint(_looked_at(call(*given))[1], lenient=True) != first:
             name = getattr(inspect.unwrap(holder), "__qualname__", type(holder).__name__)
             raise DataError(
-                f"the function {name} draws random numbers of its own, so ranks, workers or a "
-                "resumed pass would choose other elements, and lose or repeat some. Draw with "
-                "random_map(lambda element, rng: ...), and reorder with shuffle()."
+                f"the function {name} draws random numbers of its own, so ranks, workers, "
+                "parts or a resumed pass would choose other elements, and lose or repeat some. "
+                "Draw with random_map(lambda element, rng: ...), and reorder with shuffle()."
             )
     return result
 

@@ -121,9 +121,9 @@ class Run:
     shared: bool = False
     #: A later stage is going back over elements that an earlier process has seen.
     replayed: bool = False
-    #: One of those two holds, and a choice is made by value, so functions must be repeatable.
+    #: A choice by value must come out again, so the functions before it must be repeatable.
     repeatable: bool = False
-    #: The name of a later stage that cuts parts by position; see parts.py.
+    #: The name of a later stage that cuts parts by position; see leaks.py.
     parted: str = ""
     #: If set, reordering stages use this epoch's order. Other draws are still those of `epoch`.
     held: int | None = None
@@ -147,7 +147,7 @@ class Run:
         run = self
         if stage.replays and state is not None:
             run = run.but(replayed=True)
-        if stage.by_value and (run.shared or run.replayed):
+        if stage.by_value and (run.shared or run.replayed or run.parted):
             run = run.but(repeatable=True)
         if run.parted and (stage.freezes or stage.repeats):
             run = run.but(parted="")

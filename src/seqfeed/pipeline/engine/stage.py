@@ -45,6 +45,11 @@ class Rule:
     """
 
     by_content: bool
+    #: The number of elements in the latest whole pass of any part, and the sum of their hashes.
+    contents: tuple[int, int] | None = None
+
+    def __fingerprint__(self) -> object:
+        return self.by_content
 
 
 @dataclass(frozen=True, eq=False)

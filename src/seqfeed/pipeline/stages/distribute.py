@@ -6,7 +6,7 @@ import heapq
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, 
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, Grouped, Zipped
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Unary
+
+Remainder: TypeAlias = Literal["split", "drop", "uneven"]
+REMAINDERS = ("split", "drop", "uneven")
 
 #: How many steps before the end a batch may be split to fill the last one.
 _FORESIGHT = 16
@@ -34,7 +37,7 @@ class Distribute(Unary):
     by_value = False
     rank: int
     world_size: int
-    remainder: Literal["split", "drop"]
+    remainder: Remainder
 
     @property
     def share(self) -> tuple[int, int]:
@@ -42,7 +45,13 @@ class Distribute(Unary):
 
     def stream(self, run: Run, state: State) -> Stream:
         size, rows = self.size(run), self.source.rows(run)
-        if state is None and size and rows is not None and size * self.world_size > rows:
+        if (
+            self.remainder != "uneven"
+            and state is None
+            and size
+            and rows is not None
+            and size * self.world_size > rows
+        ):
             raise self.unsplittable()
         return _Steps(self, run, state).stream()
 
@@ -50,6 +59,8 @@ class Distribute(Unary):
         size = self.source.size(run)
         if size is None:
             return None
+        if self.remainder == "uneven":
+            return len(range(self.rank, size, self.world_size))
         return size // self.world_size if self.remainder == "drop" else -(-size // self.world_size)
 
     def unsplittable(self) -> DataError:
@@ -58,7 +69,8 @@ class Distribute(Unary):
         )
         return DataError(
             f"the last step cannot be filled for all {self.world_size} ranks: the {what}. Use "
-            'larger batches or fewer ranks, or leave the tail out with remainder="drop".'
+            'larger batches or fewer ranks, or leave the tail out with remainder="drop". Where the '
+            'ranks do not wait for each other at each step, remainder="uneven" loses nothing.'
         )
 
 
@@ -101,6 +113,11 @@ class _Steps:
         if self.stage.remainder == "drop":
             self.run.session.dropped += sum(self._sizes(0))
             return
+        if self.stage.remainder == "uneven":
+            (block, marks, _), rank = self.held, self.stage.rank
+            if rank < len(block):
+                yield Chunk(block.slice(rank, rank + 1), marks.slice(len(block) - 1, len(block)))
+            return
         while self.held.size:
             yield from self._tail_step()
 
@@ -112,7 +129,7 @@ class _Steps:
     def _reserve(self) -> int:
         """Return how many of the held batches must wait, in case the data ends after them."""
         most = min(self.held.size, _FORESIGHT * self.width)
-        if self.stage.remainder == "drop" or self.width == 1:
+        if self.stage.remainder != "split" or self.width == 1:
             return 0
         count = 1
         while count < most and sum(self._sizes(self.held.size - count)) - count < self.width - 1:

@@ -193,7 +193,7 @@ class Generated(Stage):
             return self._restarts.begin(iter(self.function()))
 
         count = state or 0
-        again = run.shared or run.replayed or count  # Others have seen, or will see, these too.
+        again = run.shared or run.replayed or run.parted or count  # Others count on this order.
         source = checked_call(begin, self.function) if again else begin()
         values = chain(foreign.onward(source))  # Which asks no more once they have ended.
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Literal, TypeAlias
 
@@ -30,6 +31,7 @@ from seqfeed.pipeline.stages.content_hashes import Hashes
 from seqfeed.pipeline.stages.content_index import hashes_of
 from seqfeed.pipeline.stages.known_positions import Chosen, Known
 from seqfeed.pipeline.stages.map import Caller, Choose, no_such_column
+from seqfeed.pipeline.stages.take_skip_repeat import counting
 
 Key: TypeAlias = str | Sequence[str] | Callable[..., Any]
 By: TypeAlias = Literal["content", "position", "typed"]
@@ -115,17 +117,32 @@ class Split(Known):
         stored = self.addressable and (self.source.freezes or not self.source.inputs)
         return self.rule.by_content and not stored
 
-    def chunks(self, run: Run, state: State) -> Stream:
-        if not self._looks:
-            return super().chunks(self.steady(run), state)
-        return load_in_order(super().chunks(run.but(defer=False), state), run)
+    def stream(self, run: Run, state: State) -> Stream:
+        return self._looking(run, state) if self._looks else super().stream(self.steady(run), state)
 
     def kept_among(self, run: Run, first: int, chunk: Chunk) -> Ints:
-        if self._looks:
-            return np.flatnonzero(self._holds(content_hashes.of_elements(loaded(chunk))))
         if self.rule.by_content:
             return super().kept_among(run, first, chunk)
         return np.flatnonzero(self._holds(np.arange(first, first + chunk.size)))
+
+    def _looking(self, run: Run, state: State) -> Stream:
+        (seen, inner), run, total = state or (0, None), run.but(defer=False), 0
+        for chunk in load_in_order(run.pull(self.source, inner), run):
+            if chunk.error:
+                yield chunk
+                continue
+            hashes = content_hashes.of_elements(loaded(chunk))
+            if len(kept := np.flatnonzero(self._holds(hashes))):
+                yield chunk.wrap(partial(counting, seen)).select(kept)
+            seen, total = seen + chunk.size, (total + int(hashes.sum())) % 2**64
+        # A source may grow, and a sample of it may differ. But the same elements must be the same.
+        if state is None and not self.source.is_random:
+            earlier, self.rule.contents = self.rule.contents, (seen, total)
+            if earlier and earlier[0] == seen and earlier[1] != total:
+                raise SchemaError(
+                    "the elements before split() hold other values in each pass, so they change "
+                    'sides. Give the split a key, or by="position", or change them after it.'
+                )
 
     def needs(self, wanted: Wanted) -> Wanted | None:
         return None if self.rule.by_content else wanted

@@ -46,15 +46,12 @@ class Subset(Unary):
 
     def stream(self, run: Run, state: State) -> Stream:
         seen, inner = state or (0, None)
-        for chunk in self.chunks(run, inner):
+        for chunk in run.pull(self.source, inner):
             if chunk.error:
                 yield chunk
             elif len(kept := self.kept_among(run, seen, chunk)):
                 yield chunk.wrap(partial(counting, seen)).select(kept)
             seen += chunk.size
-
-    def chunks(self, run: Run, state: State) -> Stream:
-        return run.pull(self.source, state)
 
     def kept_among(self, run: Run, first: int, chunk: Chunk) -> Ints:
         """Return the indices to keep of a chunk that begins at this position."""
