@@ -14,6 +14,8 @@ WARNINGS = {
     "cases": "ignore::seqfeed.DataWarning",
     "input_pipelines": "ignore::seqfeed.DataWarning",
     "operations": "error",
+    "preprocessing": "error",
+    "real_programs": "error",
 }
 CASES, EXPECTED, IMPROVED = {}, {}, {}
 for folder in WARNINGS:

@@ -93,7 +93,7 @@ class Vocabulary:
         """
         if operator.index(min_count) < 1 or operator.index(max_size or 0) < 0:
             raise ValueError("min_count must be 1 or more, and max_size 0 or more")
-        keys, counts = _count(map(as_keys, read_values(data, column)))
+        keys, counts = count_keys(map(as_keys, read_values(data, column)))
         if max_size and max_size < len(counts):  # Fewer to sort.
             min_count = max(min_count, np.partition(counts, -max_size)[-max_size])
         kept = np.flatnonzero(counts >= min_count)
@@ -212,7 +212,7 @@ def checked_ids(flat: Any, count: int) -> Ints:
     return ids
 
 
-def _count(blocks: Iterable[Keys]) -> tuple[Keys, Ints]:
+def count_keys(blocks: Iterable[Keys]) -> tuple[Keys, Ints]:
     """Return the distinct keys and their counts, in memory that grows only with their number."""
     parts: list[Keys] = []
     counts = np.empty(0, np.int64)  # Of parts[0], once that is distinct.

@@ -7,11 +7,13 @@
 
 # ruff: noqa: F401, F403
 from seqfeed.tf import (
+    audio,
     bitwise,
     compat,
     contrib,
     data,
     debugging,
+    distribute,
     dtypes,
     errors,
     feature_column,
@@ -29,6 +31,7 @@ from seqfeed.tf import (
     strings,
     train,
 )
+from seqfeed.tf._autograph import autograph
 from seqfeed.tf._config import config
 from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._missing_names import namespace as _namespace
@@ -39,7 +42,9 @@ from seqfeed.tf._ops.calls import (
     executing_eagerly,
     function,
     get_logger,
+    group,
     init_scope,
+    no_op,
     numpy_function,
     py_function,
 )
@@ -129,7 +134,7 @@ from seqfeed.tf._ops.joining import (
     tile,
     unstack,
 )
-from seqfeed.tf._ops.linalg import clip_by_norm, matmul, norm
+from seqfeed.tf._ops.linalg import clip_by_norm, matmul, norm, tensordot
 from seqfeed.tf._ops.ordering import (
     argsort,
     histogram_fixed_width,
@@ -221,10 +226,6 @@ from seqfeed.tf.keras._weights import constant_initializer
 __version__ = "2.22.0"
 
 newaxis = None
-autograph = _namespace(
-    "tf.autograph",
-    experimental=_namespace("tf.autograph.experimental", do_not_convert=_calls.do_not_convert),
-)
 version = _namespace("tf.version", VERSION=__version__)
 stop_gradient, truediv = identity, divide
 control_dependencies = device = name_scope = _calls.no_context

@@ -1,7 +1,7 @@
 """Names that TensorFlow 2 moved or removed. They are kept at the top, as well as in `compat.v1`."""
 
 # ruff: noqa: F401
-from seqfeed.tf import gfile, python_io
+from seqfeed.tf import gfile, logging, python_io
 from seqfeed.tf import math as _math
 from seqfeed.tf import random as _random
 from seqfeed.tf import sparse as _sparse
@@ -75,6 +75,7 @@ from seqfeed.tf._ops.removed import (
     to_int64,
 )
 from seqfeed.tf._ops.strings import regex_replace
+from seqfeed.tf._tensors.sparse_tensor import SparseTensorValue
 
 div_no_nan, mod = _math.divide_no_nan, _math.mod
 random_normal, random_shuffle, random_uniform = _random.normal, _random.shuffle, _random.uniform

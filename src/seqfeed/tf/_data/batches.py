@@ -124,7 +124,7 @@ def _ragged_from_dense(column: Any, spec: Any, bounds: Ints, batch_spec: Any) ->
 
 def _up_to(spec: Any, given: Any, what: str, spread: bool = False) -> Any:
     """Return the part of `given` for each leaf of `spec`. With `spread`, one may serve many."""
-    if isinstance(spec, dict | tuple) and spread and not isinstance(given, dict | tuple):
+    if given is None or (spread and not isinstance(given, dict | tuple)):
         return each_leaf(lambda _: given, spec)
     if isinstance(spec, dict):
         if not isinstance(given, dict):

@@ -21,7 +21,7 @@ from seqfeed.tf._data import batches
 from seqfeed.tf._data.blocks import columns_of, each_leaf
 from seqfeed.tf._data.functions import Runner, noted, scalar_runner
 from seqfeed.tf._data.passes import replayed
-from seqfeed.tf._data.plan import UNKNOWN, Plan, UnseenSpec, whole
+from seqfeed.tf._data.plan import INFINITE, UNKNOWN, Plan, UnseenSpec, whole
 from seqfeed.tf._tensors.columns import conformed
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import int64
@@ -156,7 +156,9 @@ def bucketed(
     runner = scalar_runner(plan, length, int64, "element_length_func")
     stage = Buckets(plan.stage, runner, boundaries, sizes, tuple(collators), bool(drop_remainder))
     notes = noted(plan, "bucket_by_sequence_length", length_of, runner.traced)
-    return plan.then(stage, spec=spec, size=UNKNOWN, notes=notes)
+    return plan.then(
+        stage, spec=spec, size=INFINITE if plan.size == INFINITE else UNKNOWN, notes=notes
+    )
 
 
 def _to_width(spec: Any, shapes: Any, fills: Any, width: int, common: Any) -> Collate:

@@ -183,9 +183,12 @@ def no_context(*args: Any, **kwargs: Any) -> contextlib.nullcontext[None]:
     return contextlib.nullcontext()
 
 
-def do_not_convert(func: Any = None) -> Any:
-    """Return the function as it is, as no source code is ever rewritten."""
-    return do_not_convert if func is None else func
+def no_op(name: Any = None) -> None:
+    """Do nothing, as a branch of `cond` may have to."""
+
+
+def group(*inputs: Any, name: Any = None) -> None:
+    """Do nothing, as operations with effects run whether or not anything depends on them."""
 
 
 def run_functions_eagerly(run_eagerly: bool) -> None:

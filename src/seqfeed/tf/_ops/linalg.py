@@ -10,7 +10,7 @@ import numpy as np
 from seqfeed.tf._ops import elementwise as each
 from seqfeed.tf._ops.reductions import reduce_max, reduce_mean, reduce_sum, reduce_variance
 from seqfeed.tf._ops.reshaping import expand_dims, squeeze
-from seqfeed.tf._tensors.convert import matching, param, shifted, tensor
+from seqfeed.tf._tensors.convert import integers, matching, param, shifted, tensor
 from seqfeed.tf._tensors.dtypes import require_kind
 from seqfeed.tf._tensors.lifting import batchwise
 from seqfeed.tf._tensors.operation import dense, dims
@@ -125,3 +125,18 @@ def softmax(logits: Any, axis: int | None = None, name: str | None = None) -> An
 
 def log_softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Any:
     return _shares("log_softmax", logits, axis)
+
+
+def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Any:
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over listed ones."""
+    x, y = matching([a, b], None, "tensordot")
+    pair = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    left, right = map(integers, pair)
+
+    def shape() -> Dims:
+        kept = (np.delete(np.array(dims(v), object), list(at)) for v, at in [(x, left), (y, right)])
+        return tuple(np.concatenate(list(kept)))
+
+    return dense(
+        "tensordot", lambda p, q: np.tensordot(p, q, (left, right)), [x, y], x.dtype, shape
+    )

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arrays import Ragged
 from seqfeed.arrays.offsets import from_lengths, positions, row_ids
+from seqfeed.arrays.strings import object_array
 from seqfeed.tf import nest
 from seqfeed.tf._ops.creation import range_bounds, range_values
 from seqfeed.tf._ops.elementwise import cast
@@ -17,8 +19,8 @@ from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.columns import padded
 from seqfeed.tf._tensors.convert import partial, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
-from seqfeed.tf._tensors.lifting import unchanged
-from seqfeed.tf._tensors.operation import dense, dims, emit
+from seqfeed.tf._tensors.lifting import depth_of, unchanged
+from seqfeed.tf._tensors.operation import Call, dense, dims, emit, is_symbolic
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_spec
 from seqfeed.tf._tensors.shapes import TensorShape, positive_axis, product
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor, bounding_shape, coordinates
@@ -158,7 +160,26 @@ def to_tensor(x: Any, default_value: Any = None, name: Any = None, shape: Any = 
         pairs = enumerate(partial(sizes))
         return TensorSpec([x.shape[a] if size == -1 else size for a, size in pairs], x.dtype)
 
-    return emit("to_tensor", run, [x, filler, *([] if sizes is None else [sizes])], spec)
+    def block(count: int, column: Any, item: Tensor, wanted: Tensor | None = None) -> Any:
+        height, width = (-1, -1) if wanted is None else wanted._array.tolist()
+        rows, fill, static = column.values, item._array.item(), spec().shape[0]
+        if height >= 0 and (column.lengths != height).any():
+            return NotImplemented
+        if width < 0:
+            parts = itertools.pairwise(column.offsets.tolist())
+            batches = (rows.slice_rows(*part).pad(fill=fill).values for part in parts)
+            return object_array([Tensor(batch, x.dtype) for batch in batches])
+        values = rows.pad(width, max_length=width, fill=fill).values
+        if static is None:
+            return Ragged.unchecked(values, column.offsets)
+        return values.reshape(count, static, width)
+
+    def lift(call: Call) -> Any:
+        constant = not any(map(is_symbolic, call.inputs[1:])) and not filler._dims
+        matrix = depth_of(x) == len(dims(x)) == len(dims(call.spec.shape)) == 2
+        return block if constant and matrix and not x.dtype.is_complex else None
+
+    return emit("to_tensor", run, [x, filler, *([] if sizes is None else [sizes])], spec, lift)
 
 
 def from_tensor(

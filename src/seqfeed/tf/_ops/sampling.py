@@ -162,6 +162,8 @@ def _drawn(
 def _uniform(shape: Any, low: Any, high: Any, dtype: Any, seed: Any, stateless: bool) -> Any:
     kind = as_dtype(dtype)
     require_kind("uniform", kind, "if")
+    if low is None and high is None and kind.is_integer:
+        low, high = kind.min, kind.max
     if high is None and kind.is_integer:
         raise ValueError("random integers need a maxval")
     low, high = tensor(low, kind), tensor(1 if high is None else high, kind)
@@ -249,6 +251,7 @@ def stateless_uniform(
     maxval: Any = None,
     dtype: Any = float32,
     name: Any = None,
+    alg: Any = None,
 ) -> Any:
     return _uniform(shape, minval, maxval, dtype, seed, True)
 
@@ -260,6 +263,7 @@ def stateless_normal(
     stddev: Any = 1.0,
     dtype: Any = float32,
     name: Any = None,
+    alg: Any = None,
 ) -> Any:
     return _normal(shape, mean, stddev, dtype, seed, True, math.inf)
 
@@ -271,37 +275,61 @@ def stateless_truncated_normal(
     stddev: Any = 1.0,
     dtype: Any = float32,
     name: Any = None,
+    alg: Any = None,
 ) -> Any:
     return _normal(shape, mean, stddev, dtype, seed, True, 2)
 
 
-def split(seed: Any, num: int = 2) -> Any:
+def split(seed: Any, num: Any = 2, alg: Any = None) -> Any:
     """Return `num` seeds for stateless operations, made from one."""
     key = tensor(seed)
-    return stateless_uniform([num, 2], key, key.dtype.min, key.dtype.max, key.dtype)
+    return stateless_uniform([num, 2], key, None, None, key.dtype)
 
 
-def shuffle(value: Any, seed: Any = None, name: str | None = None) -> Any:
-    """Return the rows in a random order."""
+def fold_in(seed: Any, data: Any, alg: Any = None) -> Any:
+    """Return a seed that follows from another and an integer."""
+    number = tensor(data)
+    return split(tensor([split(seed)[0, 0], number], number.dtype), 1)[0]
+
+
+def _shuffled(value: Any, seed: Any, stateless: bool) -> Any:
     x = operand(value)
     if x._dims == ():
         return x
     count = x.nrows() if isinstance(x, RaggedTensor) else reshaping.shape(x)[0]
-    shuffled = gather(x, argsort(uniform([count], dtype=float64, seed=seed)))
+    shuffled = gather(x, argsort(_uniform([count], 0, 1, float64, seed, stateless)))
     return reshaping.ensure_shape(shuffled, x.shape) if isinstance(x, Tensor) else shuffled
+
+
+def shuffle(value: Any, seed: Any = None, name: str | None = None) -> Any:
+    """Return the rows in a random order."""
+    return _shuffled(value, seed, False)
+
+
+def stateless_shuffle(value: Any, seed: Any, alg: Any = None, name: str | None = None) -> Any:
+    return _shuffled(value, seed, True)
+
+
+def _classes(logits: Any, count: Any, dtype: Any, seed: Any, stateless: bool) -> Any:
+    scores = each.cast(logits, float64)
+    scores.shape.assert_has_rank(2)
+    sizes = reshaping.shape(scores)
+    shape = [sizes[0], each.cast(count, sizes.dtype), sizes[1]]
+    noise = _uniform(shape, 0, 1, float64, seed, stateless)
+    return argmax(scores[:, None] - each.log(-each.log(noise)), -1, dtype or int64)
 
 
 def categorical(
     logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None, name: str | None = None
 ) -> Any:
     """Draw `num_samples` classes for each row of unnormalised log-probabilities."""
-    scores = each.cast(logits, float64)
-    scores.shape.assert_has_rank(2)
-    sizes = reshaping.shape(scores)
-    noise = uniform(
-        [sizes[0], each.cast(num_samples, sizes.dtype), sizes[1]], dtype=float64, seed=seed
-    )
-    return argmax(scores[:, None] - each.log(-each.log(noise)), -1, dtype or int64)
+    return _classes(logits, num_samples, dtype, seed, False)
+
+
+def stateless_categorical(
+    logits: Any, num_samples: Any, seed: Any, dtype: Any = int64, name: str | None = None
+) -> Any:
+    return _classes(logits, num_samples, dtype, seed, True)
 
 
 DRAWING.update([uniform, normal, truncated_normal, shuffle, categorical])

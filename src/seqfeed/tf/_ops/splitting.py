@@ -224,6 +224,16 @@ def ngrams(
         values = _flat(list(map(of_row, lines)), string)[0]
         return Tensor(values.reshape(*outer, len(of_row([b""] * size))))
 
-    return emit(
-        "ngrams", run, [x], lambda: x._type_spec._with(shape=x.shape[:-1].concatenate([None]))
-    )
+    def block(count: int, column: Any) -> Any:
+        if isinstance(column.values, Ragged):
+            return Ragged.unchecked(block(count, column.values), column.offsets)
+        values, offsets = _flat(list(map(of_row, column.tolist())), string)
+        return Ragged.unchecked(stored(values), offsets)
+
+    def spec() -> Any:
+        return x._type_spec._with(shape=x.shape[:-1].concatenate([None]))
+
+    def lift(call: Call) -> Any:
+        return block if x._dims and depth_of(x) == len(x._dims) else None
+
+    return emit("ngrams", run, [x], spec, lift)

@@ -13,7 +13,7 @@ import numpy as np
 from seqfeed.arrays import Strings
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, as_dtype
-from seqfeed.tf._tensors.lifting import batchwise
+from seqfeed.tf._tensors.lifting import batchwise, valuewise
 from seqfeed.tf._tensors.operation import UnknownRank, dense, dims, is_symbolic
 from seqfeed.tf._tensors.shapes import Dims, TensorShape, inserted, merge
 from seqfeed.tf._tensors.tensor import Array, Tensor, Value
@@ -54,11 +54,21 @@ def tensor(value: Any, dtype: DType | None = None, hint: DType | None = None) ->
         return _from_numpy(value, dtype, hint)
     leaves: list[Any] = []
     if isinstance(value, list | tuple) and _holds_tensor(value):
+        value = value if dtype is None else [_cast_item(item, dtype) for item in value]
         packed: Tensor = pack(matching(value, dtype, "converting a list"), 0)
         return packed
     shape = _gather(value, leaves)
     array = _from_leaves(leaves, dtype, hint, value)
     return Tensor(array.reshape(shape))
+
+
+def _cast_item(item: Any, dtype: DType) -> Any:
+    """Within a list, unlike alone, a tensor is cast to the dtype that is asked for."""
+    if type(item) is not Tensor:
+        return tensor(item, dtype) if isinstance(item, list | tuple) else item
+    if item.dtype is dtype or dtypes.string in (item.dtype, dtype):
+        return item
+    return dense("cast", np.asarray, [item], dtype, lambda: item._dims, valuewise)
 
 
 def _from_numpy(value: Any, dtype: DType | None, hint: DType | None) -> Tensor:

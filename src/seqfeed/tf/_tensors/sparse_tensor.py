@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -160,6 +160,14 @@ class SparseTensor(Value):
 
 
 VALUE_TYPES[SparseTensorSpec] = SparseTensor
+
+
+class SparseTensorValue(NamedTuple):
+    """TensorFlow 1's parts of a sparse tensor, which stand for one as a dataset's element."""
+
+    indices: Any
+    values: Any
+    dense_shape: Any
 
 
 def bounding_shape(x: Any) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import float32
 from seqfeed.tf._tensors.graph import Graph, Symbol, Unliftable, recording, state
 from seqfeed.tf._tensors.operation import value_of
+from seqfeed.tf._tensors.sparse_tensor import SparseTensor, SparseTensorValue
 from seqfeed.tf._tensors.specs import NoneTensorSpec, ShapedSpec, TensorSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor, Value
 from seqfeed.tf._tracing.replay import Program
@@ -44,6 +45,8 @@ def as_element(result: Any, specs: Any = None, bare: bool = False) -> Any:
 def _converted(item: Any, spec: Any, bare: bool) -> Any:
     if isinstance(item, Value):
         return item
+    if isinstance(item, SparseTensorValue):
+        return SparseTensor.from_value(item)
     if isinstance(item, tuple):
         inner = spec if isinstance(spec, tuple) and len(spec) == len(item) else [None] * len(item)
         return nest._like(item, [_converted(v, s, bare) for v, s in zip(item, inner, strict=True)])

@@ -1,8 +1,21 @@
 """`tf.keras.layers`."""
 
+# ruff: noqa: F401
 from seqfeed.tf._missing_names import lacking as _lacking
+from seqfeed.tf._missing_names import namespace as _namespace
 from seqfeed.tf.keras._features import DenseFeatures
+from seqfeed.tf.keras._lookups import IntegerLookup, StringLookup
 from seqfeed.tf.keras._recurrent import GRU, LSTM
+from seqfeed.tf.keras._text_vectorization import TextVectorization
 
-__all__ = ["GRU", "LSTM", "DenseFeatures"]
+experimental = _namespace(
+    "tf.keras.layers.experimental",
+    preprocessing=_namespace(
+        "tf.keras.layers.experimental.preprocessing",
+        IntegerLookup=IntegerLookup,
+        StringLookup=StringLookup,
+        TextVectorization=TextVectorization,
+    ),
+)
+
 __getattr__ = _lacking("tf.keras.layers")
