@@ -141,6 +141,51 @@ def test_a_vocabulary_survives_saving_and_pickling(tmp_path, values):
         assert copy(values).tolist() == list(range(4, 4 + len(values)))
 
 
+@pytest.mark.parametrize("buckets", [0, 1, 5])
+def test_reserved_ids_are_given_to_no_value(buckets):
+    plain = Vocabulary(["mask", "b"], oov_buckets=buckets)
+    vocabulary = Vocabulary(["mask", "b"], oov_buckets=buckets, reserved=["mask", "start"])
+    first, unknown = plain.first_id, list(map(str, range(50)))
+    assert vocabulary.reserved == {"mask": first, "start": first + 1}
+    assert vocabulary(["mask", "b"]).tolist() == [first + 2, first + 3]
+    assert vocabulary(unknown).tolist() == plain(unknown).tolist()
+    assert vocabulary.lookup([first, first + 3]).tolist() == [b"", b"b"]
+    assert len(vocabulary) == len(plain) + 2 and vocabulary != plain
+
+
+def test_counts_go_by_id_and_are_saved(tmp_path):
+    fitted = Vocabulary.fit([[7, 8, 8], [9, 8, 7]], min_count=2, reserved="mask")
+    fitted.save(tmp_path / "saved")
+    copies = Vocabulary.load(tmp_path / "saved"), Vocabulary.from_dict(fitted.to_dict())
+    for copy in (fitted, *copies, pickle.loads(pickle.dumps(fitted))):
+        assert (copy.counts.tolist(), copy.reserved) == ([0, 0, 0, 3, 2], {"mask": 2})
+    assert fitted == Vocabulary([8, 7], reserved=["mask"])
+    with pytest.raises(ValueError, match=r"saved with reserved=\['mask'\]"):
+        Vocabulary(tmp_path / "saved", reserved=[])
+    with pytest.raises(AttributeError, match="has no counts"):
+        _ = Vocabulary([8, 7]).counts
+
+
+@pytest.mark.parametrize(
+    "options", [{"counts": [1]}, {"counts": [1, -1]}, {"reserved": 2}, {"reserved": ["a", "a"]}]
+)
+def test_unusable_counts_and_names_are_refused(options):
+    with pytest.raises(ValueError, match=min(options)):
+        Vocabulary([8, 7], **options)
+
+
+def test_a_pickle_without_counts_and_reserved_ids_still_opens():
+    old = Vocabulary(["a"])
+    del old._counts, old._reserved
+    assert pickle.loads(pickle.dumps(old)).to_dict() == Vocabulary(["a"]).to_dict()
+
+
+def test_version_2_of_the_saved_format_still_opens():
+    vocabulary = Vocabulary.load(ROOT / "tests/samples/vocabulary-v2.json")
+    assert vocabulary(["tea", b"\xff", "fig"]).tolist() == [3, 4, 1]
+    assert (vocabulary.counts.tolist(), vocabulary.reserved) == ([0, 0, 0, 2, 1], {"mask": 2})
+
+
 def test_version_1_of_the_saved_format_still_opens():
     vocabulary = Vocabulary.load(ROOT / "tests/samples/vocabulary-v1.json")
     assert vocabulary(["café", b"\xff\x00", "tea", "a"]).tolist() == [1001, 1002, 1003, 940]
@@ -150,7 +195,7 @@ def test_version_1_of_the_saved_format_still_opens():
     ("damage", "cause"),
     [
         (lambda text: text[:-20], "cut short"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"tea"', "null"), "damaged"),
         (lambda text: '{"a": 0}', "not a saved Vocabulary"),
     ],

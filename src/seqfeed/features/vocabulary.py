@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from seqfeed.arrays import Strings, columns
 from seqfeed.arrays.offsets import Ints
@@ -24,42 +25,56 @@ from seqfeed.pipeline.fingerprint.value_parts import attributes
 from seqfeed.storage import urls
 from seqfeed.storage.files import StorageOptions
 
-_FORMAT, _VERSION = "seqfeed.vocabulary", 1
+_FORMAT, _VERSION = "seqfeed.vocabulary", 2
 
 
 class Vocabulary:
     """A column function that gives each string or integer its id, as int64.
 
     Id 0 is padding and id 1 any unknown value; the values follow in order. With `oov_buckets=n`,
-    unknown values are spread by their hash over ids 1 to n instead.
+    unknown values are spread by their hash over ids 1 to n instead. Each name in `reserved` gets
+    one of the ids between those and the values, which no value is ever given.
 
     `values` is a list, a file from `save`, or a text file with one value a line, which is read as
     `dtype`: "bytes" or "int64". It needs `encoding` unless it is UTF-8 or has a byte-order mark.
 
     >>> Vocabulary(["a", "b"])([["b", "zebra"], ["a"]])
     Ragged([[3, 1], [2]])
+    >>> Vocabulary(["a", "b"], reserved=["mask"]).reserved
+    {'mask': 2}
     """
 
     thread_safe: ClassVar[bool] = True
     pad_id: ClassVar[int] = 0
     unknown_id: ClassVar[int] = 1
+    # Pickles from before version 2 hold neither.
+    _reserved: tuple[str, ...] = ()
+    _counts: Ints | None = None
 
     def __init__(
         self,
         values: text_files.Path | Iterable[Any],
         *,
         oov_buckets: int | None = None,
+        reserved: str | Iterable[str] | None = None,
+        counts: ArrayLike | None = None,
         dtype: str | None = None,
         encoding: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
         if dtype not in (None, "bytes", "int64"):
             raise ValueError(f'dtype should be "bytes" or "int64", not {dtype!r}')
+        reserved = None if reserved is None else _names(reserved)
         if isinstance(values, str | os.PathLike):
-            values, stored = _read_file(values, dtype, encoding, storage_options)
-            if stored is not None and oov_buckets not in (None, stored):
-                raise ValueError(f"this was saved with oov_buckets={stored}, and ids depend on it")
-            oov_buckets = oov_buckets if stored is None else stored
+            values, saved = _read_file(values, dtype, encoding, storage_options)
+            for name, given in (("oov_buckets", oov_buckets), ("reserved", reserved)):
+                if saved and given not in (None, saved[name]):
+                    raise ValueError(
+                        f"this was saved with {name}={saved[name]}, and ids depend on it"
+                    )
+            if saved:
+                oov_buckets, reserved = saved["oov_buckets"], saved["reserved"]
+                counts = saved["counts"] if counts is None else counts
         elif isinstance(values, set | frozenset | Mapping | bytes):
             raise TypeError("values should be a list, whose order gives the ids, or a path")
         keys = as_keys(values if isinstance(values, np.ndarray | Strings) else list(values))
@@ -71,6 +86,8 @@ class Vocabulary:
         if self.oov_buckets < 0:
             raise ValueError(f"oov_buckets must be 0 or more, not {oov_buckets}")
         self._index = Index(columns.concat([keys]))  # A copy, which the caller cannot change.
+        self._reserved = tuple(reserved or ())
+        self._counts = None if counts is None else _checked_counts(counts, len(keys))
 
     @classmethod
     def fit(
@@ -81,11 +98,12 @@ class Vocabulary:
         min_count: int = 1,
         max_size: int | None = None,
         oov_buckets: int = 0,
+        reserved: str | Iterable[str] = (),
     ) -> Vocabulary:
         """Return the values that occur `min_count` times or more in one pass, commonest first.
 
         `data` is a dataset, with `column` one name or a list of names, or else a column itself.
-        At most `max_size` values are kept, besides the ids for padding and unknown values. Ties go
+        At most `max_size` values are kept, besides the ids before `first_id`. Ties go
         to the smaller value, so the order of the data does not matter. Padding is not counted.
 
         >>> Vocabulary.fit([["b", "c"], ["a", "c"]]).values
@@ -93,6 +111,7 @@ class Vocabulary:
         """
         if operator.index(min_count) < 1 or operator.index(max_size or 0) < 0:
             raise ValueError("min_count must be 1 or more, and max_size 0 or more")
+        reserved = _names(reserved)
         keys, counts = count_keys(map(as_keys, read_values(data, column)))
         if max_size and max_size < len(counts):  # Fewer to sort.
             min_count = max(min_count, np.partition(counts, -max_size)[-max_size])
@@ -100,12 +119,33 @@ class Vocabulary:
         listed = columns.take_rows(keys, kept).tolist()
         kept = kept[sorted(range(len(listed)), key=listed.__getitem__)]
         kept = kept[np.argsort(-counts[kept], kind="stable")[:max_size]]
-        return cls(columns.take_rows(keys, kept), oov_buckets=oov_buckets)  # type: ignore[arg-type]
+        values: Any = columns.take_rows(keys, kept)
+        return cls(values, oov_buckets=oov_buckets, reserved=reserved, counts=counts[kept])
 
     @property
     def first_id(self) -> int:
         """The id of the first value."""
-        return 1 + max(self.oov_buckets, 1)
+        return 1 + max(self.oov_buckets, 1) + len(self._reserved)
+
+    @property
+    def reserved(self) -> dict[str, int]:
+        """The id of each reserved name."""
+        first = self.first_id - len(self._reserved)
+        return {name: number for number, name in enumerate(self._reserved, first)}
+
+    @property
+    def counts(self) -> Ints:
+        """How often `fit` saw each id's value, for `weights=`. Ids before `first_id` have 0.
+
+        >>> Vocabulary.fit([["b", "c"], ["c"]]).counts
+        array([0, 0, 2, 1])
+        """
+        if self._counts is None:  # As `weights=`, None would pass for equal weights.
+            raise AttributeError(
+                "this vocabulary has no counts. Make it with Vocabulary.fit, or give it counts= "
+                "with one for each value"
+            )
+        return np.append(np.zeros(self.first_id, np.int64), self._counts)
 
     @property
     def values(self) -> list[Any]:
@@ -130,7 +170,9 @@ class Vocabulary:
     def _ids(self, values: Any) -> Ints:
         keys = as_keys(values)
         ids = self._index.find(keys)
-        ids += self.first_id  # This turns -1 into the last id for unknown values.
+        if self._reserved:
+            ids[ids < 0] -= len(self._reserved)
+        ids += self.first_id  # Unknown values now have the last of their ids.
         if self.oov_buckets > 1:
             hash_unknown(ids, ids < self.first_id, keys, HashBuckets(self.oov_buckets, first_id=1))
         return ids
@@ -138,7 +180,7 @@ class Vocabulary:
     def lookup(self, ids: Any, *, default: Any = None) -> Any:
         """Return the value of each id, in the same layout.
 
-        The ids for padding and unknown values give `default`: b"" or -1 unless you choose.
+        The ids before `first_id` give `default`: b"" or -1 unless you choose.
 
         >>> Vocabulary(["a", "b"]).lookup([[3, 1], [2]], default="?")
         Ragged([[b'b', b'?'], [b'a']])
@@ -159,13 +201,15 @@ class Vocabulary:
         """Return the vocabulary as plain JSON data, which is what `save` writes."""
         values = self.values if self.dtype == "int64" else list(map(_text_or_hex, self.values))
         head = {"format": _FORMAT, "version": _VERSION, "dtype": self.dtype}
-        return {**head, "oov_buckets": self.oov_buckets, "values": values}
+        ids = {"oov_buckets": self.oov_buckets, "reserved": list(self._reserved)}
+        counts = None if self._counts is None else self._counts.tolist()
+        return {**head, **ids, "values": values, "counts": counts}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Vocabulary:
         """Return the vocabulary that `to_dict` described."""
-        keys, oov_buckets = _parse_saved(data)
-        return cls(keys, oov_buckets=oov_buckets)
+        keys, options = _parse_saved(data)
+        return cls(keys, **options)
 
     def save(self, path: text_files.Path, *, storage_options: StorageOptions = None) -> None:
         """Write a JSON file from which `load` gives the same ids."""
@@ -189,6 +233,7 @@ class Vocabulary:
     def _digest(self) -> str:
         keys = self._index.keys
         digest = hashlib.sha256(f"{self.dtype} {self.oov_buckets} {len(keys)} ".encode())
+        digest.update(b"".join(json.dumps(name).encode() for name in self._reserved))
         for part in (keys.offsets, keys.data) if isinstance(keys, Strings) else (keys,):
             digest.update(part.tobytes())
         return digest.hexdigest()
@@ -210,6 +255,21 @@ def checked_ids(flat: Any, count: int) -> Ints:
         at = int(wrong[0])
         raise RowError(f"ids run from 0 to {count - 1}, but one is {flat[at]}", record=at)
     return ids
+
+
+def _names(reserved: str | Iterable[str]) -> list[str]:
+    is_ordered = isinstance(reserved, Iterable) and not isinstance(reserved, set | frozenset)
+    names = [reserved] if isinstance(reserved, str) or not is_ordered else list(reserved)
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise ValueError('reserved should be a list of different names, such as ["mask"]')
+    return names
+
+
+def _checked_counts(counts: ArrayLike, size: int) -> Ints:
+    given = np.asarray(counts)
+    if given.shape != (size,) or (size and (given.dtype.kind not in "iu" or given.min() < 0)):
+        raise ValueError(f"counts needs a whole number of 0 or more for each of the {size} values")
+    return given.astype(np.int64)
 
 
 def count_keys(blocks: Iterable[Keys]) -> tuple[Keys, Ints]:
@@ -246,30 +306,36 @@ def _text_or_hex(value: bytes) -> str | dict[str, str]:
         return {"hex": value.hex()}
 
 
-def _parse_saved(data: Any) -> tuple[Keys, int]:
+def _parse_saved(data: Any) -> tuple[Keys, dict[str, Any]]:
+    """Return the values, and the constructor's other arguments."""
     if not isinstance(data, Mapping) or data.get("format") != _FORMAT:
         raise DataError(
             "this is JSON, but not a saved Vocabulary. Load it yourself, and pass a list of values"
         )
-    if data.get("version") != _VERSION:
+    if data.get("version") not in range(1, _VERSION + 1):
         raise DataError(
             f"this vocabulary has version {data.get('version')!r} of the format, and this seqfeed "
-            f"reads version {_VERSION}. Upgrade seqfeed"
+            f"reads up to version {_VERSION}. Upgrade seqfeed"
         )
     try:
-        values, oov_buckets = data["values"], operator.index(data["oov_buckets"])
+        values, counts = data["values"], data.get("counts")
+        options = {
+            "oov_buckets": operator.index(data["oov_buckets"]),
+            "reserved": _names(data["reserved"] if data["version"] > 1 else ()),
+            "counts": None if counts is None else _checked_counts(counts, len(values)),
+        }
         if data["dtype"] == "int64":
-            return np.array(list(map(operator.index, values)), np.int64), oov_buckets
+            return np.array(list(map(operator.index, values)), np.int64), options
         texts = (bytes.fromhex(v["hex"]) if isinstance(v, dict) else v for v in values)
-        return Strings.from_list(texts), oov_buckets
+        return Strings.from_list(texts), options
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise DataError(f"this saved vocabulary is damaged: {error!r}") from None
 
 
 def _read_file(
     path: text_files.Path, dtype: str | None, encoding: str | None, storage_options: StorageOptions
-) -> tuple[Any, int | None]:
-    """Return the values in a file, and the number of buckets if it states one."""
+) -> tuple[Any, dict[str, Any]]:
+    """Return the values in a file, and what else a saved vocabulary states."""
     lines = text_files.read_lines(path, storage_options, encoding)
     data = b"\n".join(lines)
     with blaming(urls.shown(os.fspath(path))):
@@ -278,7 +344,7 @@ def _read_file(
                 return _parse_saved(json.loads(data))
             except (json.JSONDecodeError, RecursionError) as error:
                 raise DataError(f"this saved vocabulary is cut short or damaged: {error}") from None
-        return _parse_lines(lines, dtype), None
+        return _parse_lines(lines, dtype), {}
 
 
 def _parse_lines(lines: list[bytes], dtype: str | None) -> list[Any]:
