@@ -2,7 +2,10 @@
 
 import itertools
 import os
+import re
 import tempfile
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -10,6 +13,7 @@ from hypothesis import strategies as st
 from support import resumed, through_json, tiny_blocks, values
 
 import seqfeed as sf
+from seqfeed.pipeline.stages.take_skip_repeat import Subset
 
 small = st.integers(1, 4)
 SIZES = [(0,), (1,), (7,), (3, 0, 9), (13, 2, 6, 1)]
@@ -67,6 +71,28 @@ def shifted(element):
     return {**element, "n": element["n"] + 1}
 
 
+def documented(page):
+    """Return the names that a page's examples define."""
+    text, names = (Path(__file__).parents[2] / "docs" / page).read_text(), {"__name__": "builtins"}
+    for code in re.findall(r"```python\n(?!>>>)(.*?)```", text, re.S):
+        exec(code, names)
+    return names
+
+
+every_nth = documented("architecture.md")["every_nth"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evens(Subset):
+    name = "evens"
+
+    def kept_before(self, run, positions):
+        return (positions + 1) // 2
+
+    def in_source(self, run, positions):
+        return 2 * positions
+
+
 def new_folder():
     return tempfile.mkdtemp(dir=os.environ["SEQFEED_CACHE"])
 
@@ -105,6 +131,8 @@ ORDERED = {
         d.windows(a, min_length=1),
         [{**r, "seq": r["seq"][: i + 1][-a:]} for r in m for i in range(len(r["seq"]))],
     ),
+    "documented": lambda d, m, a, b: (every_nth(d, a), [{**r, "seq": r["seq"][::a]} for r in m]),
+    "on the base Subset": lambda d, m, a, b: (sf.Dataset(Evens(d._stage)), m[::2]),
     "take": lambda d, m, a, b: (d.take(a * b), m[: a * b]),
     "skip": lambda d, m, a, b: (d.skip(a), m[a:]),
     "shard": lambda d, m, a, b: (d.shard(a, b % a), m[b % a :: a]),

@@ -60,7 +60,7 @@ class Windowed(Unary):
 
     def too_long(self, path: nest.Path, lengths: Ints) -> tuple[Any, str]:
         """Flag the rows of a column that fit no group, and say why not and what to do."""
-        raise NotImplementedError
+        return False, ""
 
     def regroup(self, run: Run, number: int, window: MeasuredRows) -> Grouped:
         raise NotImplementedError
