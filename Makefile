@@ -55,7 +55,7 @@ $(VENV)/.base: $(VENV)/.made $(BUILT_FROM)
 	touch $@
 
 $(VENV)/.test: $(VENV)/.made $(BUILT_FROM)
-	$(BIN)/pip install -q --no-compile --group test -e ".[tables,text,torch]"
+	$(BIN)/pip install -q --no-compile --group test -e ".[array-record,media,tables,text,torch]"
 	touch $@ $(VENV)/.base
 
 $(VENV)/.slow $(VENV)/.fuzz $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test

@@ -14,7 +14,12 @@ from seqfeed.pipeline.iterator import DatasetIterator
 
 if TYPE_CHECKING:
     from seqfeed.features import CausalLM, Chat, HashBuckets, Instructions, Tokenizer, Vocabulary
+    from seqfeed.features.audio import Audio
+    from seqfeed.features.image import Image
+    from seqfeed.features.raw import Raw
     from seqfeed.io.parallel_text import read_parallel
+    from seqfeed.io.tfds.info import tfds_info
+    from seqfeed.io.tfds.read_tfds import read_tfds
     from seqfeed.tables.read_table import from_arrow, read_table
     from seqfeed.tools.cache_listing import build_index, clear_cache, list_cache
     from seqfeed.tools.convert.conversion import convert, json_lines
@@ -30,12 +35,18 @@ _TOOLS = {
     **dict.fromkeys(["CausalLM", "Chat", "Instructions"], "features"),
     **dict.fromkeys(["HashBuckets", "Tokenizer", "Vocabulary"], "features"),
     **dict.fromkeys(["from_arrow", "read_table"], "tables.read_table"),
+    "Audio": "features.audio",
+    "Image": "features.image",
+    "Raw": "features.raw",
+    "read_tfds": "io.tfds.read_tfds",
+    "tfds_info": "io.tfds.info",
     "read_parallel": "io.parallel_text",
 }
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audio",
     "CausalLM",
     "Chat",
     "DamageError",
@@ -46,10 +57,12 @@ __all__ = [
     "Description",
     "Fixed",
     "HashBuckets",
+    "Image",
     "Instructions",
     "LimitError",
     "Padded",
     "Ragged",
+    "Raw",
     "SchemaError",
     "Seq",
     "StateError",
@@ -75,7 +88,9 @@ __all__ = [
     "read_parallel",
     "read_records",
     "read_table",
+    "read_tfds",
     "repair",
+    "tfds_info",
     "verify",
     "write",
 ]

@@ -18,6 +18,9 @@ class DataError(ValueError):
     a.tfrecord, record 3 (byte 96): the checksum is wrong
     """
 
+    #: The step within the record, and within that step if sequences nest.
+    steps: tuple[int, ...] = ()
+
     def __init__(
         self,
         cause: str,
@@ -36,7 +39,7 @@ class DataError(ValueError):
         parts = [printable(self.path)] if self.path is not None else []
         if self.record is not None:
             parts.append(f"record {self.record}")
-        where = ", ".join(parts)
+        where = ", ".join([*parts, *(f"step {step}" for step in self.steps)])
         if self.offset is not None:
             where = f"{where} (byte {self.offset})".lstrip()
         return f"{where}: {self.cause}" if where else self.cause

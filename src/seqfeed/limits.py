@@ -9,6 +9,12 @@ record_bytes: int = 512 << 20
 #: The most memory that one column of one padded batch may take.
 padded_bytes: int = 2 << 30
 
+#: The most pixels of one image.
+image_pixels: int = 1 << 27
+
+#: The most memory that one column of one element may take once its bytes are decoded.
+decoded_bytes: int = 2 << 30
+
 #: The deepest nesting of dicts, tuples and lists in an element.
 nesting: int = 32
 

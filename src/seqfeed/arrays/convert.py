@@ -20,6 +20,7 @@ from seqfeed.arrays.columns import Column
 from seqfeed.arrays.offsets import Array
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.shapes import ALIKE
 from seqfeed.arrays.strings import Strings, object_array
 from seqfeed.errors import SchemaError
 
@@ -122,6 +123,7 @@ def _definiteness(pair: tuple[Column, Any]) -> tuple[bool, int]:
 
 def stack(items: list[Any], shape: tuple[int, ...] | None = None) -> Column:
     """Like `from_list`, but arrays that all have this `shape` make one array, not a `Ragged`."""
+    shape = getattr(items[0], "shape", None) if items and shape == ALIKE else shape
     if shape and all(isinstance(x, np.ndarray) and x.shape == shape for x in items):
         return as_column(np.stack(items))
     return from_list(items)

@@ -18,7 +18,7 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Bytes
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
-from seqfeed.arrays.shapes import Shapes, revised, shape_at
+from seqfeed.arrays.shapes import ALIKE, Shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 
@@ -154,7 +154,7 @@ class Cursor:
 def take_apart(path: nest.Path, value: Any, shapes: Shapes) -> tuple[str, Any]:
     """Return what kind of value an element has here, and the value as a column."""
     if isinstance(value, np.ndarray) and value.ndim:
-        kind = "fixed" if shape_at(shapes, path) == value.shape else "sequence"
+        kind = "fixed" if shape_at(shapes, path) in (value.shape, ALIKE) else "sequence"
         if value.dtype == object and not all(isinstance(x, bytes | str) for x in value.flat):
             raise Unstorable("an array of objects", path)
         return kind, convert.as_column(value)

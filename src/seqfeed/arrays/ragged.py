@@ -241,7 +241,7 @@ class Ragged(Sequences):
         """Return rows [start, stop), which share these values."""
         offsets = self.offsets[start : stop + 1]
         first = offsets[0]
-        return Ragged.unchecked(self.values[first : offsets[-1]], offsets - first)
+        return self.unchecked(self.values[first : offsets[-1]], offsets - first)
 
     def take_rows(self, indices: Ints) -> Ragged:
         """Return a copy of the chosen rows."""
@@ -257,7 +257,7 @@ class Ragged(Sequences):
             data = data.view(values.dtype)
             return Ragged.unchecked(data.reshape(offsets[-1], *step) if step else data, offsets)
         positions, offsets = _kernel.value_positions(starts, ends, len(values))
-        return Ragged.unchecked(take(values, positions), offsets)
+        return self.unchecked(take(values, positions), offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -392,7 +392,7 @@ def join_rows(parts: Sequence[Any]) -> Any:
     if any(isinstance(part, Ragged) for part in parts):
         rows = [as_ragged(part) for part in parts]
         offsets = offset_math.joined([part.offsets for part in rows])
-        return Ragged.unchecked(join_rows([part.values for part in rows]), offsets)
+        return rows[0].unchecked(join_rows([part.values for part in rows]), offsets)
     strings = [part for part in parts if isinstance(part, Strings)]
     if not strings:
         return np.concatenate(parts)

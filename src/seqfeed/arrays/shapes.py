@@ -15,6 +15,9 @@ Shape: TypeAlias = tuple[int, ...]
 #: without a name, or with a namesake of another shape, is entered by its path.
 Shapes: TypeAlias = Mapping[Any, Shape]
 
+#: In place of a shape: the arrays of a batch make one array if they are of one size.
+ALIKE: Shape = (-1,)
+
 
 def _key(path: nest.Path) -> Any:
     return path[-1] if path and isinstance(path[-1], str) else path

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 from seqfeed.arguments import one_of, whole_or_none
+from seqfeed.io import tfds
 from seqfeed.messages.schema import Schema
+from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.stages.file_sources import Lines, RecordFiles
-from seqfeed.storage.files import Files, StorageOptions
+from seqfeed.records.signatures import ARRAY_RECORD
+from seqfeed.storage.files import File, Files, StorageOptions
 from seqfeed.storage.patterns import find
 
 OnDamage = Literal["raise", "skip"]
@@ -34,7 +40,7 @@ def read_records(
     max_skipped: int | None = None,
     storage_options: StorageOptions = None,
 ) -> Dataset:
-    """Return each record of TFRecord files as `bytes`, in file order.
+    """Return each record of TFRecord or ArrayRecord files as `bytes`, in file order.
 
     `files` is a path, a directory, a glob, a `name@8` pattern, an fsspec URL, or a list of these.
     With `on_damage="skip"`, damaged ranges are passed over, warned about and listed in the
@@ -44,7 +50,42 @@ def read_records(
     if max_skipped is not None and not skip:
         raise ValueError('max_skipped needs on_damage="skip"')
     budget = whole_or_none("max_skipped", max_skipped)
-    return Dataset(RecordFiles(tuple(find(files, storage_options)), skip, budget))
+    found = tuple(find(files, storage_options))
+    if tfds.may_be_shards(found):
+        from seqfeed.io.tfds import shards
+
+        shards.require_one_split(found)
+    return records_of(found, skip, budget)
+
+
+def records_of(files: tuple[File, ...], skip: bool, budget: int | None = None) -> Dataset:
+    if not _is_array_record(files[0]):
+        return Dataset(RecordFiles(files, skip, budget))
+    from seqfeed.pipeline.stages.array_records import ArrayRecords
+
+    check_reading("ArrayRecord", None, "skip" if skip else "raise")
+    return Dataset(ArrayRecords(files))
+
+
+def _is_array_record(file: File) -> bool:
+    """Go by the name or, where that costs no request, by the first bytes."""
+    if re.search(r"\.array_?record(-\d+-of-\d+)?\Z", file.location):
+        return True
+    if file.is_local and os.path.isfile(file.location):
+        with suppress(OSError), open(file.location, "rb", buffering=0) as stream:
+            return stream.read(len(ARRAY_RECORD)) == ARRAY_RECORD
+    return False
+
+
+def parse_files(records: Dataset, schema: Schema | None) -> Dataset:
+    """Like `records.parse`, but without a schema, go by a TFDS folder's metadata, if any."""
+    stage = stage_of(records)
+    if schema is None and tfds.may_be_shards(stage.files_read):
+        from seqfeed.io.tfds import shards
+
+        if declared := shards.declared_schema(stage.files_read):
+            return Dataset(shards.DeclaredParse(stage, declared))
+    return records.parse(schema)
 
 
 def read(
@@ -57,11 +98,13 @@ def read(
 ) -> Dataset:
     """Return the Examples or SequenceExamples of TFRecord files as dicts, in file order.
 
-    Without a schema, one is inferred. The other arguments are those of `read_records`.
+    Without a schema, one is inferred, or taken from the features.json beside TFDS's shards. The
+    other arguments are those of `read_records`.
     """
-    return read_records(
+    records = read_records(
         files, on_damage=on_damage, max_skipped=max_skipped, storage_options=storage_options
-    ).parse(schema)
+    )
+    return parse_files(records, schema)
 
 
 def read_lines(

@@ -82,6 +82,7 @@ class Writer:
         """Add a record for each row of a dict of equally long columns, such as a batch."""
         with self._or_abort():
             self._flush_rows()
+            columns = encoding.flat_table(columns)
             start, total = 0, encoding.row_count(columns)
             table = {name: _sliceable(column) for name, column in columns.items()}
             while start < total:
@@ -308,7 +309,11 @@ def write(
         data = from_arrow(data)
     total = None
     if progress and isinstance(data, Sized) and not isinstance(data, Dataset):
-        total = encoding.row_count(data) if isinstance(data, Mapping) else len(data)
+        total = (
+            encoding.row_count(encoding.flat_table(data))
+            if isinstance(data, Mapping)
+            else len(data)
+        )
     with (
         progress_bar(
             urls.shown(os.fsdecode(path)), lambda: total, progress, at_once=True

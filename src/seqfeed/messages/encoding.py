@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import chain, pairwise
 from typing import Any, NoReturn
 
 import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arguments import listed, meant
-from seqfeed.arrays import columns, convert, missing
+from seqfeed.arrays import columns, convert, missing, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.columns import Column
@@ -49,8 +49,7 @@ class MessageEncoder:
 
     def encode_rows(self, rows: list[Mapping[str, Any]]) -> Records:
         """A key that a row lacks, or that is None there, is left out of its record."""
-        names = dict.fromkeys(chain.from_iterable(rows))
-        sources = [self._from_items(name, [row.get(name) for row in rows]) for name in names]
+        sources = [self._from_items(*each) for each in _features_of(rows)]
         return self._encode(sources, len(rows))
 
     def encode_columns(self, table: Mapping[str, Any]) -> Records:
@@ -59,7 +58,7 @@ class MessageEncoder:
         sources = []
         for name, given in table.items():
             if isinstance(given, list | tuple):
-                sources.append(self._from_items(name, list(given)))
+                sources += [self._from_items(*each) for each in _unnested(name, list(given), 0)]
             elif missing.any_in(given):
                 sources.append(self._from_items(name, missing.as_list(given)))
             elif _is_objects(column := convert.as_column(given)):
@@ -79,6 +78,9 @@ class MessageEncoder:
 
     def _encode(self, sources: list[tuple[Any, ...]], count: int) -> Records:
         sources.sort(key=lambda source: source[0])
+        for (key, *_), (other, *_) in pairwise(sources):
+            if key == other:
+                raise _twice(key.decode(errors="replace"))
         data, offsets = _kernel.encode(sources, count, bool(self.feature_lists))
         self.count += count
         return Records(data, offsets[:-1], offsets[1:])
@@ -180,6 +182,40 @@ class MessageEncoder:
 
     def _fail(self, name: str, row: int, cause: str) -> NoReturn:
         raise SchemaError(f"{name!r} {cause}", record=self.count + row)
+
+
+def _features_of(rows: list[Any], depth: int = 0) -> Iterator[tuple[str, list[Any]]]:
+    """Yield each key with its value in every row."""
+    for name in dict.fromkeys(chain.from_iterable(rows)):
+        yield from _unnested(name, [row.get(name) for row in rows], depth)
+
+
+def _unnested(name: str, items: list[Any], depth: int) -> Iterator[tuple[str, list[Any]]]:
+    """Within a dict "a", the key "b" is written as "a/b"."""
+    first = next((item for item in items if item is not None), None)
+    if isinstance(first, Mapping) and all(x is None or isinstance(x, Mapping) for x in items):
+        nest.check_depth(depth)
+        for key, values in _features_of([item or {} for item in items], depth + 1):
+            yield f"{name}/{key}", values
+    else:
+        yield name, items
+
+
+def flat_table(table: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
+    """Return columns without inner dicts, named as `_unnested` names them."""
+    nest.check_depth(depth)
+    flat: dict[str, Any] = {}
+    for name, given in table.items():
+        inner = flat_table(given, depth + 1) if isinstance(given, Mapping) else None
+        named = {name: given} if inner is None else {f"{name}/{k}": v for k, v in inner.items()}
+        if both := flat.keys() & named.keys():
+            raise _twice(min(both))
+        flat |= named
+    return flat
+
+
+def _twice(name: str) -> SchemaError:
+    return SchemaError(f"{name!r} is there twice: under that name, and within a dict")
 
 
 def row_count(table: Mapping[str, Any]) -> int:

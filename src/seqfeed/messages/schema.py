@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from seqfeed.arguments import one_of, whole
+from seqfeed.arrays import nest
 
 #: By the field's number in Feature.
 DTYPES = (None, "bytes", "float32", "int64")
@@ -120,14 +121,24 @@ Feature: TypeAlias = Fixed | Seq
 Schema: TypeAlias = Mapping[str, Feature]
 
 
-def checked(schema: Any) -> dict[str, Feature]:
-    """Return a user's schema as a dict of our own."""
+def checked(schema: Any, depth: int = 0) -> dict[str, Any]:
+    """Return a user's schema, whose dicts may nest, as dicts of our own."""
     if not isinstance(schema, Mapping):
         raise TypeError(f"a schema is a dict from names to Fixed or Seq, not {schema!r}")
+    nest.check_depth(depth)
     for name, feature in schema.items():
-        if not isinstance(name, str) or not isinstance(feature, Fixed | Seq):
+        if not isinstance(name, str) or not isinstance(feature, Fixed | Seq | Mapping):
             raise TypeError(f"a schema maps names to Fixed or Seq, not {name!r} to {feature!r}")
-    return dict(schema)
+    return {k: checked(v, depth + 1) if isinstance(v, Mapping) else v for k, v in schema.items()}
+
+
+def flattened(schema: Mapping[str, Any]) -> dict[str, Feature]:
+    """Return a schema without inner dicts. Within a dict "a", the name "b" becomes "a/b"."""
+    flat: dict[str, Feature] = {}
+    for path, feature in nest.walk(dict(schema)):
+        if flat.setdefault(name := "/".join(path), feature) != feature:
+            raise ValueError(f"the schema declares {name!r} in two ways")
+    return flat
 
 
 def as_code(schema: Schema, changes: Schema) -> str:

@@ -33,6 +33,7 @@ from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.pipeline.stages import batch, shuffle, take_skip_repeat
 from seqfeed.pipeline.stages import map as mapping
+from seqfeed.pipeline.stages.assemble import parsed
 from seqfeed.pipeline.stages.collate import ColumnOptions
 from seqfeed.pipeline.stages.distribute import REMAINDERS, Distribute, Remainder
 from seqfeed.pipeline.stages.file_sources import IndexedRecordFiles
@@ -75,7 +76,9 @@ class Dataset(ColumnMethods):
         first pass. `.schema`, resuming and access by position read those in a pass of their own,
         which calls earlier functions once more.
         """
-        return Dataset(Parse(self._stage, None if schema is None else schemas.checked(schema)))
+        if schema is None:
+            return Dataset(Parse(self._stage, None))
+        return Dataset(parsed(self._stage, schemas.checked(schema)))
 
     def map(
         self,
@@ -125,6 +128,11 @@ class Dataset(ColumnMethods):
         Before batching a function gets any number of rows at a time, and must treat each alone.
         """
         checked = {name: Caller(function).function for name, function in functions.items()}
+        if decoders := {name: f for name, f in checked.items() if getattr(f, "decodes", 0) is True}:
+            from seqfeed.pipeline.stages.decode import Decode
+
+            others = {name: f for name, f in checked.items() if name not in decoders}
+            return Dataset(Decode((self.transform(**others) if others else self)._stage, decoders))
         return Dataset(mapping.Transform(self._stage, checked))
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:

@@ -13,10 +13,10 @@ from seqfeed.arguments import hint, listed, whole_or_none
 from seqfeed.arrays import arrow, origins
 from seqfeed.arrays.blocks import Items, Records
 from seqfeed.errors import DamageError, DataError, SchemaError
-from seqfeed.io.read import read_records
+from seqfeed.io.read import parse_files, read_records
 from seqfeed.messages import absence, inference
 from seqfeed.messages.decoding import Decoder
-from seqfeed.messages.schema import Schema
+from seqfeed.messages.schema import Schema, checked, flattened
 from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.ray import _ray
@@ -57,8 +57,9 @@ def read(
     """
     split_bytes = whole_or_none("split_bytes", split_bytes, 1)
     records = read_records(files, on_damage=on_damage, storage_options=storage_options)
-    stage, parsed = stage_of(records), records.parse(schema)
-    assert isinstance(stage, RecordFiles)
+    stage, parsed = stage_of(records), parse_files(records, schema and flattened(checked(schema)))
+    if not isinstance(stage, RecordFiles):
+        raise ValueError("seqfeed.ray reads TFRecord files, but these are ArrayRecord files")
     whole = parsed.schema or {}
     if schema is not None:
         first = chain(islice(stage.sample(1 << 20), 1), stage.sample(inference.SAMPLE_BYTES))

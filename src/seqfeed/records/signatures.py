@@ -5,6 +5,7 @@ from __future__ import annotations
 from seqfeed.errors import DamageError
 from seqfeed.storage import compression, suffixes
 
+ARRAY_RECORD = bytes.fromhex("83af70d10d884a3f")
 HEAD_BYTES = 512
 PREFACE = "this is not a TFRecord file: it is "
 
@@ -23,7 +24,7 @@ _SIGNATURES = {
     b"ARROW1": "Arrow IPC or Feather (open it with pyarrow and use from_arrow)",
     b"\xff\xff\xff\xff": "an Arrow IPC stream (open it with pyarrow and use from_arrow)",
     b"ORC": "ORC (open it with pyarrow and use from_arrow)",
-    b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": "ArrayRecord or Riegeli, which seqfeed does not read",
+    ARRAY_RECORD: "ArrayRecord (use read on such files alone, and name them *.array_record)",
     b"Obj\x01": "Avro, which seqfeed does not read",
     b"SEQ\x06": "a Hadoop SequenceFile, which seqfeed does not read",
     b"\x89HDF\r\n": "HDF5, which seqfeed does not read",

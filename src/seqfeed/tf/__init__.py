@@ -17,6 +17,7 @@ from seqfeed.tf import (
     dtypes,
     errors,
     feature_column,
+    image,
     io,
     keras,
     linalg,

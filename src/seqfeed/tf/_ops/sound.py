@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqfeed.errors import DataError
+from seqfeed.features.audio import read
 from seqfeed.tf._ops.linalg import tensordot
 from seqfeed.tf._ops.reshaping import frame
 from seqfeed.tf._ops.strings import text_operand
@@ -31,27 +33,21 @@ class DecodeWav(NamedTuple):
 def decode_wav(
     contents: Any, desired_channels: int = -1, desired_samples: int = -1, name: Any = None
 ) -> DecodeWav:
-    """Return 16-bit samples as floats within ±1, of shape [samples, channels], and their rate."""
+    """Return the samples as floats within ±1, of shape [samples, channels], and their rate."""
     x = text_operand(contents, "decode_wav")
     x.shape.assert_has_rank(0)
     sizes = [None if size == -1 else int(size) for size in (desired_samples, desired_channels)]
 
     def run(value: Tensor) -> list[Tensor]:
         try:
-            with wave.open(io.BytesIO(value._array.item())) as file:
-                channels, width, rate, count, *_ = file.getparams()
-                data = file.readframes(count)
-        except (wave.Error, EOFError, RuntimeError) as error:
-            raise InvalidArgumentError(f"this is not a PCM WAV file: {error!r}") from None
-        if width != 2:
-            raise InvalidArgumentError(f"decode_wav reads 16 bits a sample, not {8 * width}")
-        if len(data) != count * channels * width:
-            raise InvalidArgumentError(f"the WAV file ends before its {count} samples do")
-        samples = np.frombuffer(data, np.int16).reshape(count, channels)[: sizes[0]]
+            samples, rate = read(value._array.item(), np.dtype("float32"))
+        except DataError as error:
+            raise InvalidArgumentError(str(error)) from error
+        samples, channels = samples[: sizes[0]], samples.shape[1]
         # Missing channels repeat the last one, and missing samples are silent.
         samples = samples[:, np.minimum(np.arange(sizes[1] or channels), channels - 1)]
         samples = np.pad(samples, [(0, (sizes[0] or 0) and sizes[0] - len(samples)), (0, 0)])
-        return [Tensor(samples / np.float32(_FULL_SCALE)), tensor(rate, int32)]
+        return [Tensor(samples), tensor(rate, int32)]
 
     specs = [TensorSpec(sizes, float32), TensorSpec([], int32)]
     return DecodeWav(*emit("decode_wav", run, [x], lambda: specs))

@@ -5,18 +5,23 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
 from seqfeed.arguments import whole
 from seqfeed.arrays.blocks import LoadedBlock, Records
+from seqfeed.errors import SchemaError
+from seqfeed.io import tfds
 from seqfeed.io.progress import progress_bar
-from seqfeed.io.read import OnDamage, check_reading, skips
+from seqfeed.io.read import OnDamage, check_reading, records_of, skips
+from seqfeed.io.tfds import shards
+from seqfeed.messages.schema import flattened
 from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.array_records import ArrayRecords
 from seqfeed.pipeline.stages.batch import Unbatch
 from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
 from seqfeed.pipeline.stages.parse import Parse
@@ -96,9 +101,13 @@ def describe(
         with closing(table.blocks()) as blocks:
             measure = ColumnMeasure(blocks)
         return _with_files(_of_columns(measure, title, None, cuts, batch_size), files, kind)
-    with watching("Reading", files, progress) as watched:
-        records = Dataset(RecordFiles(watched, skips(on_damage)))
-        return replace(_of_dataset(records, cuts, batch_size, False), title=title)
+    shown, notes = shards.described(files) if tfds.may_be_shards(files) else (files, [])
+    with watching("Reading", shown, progress) as watched:
+        found = _of_dataset(records_of(watched, skips(on_damage)), cuts, batch_size, False)
+    if notes:
+        with suppress(SchemaError):  # The notes show which feature is of an unknown kind.
+            found = replace(found, schema=shards.declared_schema(shown) or found.schema)
+    return replace(found, title=title, notes=notes + found.notes)
 
 
 def _of_dataset(
@@ -119,7 +128,8 @@ def _of_dataset(
             records = RecordMeasure(map(Records.of, blocks), run.session.workers)
             found = _of_records(records, title, cuts, batch_size)
         else:
-            found = _of_columns(ColumnMeasure(blocks), title, rows.schema, cuts, batch_size)
+            schema = rows.schema and flattened(rows.schema)
+            found = _of_columns(ColumnMeasure(blocks), title, schema, cuts, batch_size)
         if skipped := list(run.session.skipped.values()):
             found.notes.append(
                 f"{len(skipped):,} damaged range{'s were' if skipped[1:] else ' was'} skipped. The "
@@ -130,7 +140,7 @@ def _of_dataset(
 
 def _serialized(stage: Stage) -> Stage | None:
     """Return a stage with the same records undecoded, unless a schema or a function shapes them."""
-    if isinstance(stage, RecordFiles):
+    if isinstance(stage, RecordFiles | ArrayRecords):
         return stage
     if isinstance(stage, Parse):
         return stage.source if stage.given is None else None

@@ -1,0 +1,98 @@
+"""The stage that makes nested elements of the flat features of records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from seqfeed.arrays import nest
+from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock
+from seqfeed.errors import SchemaError
+from seqfeed.messages.schema import Feature, flattened
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
+from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.map import Apply, each
+from seqfeed.pipeline.stages.parse import Parse
+
+
+class Part(Protocol):
+    """A leaf of the elements. If it cannot be read, its `schema` raises a `SchemaError`."""
+
+    @property
+    def schema(self) -> Mapping[str, Feature]: ...
+
+    def __call__(self, stored: Mapping[str, Any]) -> Any:
+        """Return its column, from those of its schema."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A feature as it is stored."""
+
+    name: str
+    feature: Feature
+
+    @property
+    def schema(self) -> Mapping[str, Feature]:
+        return {self.name: self.feature}
+
+    def __call__(self, stored: Mapping[str, Any]) -> Any:
+        return stored[self.name]
+
+
+@dataclass(frozen=True, eq=False)
+class Assemble(Apply):
+    """Its source parses just what its `parts` need."""
+
+    name = "assemble"
+    parts: nest.Nest
+    #: Why some part cannot be read. That is no error until it is clear that the part is wanted.
+    fault: str = ""
+
+    @staticmethod
+    def of(records: Stage, parts: nest.Nest) -> Assemble:
+        schema: dict[str, Feature] = {}
+        fault = ""
+        for part in nest.leaves(parts):
+            try:
+                schema |= part.schema
+            except SchemaError as error:
+                fault = fault or error.cause
+        return Assemble(Parse(records, schema), parts, fault)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"parts": [path for path, _ in nest.walk(self.parts)]}
+
+    def schema(self, run: Run) -> Any:
+        if all(isinstance(part, Stored) for part in nest.leaves(self.parts)):
+            return nest.map_leaves(lambda part: part.feature, self.parts)
+        return None
+
+    def stream(self, run: Run, state: State) -> Stream:
+        self.function(run)
+        return super().stream(run, state)
+
+    def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
+        if self.fault:
+            raise SchemaError(self.fault)
+        return self._batches if self.yields_batches(run) else self._rows, None
+
+    def _tree(self, stored: Mapping[str, Any]) -> nest.Nest:
+        return nest.map_leaves(lambda part: part(stored), self.parts)
+
+    def _rows(self, block: LoadedBlock) -> Loaded:
+        return whole_blocks(lambda rows: Columns(self._tree(rows.columns()), len(rows)), block)
+
+    def _batches(self, block: LoadedBlock) -> Loaded:
+        batches, error = each(map(self._tree, block.elements()))
+        return Loaded(Items(batches), error)
+
+
+def parsed(records: Stage, schema: Mapping[str, Any]) -> Stage:
+    """Return the stages for a schema. Within a dict `a`, the key of a feature `b` is "a/b"."""
+    if flattened(schema) == schema:
+        return Parse(records, schema)
+    return Assemble.of(records, nest.map_paths(lambda p, each: Stored("/".join(p), each), schema))
