@@ -153,7 +153,7 @@ def test_a_large_data_set_is_sampled_across_its_files(tmp_path, monkeypatch):
         ([{"x": 1}, {"x": "a"}], 1, "bytes here, but int64"),
         ([{"x": [1, "a"]}], 0, "int and str"),
         ([{"x": [[1], [2]]}, {"x": [[1], [2, 3]]}], 1, "feature_lists"),
-        ([{"x": {"nested": 1}}], 0, "holds dict"),
+        ([{"x": [{"nested": 1}]}], 0, "holds dict"),
         ([{"x": 1}, 5], 1, "not int"),
     ],
 )

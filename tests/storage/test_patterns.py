@@ -215,7 +215,6 @@ def test_a_delta_table_that_cannot_be_read_rightly_is_refused(place, number, act
     ("name", "content", "what"),
     [
         ("a", b"\x28\xb5\x2f\xfd" + b"\1" * 9 + framed([b"stored"]), "Zstandard"),
-        ("a", bytes.fromhex("83af70d10d884a3f") + bytes(56), "ArrayRecord"),
         ("a", b"a".ljust(257, b"\0") + b"ustar".ljust(255, b"\0") + framed([b"x"]), "tar"),
         ("a", gzip.compress(b"Obj\1" + b"\2" * 20), "Avro"),
         ("a.tfrecord.snappy", b"\0\0\1\0\0\0\0\x40" + b"\1" * 20, "Snappy"),

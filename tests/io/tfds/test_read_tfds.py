@@ -177,6 +177,7 @@ def test_an_unknown_kind_is_named_unless_it_is_left_out(tmp_path):
     with pytest.raises(sf.SchemaError, match="'mesh' is of the kind 'TriangleMesh'"):
         list(sf.read_tfds(tmp_path))
     assert list(sf.read_tfds(tmp_path, features=["x"])) == [{"x": 1}]
+    assert list(sf.read_tfds(tmp_path).shuffle(seed=0).select("x")) == [{"x": 1}]
     assert list(sf.read_tfds(tmp_path, as_supervised=True)) == [(1, 1)]
 
 
@@ -184,6 +185,7 @@ def test_only_chosen_features_are_decoded(tmp_path):
     make.episodes(tmp_path, broken=[13])
     with pytest.raises(sf.DataError, match=r"00000-of-00002, record 1 .*'image', step 3: this is"):
         list(sf.read_tfds(tmp_path))
+    assert [row["id"] for row in sf.read_tfds(tmp_path).select("id")] == [0, 1, 2, 3]
     rows = list(sf.read_tfds(tmp_path, features=["id", "steps/t"]))
     assert rows[2] == {"id": 2, "steps": {"t": [20]}}
     assert sf.read_tfds(tmp_path, decode=False)[1]["steps"]["seen"]["image"][3] == b"broken"

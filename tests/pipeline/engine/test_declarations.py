@@ -52,6 +52,8 @@ STAGES = {
     "Windows": lambda d: d.windows(3, min_length=1),
     "PackSplit": lambda d: d.assign(seq=lambda c: np.cumsum(c["seq"], 1)).pack(4, overflow="split"),
     "Parse": lambda d: d.map(serialized).parse({"id": sf.Fixed("int64")}),
+    "Assemble": lambda d: d.map(serialized).parse({"id": sf.Fixed("int64"), "no": {}}),
+    "Decode": lambda d: d.map(with_bytes).transform(raw=sf.Raw("uint8", ())),
     "Filter": lambda d: d.filter(lambda row: row["n"] % 3),
     "Interleave": lambda d: d.interleave(lambda row: sf.from_slices(steps_as_rows(row)), 3),
     "Permute": lambda d: d.shuffle(seed=0),
@@ -83,6 +85,10 @@ def serialized(row):
     example = Example()
     example.features.feature["id"].int64_list.value.append(row["id"])
     return example.SerializeToString()
+
+
+def with_bytes(row):
+    return {**row, "raw": b"a"}
 
 
 def last(dataset, name):
@@ -161,7 +167,11 @@ def test_what_lets_other_stages_move_past_it_is_true(name):
     made = set(map(repr, values(STAGES[name](rows()))))
     if stage.keeps_elements:
         assert made == given
-    if len(stage.inputs) == 1 and not stage.changes_elements and name not in ("Parse", "Unbatch"):
+    if (
+        len(stage.inputs) == 1
+        and not stage.changes_elements
+        and name not in ("Assemble", "Parse", "Unbatch")
+    ):
         assert stage.joins or made <= given
     if stage.elementwise:
         backwards = sf.from_generator(lambda: reversed(values(rows())))

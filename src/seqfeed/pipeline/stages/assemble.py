@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from seqfeed.arrays import nest
 from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock
+from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import SchemaError
-from seqfeed.messages.schema import Feature, flattened
+from seqfeed.messages.schema import Feature, Seq, flattened
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.engine.stage import Stage, Wanted
 from seqfeed.pipeline.stages.map import Apply, each
 from seqfeed.pipeline.stages.parse import Parse
 
@@ -48,6 +49,7 @@ class Assemble(Apply):
     """Its source parses just what its `parts` need."""
 
     name = "assemble"
+    changes_elements = False  # As with parsing, they are what is stored.
     parts: nest.Nest
     #: Why some part cannot be read. That is no error until it is clear that the part is wanted.
     fault: str = ""
@@ -65,6 +67,21 @@ class Assemble(Apply):
 
     def arguments(self) -> dict[str, Any]:
         return {"parts": [path for path, _ in nest.walk(self.parts)]}
+
+    def narrowed(self, wanted: Wanted) -> Stage:
+        if not isinstance(self.parts, dict):
+            return self
+        paths = [path for path, _ in nest.walk(self.parts)]
+        found = [{p[0] for p in paths if x in nest.names(p)} for x in wanted if x is not Sequences]
+        parts = {name: part for name, part in self.parts.items() if any(name in f for f in found)}
+        narrow = replace(Assemble.of(self.source.inputs[0], parts), progress=self.progress)
+        stored = [] if narrow.fault else [part.schema for part in nest.leaves(parts)]
+        has_steps = any(isinstance(each, Seq) for schema in stored for each in schema.values())
+        # The error about a wrong name can show the right ones only if they are there.
+        return narrow if found and all(found) and (has_steps or Sequences not in wanted) else self
+
+    def served(self, run: Run) -> None:
+        return None
 
     def schema(self, run: Run) -> Any:
         if all(isinstance(part, Stored) for part in nest.leaves(self.parts)):

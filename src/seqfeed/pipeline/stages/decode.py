@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,23 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError
 from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
 from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.stage import Stage, Wanted
 from seqfeed.pipeline.stages.map import Apply, each, no_such_column
 
 
 @dataclass(frozen=True, eq=False)
 class Decode(Apply):
     name = "decode"
-    #: By a column's name, or by its path. A column that is given by its path need not be there.
+    #: By a column's name, or by its path.
     decoders: Mapping[Any, Any]
+    #: Columns may have been left out.
+    lenient: bool = False
 
     def arguments(self) -> dict[str, Any]:
         return {"columns": sorted(self.decoders, key=repr)}
+
+    def narrowed(self, wanted: Wanted) -> Stage:
+        return replace(self, source=self.source.narrowed(wanted), lenient=True)
 
     def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         return self._batches if self.yields_batches(run) else self._rows, None
@@ -37,7 +43,8 @@ class Decode(Apply):
         """Return the decoder of each leaf that has one."""
         paths = [path for path, _ in nest.walk(tree)]
         names = {path[-1] for path in paths if path}
-        if missing := [key for key in self.decoders if isinstance(key, str) and key not in names]:
+        missing = [key for key in self.decoders if isinstance(key, str) and key not in names]
+        if missing and not self.lenient:
             raise no_such_column(missing[0], tree)
         keys = {path: path if path in self.decoders else path and path[-1] for path in paths}
         return {path: self.decoders[key] for path, key in keys.items() if key in self.decoders}
