@@ -27,6 +27,10 @@ std::span<T> view(const Array<T>& array) {
   return {array.data(), array.shape(0)};
 }
 
+inline Bytes view(const nb::bytes& value) {
+  return {static_cast<const uint8_t*>(value.data()), value.size()};
+}
+
 inline Rows rows_of(const IntArray& offsets, size_t extent) {
   return Rows::from_offsets(view(offsets), extent);
 }

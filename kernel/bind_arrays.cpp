@@ -1,6 +1,5 @@
-#include "bind.h"
+#include "bind_padding.h"
 #include "gather.h"
-#include "pad.h"
 
 namespace seqfeed {
 namespace {
@@ -31,29 +30,31 @@ nb::object join(const std::vector<ByteArray>& parts) {
   return to_numpy(out);
 }
 
-using PaddingTuple = std::tuple<std::optional<size_t>, std::vector<size_t>, size_t, bool, bool>;
 // Data, offsets of strings, dtype, the shape of a step, offsets of rows, the fill, and the options.
 using UnpaddedTuple = std::tuple<ByteArray, std::optional<IntArray>, nb::object, std::vector<size_t>,
                                  IntArray, nb::bytes, PaddingTuple>;
 
-// Each batch's values: an array, or the data, offsets and shape of strings.
-nb::object values_of(Rectangle& batch, nb::handle dtype, std::vector<size_t>& shape) {
+// Each batch's values: an array, or what padded_strings takes.
+nb::object values_of(Rectangle& batch, nb::handle dtype, std::vector<size_t>& shape, bool strings) {
   shape[0] = batch.lengths.size(), shape[1] = batch.width;
-  if (!batch.cells.offsets.size()) return to_numpy(batch.cells.values, dtype, shape);
-  return nb::make_tuple(to_numpy(batch.cells.values), to_numpy(batch.cells.offsets),
-                        nb::tuple(nb::cast(shape)));
+  if (!strings) return to_numpy(batch.numbers, dtype, shape);
+  return nb::make_tuple(to_numpy(batch.spans), batch.width, batch.text_bytes);
+}
+
+nb::tuple fill_strings(ByteArray data, IntArray offsets, size_t unit, IntArray starts, IntArray ends,
+                       size_t width, nb::bytes fill, bool left) {
+  Unpadded column{view(data), rows_of(offsets, data.size()), unit,
+                  Rows(view(starts), view(ends), INT64_MAX), view(fill), {}};
+  column.padding.left = left;
+  return to_numpy(unlocked(starts.size() * width / 4, [&] { return pad_strings(column, width); }));
 }
 
 nb::list pad_columns(const std::vector<UnpaddedTuple>& given, IntArray bounds, size_t max_bytes) {
   std::vector<Unpadded> columns;
   size_t work = 0;
   for (const auto& [data, strings, dtype, step, offsets, fill, options] : given) {
-    size_t unit = 1;
-    for (size_t size : step) unit = product(unit, size);
-    const auto& [max_length, widths, multiple, keep_last, left] = options;
-    columns.push_back({view(data), std::nullopt, unit, rows_of(offsets, INT64_MAX),
-                       {static_cast<const uint8_t*>(fill.data()), fill.size()},
-                       {max_length, widths, multiple, keep_last, left}});
+    columns.push_back({view(data), std::nullopt, size_of(step), rows_of(offsets, INT64_MAX),
+                       view(fill), padding_of(options)});
     if (strings) columns.back().strings = rows_of(*strings, data.size());
     work += data.size();
   }
@@ -70,7 +71,7 @@ nb::list pad_columns(const std::vector<UnpaddedTuple>& given, IntArray bounds, s
     shape.insert(shape.begin(), 2, 0);
     nb::list values, lengths;
     for (Rectangle& batch : column.batches) {
-      values.append(values_of(batch, std::get<2>(given[i]), shape));
+      values.append(values_of(batch, std::get<2>(given[i]), shape, columns[i].strings.has_value()));
       lengths.append(to_numpy(batch.lengths));
     }
     size_t totals[] = {column.batches.size() + 1, 3};
@@ -133,6 +134,7 @@ void bind_arrays(nb::module_& module) {
     return to_numpy(value_positions(Rows(view(starts), view(ends), extent)));
   });
   module.def("pad", &pad_columns);
+  module.def("pad_strings", &fill_strings);
   module.def("mask", [](IntArray lengths, size_t width, bool left) {
     size_t shape[] = {lengths.size(), width};
     auto cells = unlocked(lengths.size() * width / 64, [&] { return mask(view(lengths), width, left); });

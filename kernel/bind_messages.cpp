@@ -6,15 +6,16 @@
 namespace seqfeed {
 namespace {
 
-using RequestTuple =
-    std::tuple<nb::bytes, uint32_t, int, size_t, bool, bool, bool, std::optional<std::vector<nb::bytes>>>;
+using RequestTuple = std::tuple<nb::bytes, uint32_t, int, size_t, bool, bool, bool,
+                                std::optional<std::vector<nb::bytes>>, size_t, bool>;
 
 void make_decoder(Decoder* self, const std::vector<RequestTuple>& given, bool watch,
                   bool as_tensorflow) {
   std::vector<Request> requests;
-  for (const auto& [key, kind, layout, unit, in_context, in_lists, required, fallback] : given) {
-    Request& request = requests.emplace_back(
-        Request{string_of(key), Kind(kind), Layout(layout), unit, in_context, in_lists, required, {}});
+  for (const auto& [key, kind, layout, unit, in_context, in_lists, required, fallback, size,
+                    is_signed] : given) {
+    Request& request = requests.emplace_back(Request{string_of(key), Kind(kind), Layout(layout), unit,
+                                                     in_context, in_lists, required, {}, {size, is_signed}});
     if (!fallback) continue;
     request.fallback.emplace();
     for (const nb::bytes& value : *fallback) request.fallback->push_back(string_of(value));

@@ -3,6 +3,7 @@
 
 namespace seqfeed {
 void bind_arrays(nb::module_& module);
+void bind_batches(nb::module_& module);
 void bind_exit(nb::module_& module);
 void bind_inspect(nb::module_& module);
 void bind_messages(nb::module_& module);
@@ -18,6 +19,7 @@ NB_MODULE(_kernel, module) {
   nanobind::set_leak_warnings(false);  // Objects that daemon threads hold at exit are no leak.
   seqfeed::bind_numpy();
   seqfeed::bind_arrays(module);
+  seqfeed::bind_batches(module);
   seqfeed::bind_exit(module);
   seqfeed::bind_inspect(module);
   seqfeed::bind_messages(module);

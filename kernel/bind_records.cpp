@@ -1,9 +1,10 @@
+#include "bind_records.h"
+
 #include <sys/mman.h>
 
-#include "bind.h"
+#include "cpu.h"
 #include "crc32c.h"
 #include "frames.h"
-#include "locate.h"
 
 namespace seqfeed {
 namespace {
@@ -12,16 +13,6 @@ nb::tuple to_python(Scan&& scan) {
   return nb::make_tuple(to_numpy(scan.starts), to_numpy(scan.ends), scan.stop, int(scan.status),
                         scan.length);
 }
-
-// Keeps alive the arrays that the locator looks into.
-struct Index {
-  std::vector<IntArray> arrays;
-  Locator locator;
-};
-
-struct LocalFiles {
-  std::vector<LocalFile> files;
-};
 
 using FoundFiles = std::vector<std::tuple<nb::bytes, int64_t, int64_t, uint64_t, int64_t>>;
 
@@ -60,6 +51,7 @@ void bind_records(nb::module_& module) {
   }, nb::arg(), nb::arg("previous") = 0);
   module.def("crc32c_portable", [](ByteArray data) { return crc32c_portable(view(data)); });
   module.def("crc32c_uses_hardware", &crc32c_uses_hardware);
+  module.def("uses_avx2", &uses_avx2);
   module.def("scan_frames", [](ByteArray data, uint64_t max_length) {
     return to_python(unlocked(data.size(), [&] { return scan_frames(view(data), max_length); }));
   });
@@ -97,18 +89,21 @@ void bind_records(nb::module_& module) {
                               to_numpy(places.starts), to_numpy(places.offsets));
       });
 
+  nb::class_<MappedFiles>(module, "MappedFiles").def(nb::init<>());
+
   nb::class_<LocalFiles>(module, "LocalFiles")
       .def("__init__", [](LocalFiles* self, const FoundFiles& found) {
         new (self) LocalFiles{local_files(found)};
       })
-      .def("read", [](const LocalFiles& self, IntArray files, IntArray starts, IntArray offsets) {
+      .def("read", [](const LocalFiles& self, IntArray files, IntArray starts, IntArray offsets,
+                      MappedFiles* maps) {
         Rows rows = rows_of(offsets, INT64_MAX);
         Buffer<uint8_t> out(rows.size() ? rows[rows.size() - 1].end : 0);
         ReadFailure failure = unlocked(SIZE_MAX, [&] {
-          return read_places(self.files, view(files), view(starts), rows, out.span());
+          return read_places(self.files, view(files), view(starts), rows, out.span(), maps);
         });
         return nb::make_tuple(to_numpy(out), failure.file, failure.error);
-      });
+      }, nb::arg(), nb::arg(), nb::arg(), nb::arg("maps").none() = nb::none());
 }
 
 }  // namespace seqfeed

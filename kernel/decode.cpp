@@ -1,27 +1,42 @@
 #include "decode.h"
 
-#include "shortcuts.h"
+#include "cpu.h"
+#include "regular.h"
 
 namespace seqfeed {
 namespace {
 
 constexpr size_t kMaxStrangers = 64;
 
-Bytes bytes_of(const std::string& value) {
-  return {reinterpret_cast<const uint8_t*>(value.data()), value.size()};
-}
-
 template <Kind kind>
 size_t value_count(const Column& column) {
   if (kind == kBytes) return column.strings.size() - 1;
-  return column.data.size() / (kind == kFloat ? 4 : 8);
+  return kind == kFloat ? column.data.size() / 4 : column.integers;
+}
+
+// The row that holds an item, or the number of rows if none does.
+size_t row_of(const Buffer<int64_t>& offsets, size_t item) {
+  return std::ranges::upper_bound(offsets.span(), int64_t(item)) - offsets.span().begin() - 1;
+}
+
+std::string as_varints(Bytes integers) {
+  std::string varints;
+  for (size_t i = 0; i < integers.size(); i += 8) {
+    uint64_t value = load<uint64_t>(&integers[i]);
+    for (; value >= 0x80; value >>= 7) varints.push_back(char(value | 0x80));
+    varints.push_back(char(value));
+  }
+  return varints;
 }
 
 }  // namespace
 
 class Decoder::Pass {
  public:
-  Pass(const Decoder& decoder, Decoded& out) : decoder_(decoder), out_(out) {
+  Pass(const Decoder& decoder, Decoded& out)
+      : decoder_(decoder),
+        out_(out),
+        regular_(decoder.requests_, decoder.keys_, out.columns, decoder.watch_) {
     seen_.resize(decoder.keys_.size());
   }
 
@@ -29,15 +44,11 @@ class Decoder::Pass {
   void read(Bytes record, Bytes buffer) {
     limit_ = buffer.data() + buffer.size();
     seen_.next_record();
-    Outline outline = each_entry(record, decoder_.with_lists_, [&](Part part, const Entry& entry) {
-      int id = decoder_.keys_.find(entry.key);
-      if (id != Keys::kAbsent)
-        seen_.note(id, part, entry.value);
-      else if (decoder_.watch_)
-        note_stranger(entry.key);
-    });
-    if (!outline.has_feature && !decoder_.as_tensorflow_) [[unlikely]] require_example(record);
+    const bool regular = regular_.read(record, limit_);
+    if (regular && regular_.filled_all()) return;
+    if (!regular) find_features(record);
     for (index_ = 0; index_ < decoder_.requests_.size(); ++index_) {
+      if (regular && regular_.filled(index_)) continue;
       const Request& request = decoder_.requests_[index_];
       Column& column = out_.columns[index_];
       switch (request.kind) {
@@ -49,6 +60,17 @@ class Decoder::Pass {
   }
 
  private:
+  void find_features(Bytes record) {
+    Outline outline = each_entry(record, decoder_.with_lists_, [&](Part part, const Entry& entry) {
+      int id = decoder_.keys_.find(entry.key);
+      if (id != Keys::kAbsent)
+        seen_.note(id, part, entry.value);
+      else if (decoder_.watch_)
+        note_stranger(entry.key);
+    });
+    if (!outline.has_feature && !decoder_.as_tensorflow_) [[unlikely]] require_example(record);
+  }
+
   [[noreturn, gnu::noinline]] void fail(Fault fault, int64_t found = 0, int64_t step = -1) const {
     throw Failure{fault, int64_t(index_), step, found};
   }
@@ -68,25 +90,19 @@ class Decoder::Pass {
   template <Kind kind>
   [[gnu::always_inline]] void append_run(Bytes run, Column& column) const {
     if (kind == kInt64) {
-      uint8_t* room = column.data.room(8 * (run.size() + kVarintSlack));
-      column.data.commit(8 * decode_varints(run, limit_, reinterpret_cast<int64_t*>(room)));
+      column.integers += copy_varints(run, limit_, column.data);
       return;
     }
-    if (run.size() <= kShortCopy && size_t(limit_ - run.data()) >= kShortCopy) {
-      std::memcpy(column.data.room(kShortCopy), run.data(), kShortCopy);  // No call, no loop.
-      column.data.commit(run.size());
-    } else {
-      column.data.append(run);
-    }
+    copy_run(run, limit_, column.data);
     if (kind == kBytes) column.strings.push(column.data.size());
   }
 
   [[gnu::always_inline]] bool append_scalar(Bytes run, Column& column) const {
-    int64_t value;
-    if (run.size() - 1 >= 8 || limit_ - run.data() < 8 ||
-        !sole_varint(load<uint64_t>(run.data()), run.size(), value))
-      return false;
-    std::memcpy(column.data.extend(8), &value, 8);
+    if (run.size() - 1 >= 8 || limit_ - run.data() < 8) return false;
+    uint64_t word = load<uint64_t>(run.data());
+    if (!is_sole_varint(word, run.size())) return false;
+    std::memcpy(column.data.room(8), &word, 8);
+    column.data.commit(run.size()), ++column.integers;
     return true;
   }
 
@@ -103,7 +119,13 @@ class Decoder::Pass {
   template <Kind kind>
   [[gnu::noinline, gnu::flatten]] Count append_any(const Value& feature, Column& column, int64_t step) const {
     size_t bytes = column.data.size(), before = value_count<kind>(column);
-    auto restart = [&] { column.data.truncate(bytes), column.strings.truncate(before + 1); };
+    auto restart = [&] {
+      if (kind == kInt64) {  // What is replaced must be well formed too.
+        for (Cursor in(column.data.span().subspan(bytes)); !in.done();) in.varint();
+        column.integers = before;
+      }
+      column.data.truncate(bytes), column.strings.truncate(before + 1);
+    };
     Kind last = each_list(feature, restart, [&](Kind found, Bytes list) {
       if (found != kind) return;
       if (kind == kBytes) list = take_strings(list, limit_, column.data, column.strings);
@@ -148,6 +170,7 @@ class Decoder::Pass {
         list.data = take_float_steps(list.data, limit_, request.unit, column.data, step);
       else if (kind == kInt64 && request.unit == 1)
         list.data = take_integer_steps(list.data, limit_, column.data, step);
+      if (kind == kInt64) column.integers += step;
     }
     list.each_step([&](const Value& feature) __attribute__((always_inline)) {
       size_t values = append<kind>(feature, column, step).values;
@@ -173,11 +196,13 @@ class Decoder::Pass {
       column.data.append(bytes_of(value));
       if (request.kind == kBytes) column.strings.push(column.data.size());
     }
+    if (request.kind == kInt64) column.integers += request.unit;
   }
 
   const Decoder& decoder_;
   const uint8_t* limit_ = nullptr;
   Decoded& out_;
+  RegularReader regular_;
   Sightings seen_;
   Keys strangers_;
   size_t index_ = 0;
@@ -189,30 +214,34 @@ Decoder::Decoder(std::vector<Request> requests, bool watch, bool as_tensorflow)
       as_tensorflow_(as_tensorflow),
       with_lists_(watch),
       densities_(new std::atomic<size_t>[2 * requests_.size()]()) {
-  for (const Request& request : requests_) {
+  for (Request& request : requests_) {
     require(request.kind >= kBytes && request.kind <= kInt64, "no such kind");
     if (request.fallback && request.kind != kBytes)
       require(request.fallback->size() == 1 &&
                   request.fallback->at(0).size() ==
                       product(request.unit, request.kind == kFloat ? 4 : 8),
               "a default must fill its shape");
+    if (request.fallback && request.kind == kInt64)
+      request.fallback->at(0) = as_varints(bytes_of(request.fallback->at(0)));
+    require(std::has_single_bit(request.integer.size) && request.integer.size <= 8, "no such type");
     key_ids_.push_back(keys_.add(bytes_of(request.key)));
     with_lists_ |= request.in_lists;
   }
 }
 
 Decoded Decoder::decode(std::span<const Texts> pieces) const {
-  size_t kilobytes = 1, count = 0;
+  size_t bytes = 0, count = 0;
   for (const Texts& records : pieces)
-    for (size_t i = 0; i < records.size(); ++i) kilobytes += records[i].size(), ++count;
-  kilobytes = kilobytes / 1024 + 1;
+    for (size_t i = 0; i < records.size(); ++i) bytes += records[i].size(), ++count;
+  const size_t kilobytes = bytes / 1024 + 1;
 
   Decoded out;
+  out.bytes = bytes;
   out.columns.resize(requests_.size());
   for (size_t i = 0; i < requests_.size(); ++i) {
     Column& column = out.columns[i];
     auto expected = [&](size_t slot) { return std::min<size_t>(densities_[slot], 8192) * kilobytes; };
-    column.data.room(expected(2 * i) / 8 * 9);
+    column.data.room(expected(2 * i) / 8 * 9 + 128);
     if (requests_[i].kind == kBytes) {
       column.strings.room(expected(2 * i + 1) / 8 * 9);
       column.strings.push(0);
@@ -226,8 +255,10 @@ Decoded Decoder::decode(std::span<const Texts> pieces) const {
 
   Pass pass(*this, out);
   try {
-    for (const Texts& records : pieces)
-      for (size_t i = 0; i < records.size(); ++i, ++out.count) pass.read(records[i], records.data);
+    run_fastest([&] {
+      for (const Texts& records : pieces)
+        for (size_t i = 0; i < records.size(); ++i, ++out.count) pass.read(records[i], records.data);
+    });
   } catch (const Failure& failure) {
     out.failure = failure;
   } catch (const Malformed&) {
@@ -237,8 +268,24 @@ Decoded Decoder::decode(std::span<const Texts> pieces) const {
   for (size_t i = 0; i < requests_.size(); ++i) {
     densities_[2 * i] = out.columns[i].data.size() / kilobytes + 1;
     densities_[2 * i + 1] = out.columns[i].strings.size() / kilobytes + 1;
+    if (requests_[i].kind == kInt64) finish_integers(i, out);
   }
   return out;
+}
+
+// A bad value moves the failure back to its record, unless an earlier one has failed.
+void Decoder::finish_integers(size_t index, Decoded& out) const {
+  const Request& request = requests_[index];
+  Column& column = out.columns[index];
+  Integers integers = decode_integers(std::move(column.data), column.integers, request.integer);
+  column.data = std::move(integers.data);
+  if (integers.count == column.integers || !request.unit) return;
+  size_t record = integers.count / request.unit;
+  if (request.layout == Layout::kVaryingSteps) record = row_of(column.steps, record);
+  if (request.layout != Layout::kFixed) record = row_of(column.rows, record);
+  if (record > out.count || (record == out.count && integers.misfit)) return;
+  out.count = record;
+  out.failure = {integers.misfit ? Fault::kMisfit : Fault::kMalformed, int64_t(index), -1, integers.misfit};
 }
 
 }  // namespace seqfeed

@@ -17,6 +17,10 @@ inline std::string_view text(Bytes data) {
   return {reinterpret_cast<const char*>(data.data()), data.size()};
 }
 
+inline Bytes bytes_of(std::string_view value) {
+  return {reinterpret_cast<const uint8_t*>(value.data()), value.size()};
+}
+
 // A Feature or FeatureList. A map entry may hold its value in several pieces, which merge.
 struct Value {
   Bytes data;  // The only piece or, if `scattered`, the whole entry.

@@ -28,7 +28,7 @@ class Keys {
     bool crowded = 8 * size() > slots_.size();  // Sparse, so that most misses take one probe.
     if (crowded) slots_.assign(4 * slots_.size(), {});
     for (size_t id = crowded ? 0 : size() - 1; id < size(); ++id) {
-      Bytes stored{reinterpret_cast<const uint8_t*>(names_[id].data()), names_[id].size()};
+      Bytes stored = bytes_of(names_[id]);
       slots_[slot_of(stored, Print(stored))] = {Print(stored), int(id)};
     }
     return size() - 1;

@@ -9,6 +9,9 @@
 namespace seqfeed {
 namespace {
 
+// For fewer or larger pieces, a system call each costs little.
+constexpr size_t kFewestGathered = 8, kLargestGathered = 4 << 10;
+
 struct Descriptor {
   int number;
   ~Descriptor() {
@@ -38,11 +41,7 @@ int64_t nanoseconds(const timespec& time) {
   return uint64_t(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
 
-// Asked after reading, so that a write in between is noticed too. Sets errno as read_fully does.
-bool is_unchanged(int descriptor, const LocalFile& file) {
-  struct stat status;
-  errno = 0;
-  if (fstat(descriptor, &status)) return false;
+bool agrees(const struct stat& status, const LocalFile& file) {
 #ifdef __APPLE__
   int64_t modified = nanoseconds(status.st_mtimespec), changed = nanoseconds(status.st_ctimespec);
 #else
@@ -51,6 +50,42 @@ bool is_unchanged(int descriptor, const LocalFile& file) {
   if (file.size >= 0 && status.st_size != file.size) return false;
   return !file.inode ||
          (modified == file.modified && (status.st_ino == file.inode || changed == file.changed));
+}
+
+// Asked after reading, so that a write in between is noticed too. Sets errno as read_fully does.
+bool is_unchanged(int descriptor, const LocalFile& file) {
+  struct stat status;
+  errno = 0;
+  return !fstat(descriptor, &status) && agrees(status, file);
+}
+
+Bytes mapped(MappedFiles& maps, size_t number, const LocalFile& file) {
+  if (std::optional<Bytes> known = maps.find(number)) return *known;
+  Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  if (descriptor.number < 0 || !is_unchanged(descriptor.number, file)) return {};
+  return maps.add(number, descriptor.number, file.size);
+}
+
+// Any failure is left for `read_file` to meet again and to name.
+bool read_mapped(const std::vector<LocalFile>& local, std::span<const Request> requests,
+                 std::span<uint8_t> out, MappedFiles& maps) {
+  if (requests.size() < kFewestGathered || out.size() / requests.size() > kLargestGathered) return false;
+  std::vector<Bytes> files(local.size()), parts;
+  parts.reserve(requests.size());
+  size_t done = 0;
+  for (const auto& [number, start, target] : requests) {
+    Bytes& file = files[number];
+    if (file.empty()) file = mapped(maps, number, local[number]);
+    if (target.begin != done || start > file.size() || target.size() > file.size() - start) return false;
+    parts.push_back(file.subspan(start, target.size()));
+    done = target.end;
+  }
+  if (!maps.gather(parts, out.first(done))) return false;
+  struct stat status;
+  for (size_t i = 0; i < files.size(); ++i)
+    if (!files[i].empty() && (stat(local[i].path.c_str(), &status) || !agrees(status, local[i])))
+      return false;
+  return true;
 }
 
 bool read_file(const LocalFile& file, std::span<const Request> requests, std::span<uint8_t> out,
@@ -94,9 +129,10 @@ Places Locator::locate(Ints numbers) const {
 }
 
 ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints starts,
-                        const Rows& rows, std::span<uint8_t> out) {
+                        const Rows& rows, std::span<uint8_t> out, MappedFiles* maps) {
   require(files.size() == rows.size() && starts.size() == rows.size(), "one place for each row");
   std::vector<Request> requests;
+  requests.reserve(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     Request next{size_t(files[i]), size_t(starts[i]), rows[i]};
     require(next.file < local.size() && next.target.end <= out.size(), "a place is out of range");
@@ -108,6 +144,7 @@ ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints st
     else
       requests.push_back(next);
   }
+  if (maps && read_mapped(local, requests, out, *maps)) return {};
   auto by_file = [](const Request& a, const Request& b) { return a.file < b.file; };
   std::stable_sort(requests.begin(), requests.end(), by_file);
   for (auto first = requests.begin(); first != requests.end();) {

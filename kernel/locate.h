@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "memory.h"
+#include "mapped.h"
 
 namespace seqfeed {
 
@@ -39,9 +39,10 @@ struct ReadFailure {
   int error = 0;  // errno, or 0 if the file is no longer the one that was found.
 };
 
-// Fills row i of `out` from `starts[i]` of `local[files[i]]`. No file stays open afterwards.
+// Fills row i of `out` from `starts[i]` of `local[files[i]]`. No file stays open afterwards, but
+// `maps`, if given, may keep them mapped.
 ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints starts,
-                        const Rows& rows, std::span<uint8_t> out);
+                        const Rows& rows, std::span<uint8_t> out, MappedFiles* maps);
 
 // The contents of the leading files, up to the first that cannot be read, has changed or is larger
 // than `each`, and no further than it takes to pass `total` bytes.

@@ -12,6 +12,7 @@ namespace {
 struct alignas(64) Header {
   size_t capacity;
   Header* next;
+  void* memory;  // What malloc gave, in which this is the first aligned place.
 };
 
 constexpr size_t kSmallest = 16 << 10, kLargest = 16 << 20;
@@ -45,7 +46,7 @@ class Pool {
       Header*& victims = lists_[turn_++ % std::size(lists_)];
       if (!victims) continue;
       kept_ -= victims->capacity;
-      std::free(std::exchange(victims, victims->next));
+      std::free(std::exchange(victims, victims->next)->memory);
     }
     block->next = std::exchange(list(block->capacity), block);
     kept_ += block->capacity;
@@ -78,9 +79,15 @@ void* allocate(size_t size) {
     size = rounded(size);
     if (Header* block = pool().take(size)) return block + 1;
   }
+  // posix_memalign is several times slower than malloc, but leaves a sanitizer no spare bytes.
   void* memory = nullptr;
-  if (posix_memalign(&memory, alignof(Header), sizeof(Header) + size)) throw std::bad_alloc();
-  return new (memory) Header{size, nullptr} + 1;
+  if (kKeptBytes)
+    memory = std::malloc(2 * sizeof(Header) + size);
+  else if (posix_memalign(&memory, alignof(Header), sizeof(Header) + size))
+    memory = nullptr;
+  if (!memory) throw std::bad_alloc();
+  size_t gap = -reinterpret_cast<uintptr_t>(memory) % alignof(Header);
+  return new (static_cast<uint8_t*>(memory) + gap) Header{size, nullptr, memory} + 1;
 }
 
 size_t capacity_of(const void* block) { return static_cast<const Header*>(block)[-1].capacity; }
@@ -88,7 +95,7 @@ size_t capacity_of(const void* block) { return static_cast<const Header*>(block)
 void deallocate(void* block) noexcept {
   if (!block) return;
   Header* header = static_cast<Header*>(block) - 1;
-  pooled(header->capacity) ? pool().give(header) : std::free(header);
+  pooled(header->capacity) ? pool().give(header) : std::free(header->memory);
 }
 
 }  // namespace seqfeed

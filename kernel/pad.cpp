@@ -1,5 +1,7 @@
 #include "pad.h"
 
+#include "cpu.h"
+
 namespace seqfeed {
 namespace {
 
@@ -13,30 +15,55 @@ void tile(uint8_t* at, size_t size, Bytes pattern) {
     copy(at + done, at, std::min(done, size - done));
 }
 
-// Rows are filled and then written over, this many bytes at a time: one long fill is much faster
-// than a short one for each row, and the stretch is still in the cache when the values follow.
-constexpr size_t kStretch = 16 << 10;
+using Lane [[gnu::vector_size(32)]] = uint8_t;
 
-void pad_numbers(const Unpadded& column, std::span<const Range> rows, Rectangle& out) {
-  const size_t step = column.unit * column.fill.size(), stride = out.width * step;
-  const size_t stretch = std::max<size_t>(1, kStretch / std::max<size_t>(stride, 1));
-  const uint8_t* values = column.data.data();
-  const bool left = column.padding.left;
-  uint8_t* at = out.cells.values.extend(rows.size() * stride);
-  for (size_t first = 0; first < rows.size(); first += stretch) {
-    auto some = rows.subspan(first, std::min(stretch, rows.size() - first));
-    if (some.size() > 1) {
-      tile(at, some.size() * stride, column.fill);
-    } else {
-      size_t size = some[0].size() * step;
-      tile(left ? at : at + size, stride - size, column.fill);
+// Rows are written this many bytes at a time. What goes beyond one is overwritten by the next.
+constexpr size_t kStride = 4 * sizeof(Lane);
+
+// `pattern` must look the same from `at` as from any multiple of its size.
+[[gnu::always_inline]] inline void fill_over(uint8_t* at, size_t size, const Lane& pattern) {
+  uint8_t* end = at + size;
+  std::memcpy(at, &pattern, sizeof(Lane));
+  at += sizeof(Lane) - reinterpret_cast<uintptr_t>(at) % sizeof(Lane);
+  for (; at < end; at += kStride)
+    for (size_t i = 0; i < kStride; i += sizeof(Lane)) std::memcpy(at + i, &pattern, sizeof(Lane));
+}
+
+[[gnu::always_inline]] inline void copy_over(uint8_t* at, Bytes from, size_t size) {
+  if (size > 8 * kStride || from.size() - size < 2 * kStride) return copy(at, from.data(), size);
+  size_t done = 0;
+  do {
+    for (size_t i = 0; i < 2 * kStride; i += sizeof(Lane)) {
+      Lane lane;
+      std::memcpy(&lane, from.data() + done + i, sizeof lane);
+      std::memcpy(at + done + i, &lane, sizeof lane);
     }
-    for (Range row : some) {
-      size_t size = row.size() * step;
-      copy(at + (left ? stride - size : 0), values + row.begin * step, size);
+  } while ((done += 2 * kStride) < size);
+}
+
+Buffer<uint8_t> pad_numbers(const Unpadded& column, std::span<const Range> rows, size_t width) {
+  const size_t step = column.unit * column.fill.size(), stride = width * step;
+  Buffer<uint8_t> out;
+  uint8_t* first = out.room(rows.size() * stride + 2 * kStride);
+  out.commit(rows.size() * stride);
+  run_fastest([&] {
+    const bool left = column.padding.left, regular = sizeof(Lane) % column.fill.size() == 0;
+    const Bytes data = column.data, fill = column.fill;
+    Lane pattern;
+    for (size_t i = 0; i < sizeof(Lane); ++i) pattern[i] = fill[i % fill.size()];
+    auto put_fill = [&](uint8_t* at, size_t size) {
+      regular ? fill_over(at, size, pattern) : tile(at, size, fill);
+    };
+    uint8_t* at = first;
+    for (Range row : rows) {
+      const size_t size = row.size() * step, missing = stride - size;
+      if (left) put_fill(at, missing);
+      copy_over(left ? at + missing : at, data.subspan(row.begin * step), size);
+      if (!left) put_fill(at + size, missing);
       at += stride;
     }
-  }
+  });
+  return out;
 }
 
 // Writes `count` offsets that rise from `start` by `step`, and up to kRampSlack more.
@@ -51,41 +78,26 @@ void ramp(int64_t* out, size_t count, uint64_t start, uint64_t step) {
   }
 }
 
-void pad_strings(const Unpadded& column, std::span<const Range> rows, Rectangle& out) {
-  const Rows strings = *column.strings;
-  const size_t unit = column.unit, cells = out.width * unit, fill = column.fill.size();
-  const bool left = column.padding.left;
-  auto bytes_of = [&](Range row) {
-    if (!row.size() || !unit) return Range{0, 0};
-    Range all{strings[row.begin * unit].begin, strings[row.end * unit - 1].end};
-    require(all.begin <= all.end, "offsets must not decrease");
-    return all;
-  };
-  size_t total = 0, done = 0;
-  for (Range row : rows) total += bytes_of(row).size() + (cells - row.size() * unit) * fill;
-  std::vector<uint8_t> filler(rows.empty() ? 0 : cells * fill);
-  tile(filler.data(), filler.size(), column.fill);
-  uint8_t* text = out.cells.values.extend(total);
+Range text_of(const Unpadded& column, Range row) {
+  if (!row.size() || !column.unit) return {0, 0};
+  const Rows& strings = *column.strings;
+  Range all{strings[row.begin * column.unit].begin, strings[row.end * column.unit - 1].end};
+  require(all.begin <= all.end, "offsets must not decrease");
+  return all;
+}
 
-  int64_t* end = out.cells.offsets.room(rows.size() * cells + 1 + kRampSlack);
-  out.cells.offsets.commit(rows.size() * cells + 1);
-  *end++ = 0;
-  for (Range row : rows) {
-    Range all = bytes_of(row);
-    const size_t missing = cells - row.size() * unit;
-    require(all.size() + missing * fill <= total - done, "offsets changed while they were read");
-    auto put_fill = [&] {
-      ramp(end, missing, done, fill);
-      copy(text + done, filler.data(), missing * fill);
-      end += missing, done += missing * fill;
-    };
-    if (left) put_fill();
-    for (size_t i = row.begin * unit; i < row.end * unit; ++i)
-      *end++ = done + (strings[i].end - all.begin);
-    copy(text + done, column.data.data() + all.begin, all.size());
-    done += all.size();
-    if (!left) put_fill();
-  }
+size_t text_bytes(const Unpadded& column, std::span<const Range> rows, size_t width) {
+  size_t total = 0;
+  for (Range row : rows)
+    total += text_of(column, row).size() + (width - row.size()) * column.unit * column.fill.size();
+  return total;
+}
+
+Buffer<int64_t> spans_of(std::span<const Range> rows) {
+  Buffer<int64_t> spans(2 * rows.size());
+  for (size_t i = 0; i < rows.size(); ++i)
+    spans[i] = rows[i].begin, spans[rows.size() + i] = rows[i].end;
+  return spans;
 }
 
 std::optional<size_t> width_for(size_t longest, const Padding& padding) {
@@ -108,14 +120,13 @@ PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes) 
   out.tally.append(tally);
   for (size_t b = 0; b < batches.size(); ++b) {
     Range batch = batches[b];
-    size_t longest = 0, real = 0, truncated = 0, limit = padding.max_length.value_or(SIZE_MAX);
+    size_t longest = 0, furthest = 0, real = 0, truncated = 0;
+    const size_t limit = padding.max_length.value_or(SIZE_MAX);
     rows.resize(batch.size());
     Buffer<int64_t> lengths(batch.size());
     for (size_t i = batch.begin; i < batch.end; ++i) {
       Range row = column.rows[i];
-      require(column.strings ? product(row.end, column.unit) <= column.strings->size()
-                             : product(row.end, step_bytes) <= column.data.size(),
-              "a row lies outside the values");
+      furthest = std::max(furthest, row.end);
       if (row.size() > limit) {
         row = padding.keep_last ? Range{row.end - limit, row.end} : Range{row.begin, row.begin + limit};
         ++truncated;
@@ -125,16 +136,62 @@ PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes) 
       rows[i - batch.begin] = row;
       lengths[i - batch.begin] = row.size();
     }
+    require(column.strings ? product(furthest, column.unit) <= column.strings->size()
+                           : product(furthest, step_bytes) <= column.data.size(),
+            "a row lies outside the values");
     std::optional<size_t> width = width_for(longest, padding);
     if (!width || double(*width) * rows.size() * step_bytes > double(max_bytes)) {
       out.refusal = width ? Refusal::kTooLarge : Refusal::kRowTooLong;
       out.refused_lengths = std::move(lengths);
       break;
     }
-    Rectangle& rectangle = out.batches.emplace_back(Rectangle{*width, std::move(lengths), {}});
-    column.strings ? pad_strings(column, rows, rectangle) : pad_numbers(column, rows, rectangle);
+    Rectangle& rectangle = out.batches.emplace_back();
+    rectangle.width = *width, rectangle.lengths = std::move(lengths);
+    if (column.strings)
+      rectangle.spans = spans_of(rows), rectangle.text_bytes = text_bytes(column, rows, *width);
+    else
+      rectangle.numbers = pad_numbers(column, rows, *width);
     tally[0] += real, tally[1] += *width * rows.size(), tally[2] += truncated;
     out.tally.append(tally);
+  }
+  return out;
+}
+
+Divided<uint8_t> pad_strings(const Unpadded& column, size_t width) {
+  const Rows& strings = column.strings.value();
+  const size_t unit = column.unit, cells = product(width, unit), fill = column.fill.size();
+  const size_t count = product(column.rows.size(), cells);
+  require(product(count, fill + 8) < SIZE_MAX / 4, "a size overflows");
+  std::vector<Range> rows(column.rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    rows[i] = column.rows[i];
+    require(rows[i].size() <= width && product(rows[i].end, unit) <= strings.size(),
+            "a row lies outside the values");
+  }
+  std::vector<uint8_t> filler(rows.empty() ? 0 : cells * fill);
+  tile(filler.data(), filler.size(), column.fill);
+
+  Divided<uint8_t> out;
+  size_t total = text_bytes(column, rows, width), done = 0;
+  uint8_t* text = out.values.extend(total);
+  int64_t* end = out.offsets.room(count + 1 + kRampSlack);
+  out.offsets.commit(count + 1);
+  *end++ = 0;
+  for (Range row : rows) {
+    Range all = text_of(column, row);
+    const size_t missing = cells - row.size() * unit;
+    require(all.size() + missing * fill <= total - done, "offsets changed while they were read");
+    auto put_fill = [&] {
+      ramp(end, missing, done, fill);
+      copy(text + done, filler.data(), missing * fill);
+      end += missing, done += missing * fill;
+    };
+    if (column.padding.left) put_fill();
+    for (size_t i = row.begin * unit; i < row.end * unit; ++i)
+      *end++ = done + (strings[i].end - all.begin);
+    copy(text + done, column.data.data() + all.begin, all.size());
+    done += all.size();
+    if (!column.padding.left) put_fill();
   }
   return out;
 }

@@ -24,10 +24,13 @@ struct Unpadded {
   Padding padding;
 };
 
+// Numbers are padded at once. Strings are only measured, and `pad_strings` does the rest if asked.
 struct Rectangle {
-  size_t width;
+  size_t width = 0;
   Buffer<int64_t> lengths;
-  Divided<uint8_t> cells;  // With offsets only for strings.
+  Buffer<uint8_t> numbers;
+  Buffer<int64_t> spans;  // The first step that each row keeps, and then the end of each.
+  size_t text_bytes = 0;  // With the fill.
 };
 
 enum class Refusal { kNone, kRowTooLong, kTooLarge };
@@ -41,6 +44,9 @@ struct PaddedColumn {
 };
 
 PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes);
+
+// `column.rows` are the spans of a Rectangle, and of its padding only the side counts.
+Divided<uint8_t> pad_strings(const Unpadded& column, size_t width);
 
 // For each row, `width` bytes that are 1 on its real steps.
 Buffer<uint8_t> mask(Ints lengths, size_t width, bool left);

@@ -22,6 +22,29 @@ inline const uint8_t* last_start(Bytes input, const uint8_t* limit, size_t reach
   return input.data() + std::min(input.size(), room < reach ? 0 : room - reach);
 }
 
+[[gnu::always_inline]] inline void copy_run(Bytes run, const uint8_t* limit, Buffer<uint8_t>& data) {
+  if (run.size() > kShortCopy || size_t(limit - run.data()) < kShortCopy) return data.append(run);
+  std::memcpy(data.room(kShortCopy), run.data(), kShortCopy);  // No call, no loop.
+  data.commit(run.size());
+}
+
+// Appends a run of varints as they are, and returns how many they are. They are counted in the copy,
+// which no other thread can change.
+[[gnu::always_inline]] inline size_t copy_varints(Bytes run, const uint8_t* limit,
+                                                  Buffer<uint8_t>& data) {
+  uint8_t* out = data.room(run.size() + 64);
+  const bool spare = size_t(limit - run.data()) >= run.size() + 64;
+  if (!spare) [[unlikely]] copy(out, run.data(), run.size());
+  size_t count = 0, done = 0;
+  for (; run.size() - done >= 64; done += 64) {
+    if (spare) std::memcpy(out + done, run.data() + done, 64);
+    count += std::popcount(~high_bits_of_64(out + done));
+  }
+  if (spare) std::memcpy(out + done, run.data() + done, 64);
+  data.commit(run.size());
+  return count + std::popcount(~high_bits_of_64(out + done) & ((uint64_t(1) << (run.size() - done)) - 1));
+}
+
 // The short strings of a BytesList.
 inline Bytes take_strings(Bytes list, const uint8_t* limit, Buffer<uint8_t>& data,
                           Buffer<int64_t>& offsets) {
@@ -66,21 +89,23 @@ inline Bytes take_float_steps(Bytes list, const uint8_t* limit, size_t unit, Buf
   return {at, end};
 }
 
-// The steps of a FeatureList that hold one integer each.
+// The steps of a FeatureList that hold one integer each, which stays a varint.
 inline Bytes take_integer_steps(Bytes list, const uint8_t* limit, Buffer<uint8_t>& data,
                                 size_t& steps) {
   const uint8_t *at = list.data(), *end = at + list.size();
   const uint8_t* last = last_start(list, limit, kStepHead + 8);
-  auto* out = reinterpret_cast<int64_t*>(data.room(8 * (list.size() / (kStepHead + 1) + 1)));
-  size_t count = 0;
+  uint8_t* out = data.room(list.size() + 8);
+  size_t count = 0, done = 0;
   for (; at < last; ++count) {
     size_t size = at[kStepHead - 1];
+    uint64_t word = load<uint64_t>(at + kStepHead);
     if (size - 1 >= 8 || kStepHead + size > size_t(end - at) || !is_step(at, kInt64, size) ||
-        !sole_varint(load<uint64_t>(at + kStepHead), size, out[count]))
+        !is_sole_varint(word, size))
       break;
-    at += kStepHead + size;
+    std::memcpy(out + done, &word, 8);
+    at += kStepHead + size, done += size;
   }
-  data.commit(8 * count), steps += count;
+  data.commit(done), steps += count;
   return {at, end};
 }
 

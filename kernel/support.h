@@ -61,6 +61,10 @@ class Rows {
             "offsets must not decrease or point outside the values");
     return range;
   }
+  Rows slice(Range rows) const {
+    require(rows.begin <= rows.end && rows.end <= size(), "a row is out of range");
+    return {starts_.subspan(rows.begin, rows.size()), ends_.subspan(rows.begin, rows.size()), extent_};
+  }
 
  private:
   Ints starts_, ends_;

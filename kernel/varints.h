@@ -22,11 +22,10 @@ inline uint64_t squeeze(uint64_t word) {
   return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;
 }
 
-// Whether the first `size` of eight bytes, one or more, are a single varint, and then its value.
-[[gnu::always_inline]] inline bool sole_varint(uint64_t word, size_t size, int64_t& value) {
-  uint64_t all = ~uint64_t(0) >> (64 - 8 * size);
-  value = squeeze(word &= all);
-  return (word & kHighBits) == (kHighBits & all >> 8);
+// Whether the first `size` of eight bytes, one or more, are a single varint.
+[[gnu::always_inline]] inline bool is_sole_varint(uint64_t word, size_t size) {
+  uint64_t high = kHighBits >> (64 - 8 * size);
+  return (word & high) == high >> 8;
 }
 
 #ifdef __SSE2__
@@ -62,6 +61,11 @@ inline void widen(const uint8_t* at, int64_t* out) {
 
 #endif
 
+[[gnu::always_inline]] inline uint64_t high_bits_of_64(const uint8_t* at) {
+  return high_bits(at) | high_bits(at + 16) << 16 | high_bits(at + 32) << 32 |
+         high_bits(at + 48) << 48;
+}
+
 // Decodes `run`, whose last byte ends a value, and returns the count. `limit` is the end of the
 // buffer around it: whole words are loaded only where they lie before that.
 [[gnu::always_inline]] inline size_t decode_varints(Bytes run, const uint8_t* limit, int64_t* out) {
@@ -71,8 +75,7 @@ inline void widen(const uint8_t* at, int64_t* out) {
   while (at < end && size_t(limit - at) >= kReach) {
     size_t size = std::min<size_t>(end - at, kWindow);
     uint64_t inside = (uint64_t(1) << size) - 1;
-    uint64_t continued = inside & (high_bits(at) | high_bits(at + 16) << 16 |
-                                   high_bits(at + 32) << 32 | high_bits(at + 48) << 48);
+    uint64_t continued = inside & high_bits_of_64(at);
     if (!continued) {
       for (size_t i = 0; i < size; i += 16) widen(at + i, out + i);
       out += size, at += size;

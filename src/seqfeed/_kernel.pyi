@@ -1,6 +1,6 @@
 """The loops, written in C++ (see kernel/). Every offset is checked before it is used."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +44,19 @@ def pad(
     Return the batches' values and lengths, and then the rest of PaddedColumn in pad.h.
     """
 
+def pad_strings(
+    data: _Data,
+    offsets: _Ints,
+    unit: int,
+    starts: _Ints,
+    ends: _Ints,
+    width: int,
+    fill: bytes,
+    left: bool,
+    /,
+) -> tuple[_Bytes, _Ints]:
+    """Return data and offsets of the rows of steps [start, end), each step `unit` strings."""
+
 def mask(lengths: _Ints, width: int, left: bool, /) -> NDArray[np.bool_]: ...
 def pack_strings(items: list[Any], /) -> tuple[_Bytes, _Ints] | None:
     """Return data and offsets, or None unless every item is bytes or str."""
@@ -55,6 +68,7 @@ def unpack_strings(data: _Data, starts: _Ints, ends: _Ints, /) -> list[bytes]: .
 def crc32c(data: _Data, /, previous: int = 0) -> int: ...
 def crc32c_portable(data: _Data, /) -> int: ...
 def crc32c_uses_hardware() -> bool: ...
+def uses_avx2() -> bool: ...
 def scan_frames(data: _Data, max_length: int, /) -> _Scan: ...
 def check_frames(data: _Data, offsets: _Ints, /) -> _Scan: ...
 def scan_lines(data: _Data, /) -> _Scan: ...
@@ -75,11 +89,16 @@ class Locator:
     def locate(self, numbers: _Ints, /) -> tuple[_Ints, _Ints, _Ints, _Ints]:
         """Return the files, the numbers and starts in them, and offsets by frame size."""
 
+class MappedFiles:
+    """The maps of one LocalFiles, made on need and kept as long as this is."""
+
 class LocalFiles:
     def __init__(self, files: Sequence[_Found], /) -> None:
         """Take each file's path and version. Frames in a file without a path are left unread."""
 
-    def read(self, files: _Ints, starts: _Ints, offsets: _Ints, /) -> tuple[_Bytes, int, int]:
+    def read(
+        self, files: _Ints, starts: _Ints, offsets: _Ints, /, maps: MappedFiles | None = None
+    ) -> tuple[_Bytes, int, int]:
         """Return the frames; a file that failed, or -1; errno, or 0 if it has changed."""
 
 def fail_at_exit(message: bytes, /) -> None:
@@ -93,6 +112,43 @@ class Decoder:
         self, pieces: Sequence[tuple[_Data, _Ints, _Ints]], /
     ) -> tuple[list[tuple[Any, ...]], int, tuple[int, int, int, int], list[tuple[bytes, int]]]:
         """The tuples follow Decoded in decode.h."""
+
+class BatchPlan:
+    def __init__(
+        self,
+        decoder: Decoder,
+        outputs: Sequence[tuple[Any, ...]],
+        strings: Callable[..., Any],
+        ragged: Callable[..., Any],
+        padded: Callable[..., Any],
+        /,
+    ) -> None:
+        """Take an OutputTuple of bind_batches.cpp for each request, and what makes the columns."""
+
+class BatchJob:
+    def __init__(
+        self,
+        plan: BatchPlan,
+        bounds: _Ints,
+        held: Sequence[tuple[_Data, _Ints, _Ints]],
+        stored: tuple[Locator, LocalFiles, MappedFiles | None, _Ints] | None,
+        max_bytes: int,
+        /,
+    ) -> None:
+        """The records are `held` in buffers, or else `stored` in files under these numbers."""
+
+    def make(self) -> list[Any]:
+        """Return each batch as a dict of columns, or None where anything is amiss."""
+
+class BatchQueue:
+    """Makes the batches of its jobs on several threads. For use by one thread at a time."""
+
+    def __init__(self, threads: int, room: int, /) -> None: ...
+    def add(self, job: BatchJob, /) -> None: ...
+    def take(self) -> list[Any]:
+        """Return one or more of the oldest job's next batches, as `BatchJob.make` would."""
+
+    def close(self) -> None: ...
 
 class Survey:
     """For use by one thread at a time."""

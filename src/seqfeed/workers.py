@@ -12,13 +12,17 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-#: The most that one queue of jobs may hold in input and expected output, beyond a single job.
+#: What a queue of loaded elements may hold, beyond a single block.
 AHEAD_BYTES = 64 << 20
+
+#: What a queue of jobs may hold in input and expected output for each thread, beyond a single job.
+THREAD_BYTES = 16 << 20
 
 #: A job on fewer bytes is done sooner than it is handed to another thread.
 SMALLEST_JOB = 24 << 10
@@ -154,11 +158,15 @@ class Task(Generic[T]):
                 self._future.exception()
 
 
+class Begun(partial[T]):
+    """A job that goes on by other means than the pool, and only keeps its place in a queue."""
+
+
 class Workers:
     """Up to `count` threads, started on need. With a count of 1, everything runs in the caller."""
 
     def __init__(self, count: int) -> None:
-        self.count = count
+        self.count, self.room = count, count * THREAD_BYTES
         self._pool = ThreadPoolExecutor(count, THREAD_PREFIX) if count > 1 else None
 
     def submit(self, call: Callable[[], T]) -> Task[T]:
@@ -183,9 +191,8 @@ class Workers:
                     except Exception as error:
                         supply, failure = None, None if type(error) is StopIteration else error
                         break
-                    pending.append(
-                        (self.submit(call) if size >= SMALLEST_JOB else Task(call), size)
-                    )
+                    here = size < SMALLEST_JOB or isinstance(call, Begun)
+                    pending.append((Task(call) if here else self.submit(call), size))
                     held += size
                 if not pending:
                     break
@@ -200,8 +207,7 @@ class Workers:
     def _has_room(self, pending: deque[tuple[Task[T], int]], held: int) -> bool:
         # Looking past a small job would only run the caller's own source ahead, for no gain.
         busy = pending[-1][1] >= SMALLEST_JOB or pending[0][1] >= SMALLEST_JOB
-        room = min(AHEAD_BYTES, self.count * AHEAD_BYTES // 4)
-        return self.count > 1 and busy and len(pending) <= self.count + 1 and held < room
+        return self.count > 1 and busy and len(pending) <= self.count + 1 and held < self.room
 
     def ahead(self, items: Generator[T, None, None]) -> Generator[T, None, None]:
         """Yield the items, making each in another thread while the one before it is in use."""

@@ -13,6 +13,7 @@ from seqfeed.arguments import one_of
 from seqfeed.arrays import broadcasting, missing
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
+from seqfeed.arrays.padded_strings import real_steps
 from seqfeed.arrays.ragged import Ragged, as_values
 from seqfeed.arrays.sequences import Sequences
 from seqfeed.arrays.strings import Strings, stored
@@ -101,9 +102,10 @@ class Padded(Sequences):
 
     def to_ragged(self) -> Ragged:
         """Return the rows without their padding."""
-        mask = self.mask
-        steps = self.values[mask]
+        steps: Any = real_steps(self.values, self.lengths, self.side == "left")
+        steps = self.values[self.mask] if steps is None else steps
         if self.inner_lengths:
+            mask = self.mask
             first, *rest = (lengths[mask] for lengths in self.inner_lengths)
             steps = Padded.unchecked(steps, first, "right", tuple(rest)).to_ragged()
         return Ragged.unchecked(steps, offset_math.from_lengths(self.lengths))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import repeat, starmap
+from itertools import repeat
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from seqfeed.arguments import one_of, whole, whole_or_none
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
+from seqfeed.arrays.padded_strings import padded_strings
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, LimitError, SchemaError
@@ -57,6 +58,15 @@ class Padding:
         given = () if self.boundaries is None else self.boundaries
         return sorted({whole("a boundary", width) for width in given})
 
+    @property
+    def for_kernel(self) -> tuple[Any, ...]:
+        return self.max_length, self.widths, self.multiple, self.keep == "last", self.side == "left"
+
+    @property
+    def details(self) -> tuple[Any, ...]:
+        """What `Padded` takes after its values and lengths."""
+        return self.side, (), self.fill
+
     def widths_for(self, lengths: Ints) -> Ints:
         """Return the width that a batch gets if its longest row has each of these lengths.
 
@@ -94,7 +104,7 @@ def pad_batches(jobs: list[tuple[str, Ragged, Padding]], bounds: Ints) -> list[P
     return [
         _pad_nested(*job, bounds.tolist())
         if isinstance(job[1].values, Ragged)
-        else _wrap(job[0], job[2], *next(results))
+        else _wrap(job[0], job[1], job[2], *next(results))
         for job in jobs
     ]
 
@@ -138,13 +148,12 @@ def _request(name: str, rows: Ragged, padding: Padding) -> tuple[Any, ...]:
         if isinstance(values, Strings)
         else (offset_math.raw(values), None)
     )
-    options = (padding.max_length, padding.widths, padding.multiple)
-    sides = (padding.keep == "last", padding.side == "left")
-    return data, strings, values.dtype, values.shape[1:], rows.offsets, fill, options + sides
+    return data, strings, values.dtype, values.shape[1:], rows.offsets, fill, padding.for_kernel
 
 
 def _wrap(
     name: str,
+    rows: Ragged,
     padding: Padding,
     values: list[Any],
     lengths: list[Ints],
@@ -153,9 +162,10 @@ def _wrap(
     refused_lengths: Ints,
 ) -> PaddedBatches:
     if values and isinstance(values[0], tuple):
-        values = list(starmap(Strings.unchecked, values))
-    alike = repeat(padding.side), repeat(()), repeat(padding.fill)
-    batches = list(map(Padded.unchecked, values, lengths, *alike))
+        steps = _values_to_pad(rows, padding)
+        fill, left = fill_bytes(padding.fill, steps, name), padding.side == "left"
+        values = [padded_strings(fill, left, steps, *each) for each in values]
+    batches = list(map(Padded.unchecked, values, lengths, *map(repeat, padding.details)))
     error = _refusal(name, padding, refusal, refused_lengths) if refusal else None
     return PaddedBatches(batches, tally, error)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,12 @@ def object_array(items: list[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
+class Pending(Protocol):
+    text_bytes: int
+
+    def make(self) -> tuple[Bytes, Ints]: ...
+
+
 class Strings(Operators):
     r"""An array of exact byte strings: one buffer, and offsets into it in C order.
 
@@ -30,26 +36,28 @@ class Strings(Operators):
     ([b'a\x00', b'\xc3\xa9', b''], b'\xc3\xa9', (3,))
     """
 
-    __slots__ = ("data", "offsets", "shape")
+    __slots__ = ("data", "offsets", "pending", "shape")
     data: Bytes
     offsets: Ints
     shape: tuple[int, ...]
+    pending: Pending | None  #: What makes `data` and `offsets`, until they are first asked for.
     dtype = np.dtype(object)
 
     def __init__(
         self, data: bytes | Bytes, offsets: ArrayLike, shape: tuple[int, ...] | None = None
     ) -> None:
-        self.data = np.frombuffer(data, np.uint8)
+        self.data, self.pending = np.frombuffer(data, np.uint8), None
         self.offsets = offset_math.checked(offsets, len(self.data))
         self.shape = (len(self.offsets) - 1,) if shape is None else tuple(shape)
-        if not self.shape or min(self.shape) < 0 or math.prod(self.shape) != self.size:
-            raise ValueError(f"{self.size} strings cannot have the shape {shape}")
+        count = len(self.offsets) - 1
+        if not self.shape or min(self.shape) < 0 or self.size != count:
+            raise ValueError(f"{count} strings cannot have the shape {shape}")
 
     @classmethod
     def unchecked(cls, data: Bytes, offsets: Ints, shape: tuple[int, ...] | None = None) -> Strings:
         """Wrap arrays that are known to fit each other."""
         self = object.__new__(cls)
-        self.data, self.offsets = data, offsets
+        self.data, self.offsets, self.pending = data, offsets, None
         self.shape = (len(offsets) - 1,) if shape is None else shape
         return self
 
@@ -63,7 +71,7 @@ class Strings(Operators):
 
     @property
     def size(self) -> int:
-        return len(self.offsets) - 1
+        return math.prod(self.shape)
 
     @property
     def ndim(self) -> int:
@@ -71,6 +79,8 @@ class Strings(Operators):
 
     @property
     def nbytes(self) -> int:
+        if pending := self.pending:
+            return pending.text_bytes + 8 * (self.size + 1)
         return int(self.offsets[-1] - self.offsets[0]) + self.offsets.nbytes
 
     def reshape(self, *shape: Any) -> Strings:
@@ -112,6 +122,14 @@ class Strings(Operators):
 
     def _flat(self) -> list[bytes]:
         return _kernel.unpack_strings(self.data, self.offsets[:-1], self.offsets[1:])
+
+    if not TYPE_CHECKING:  # There it would hide every misspelt name.
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("data", "offsets") and (pending := self.pending):
+                self.data, self.offsets = pending.make()
+                self.pending = None
+            return object.__getattribute__(self, name)
 
     def __len__(self) -> int:
         return self.shape[0]

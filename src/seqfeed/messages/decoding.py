@@ -10,18 +10,28 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import origins
-from seqfeed.arrays.blocks import NOT_A_RECORD, Columns, Loaded, LoadedBlock, Records
+from seqfeed.arrays.blocks import NOT_A_RECORD, Columns, Items, Loaded, LoadedBlock, Records
 from seqfeed.arrays.columns import Column
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.messages.inference import Survey
-from seqfeed.messages.schema import DTYPES, Feature, Fixed, Schema, Seq, as_code, key_bytes, key_of
+from seqfeed.messages.schema import (
+    DTYPES,
+    Feature,
+    Fixed,
+    Schema,
+    Seq,
+    as_code,
+    key_bytes,
+    key_of,
+    stored_dtype,
+)
 
 # As in kernel/decode.h.
 _FIXED, _STEPS, _VARYING_STEPS = range(3)
-_MALFORMED, _FOREIGN, _MISSING, _KIND, _COUNT, _BOTH_PARTS, _NOT_A_LIST = range(1, 8)
+_MALFORMED, _FOREIGN, _MISSING, _KIND, _COUNT, _BOTH_PARTS, _NOT_A_LIST, _MISFIT = range(1, 9)
 
 _NO_EXAMPLE = "the record is not an Example or a SequenceExample."
 NOT_AN_EXAMPLE = f"{_NO_EXAMPLE} To get its bytes, use read_records."
@@ -35,7 +45,6 @@ class Decoder:
     gives no advice about schemas.
 
     >>> record = bytes.fromhex("0a0d0a0b0a017812061a040a020102")
-    >>> from seqfeed.arrays.blocks import Items
     >>> Decoder({"x": Seq("int64")})(Items([record, b""])).block.columns()
     {'x': Ragged([[1, 2], []])}
     """
@@ -47,12 +56,12 @@ class Decoder:
         self._identity = tuple(self.schema.items()), inferred, as_tensorflow
         self._hash = hash(self._identity)
         requests = [_request(name, feature) for name, feature in self.schema.items()]
-        self._decoder = _kernel.Decoder(requests, inferred, as_tensorflow)
+        self.kernel = _kernel.Decoder(requests, inferred, as_tensorflow)
 
     def __call__(self, block: LoadedBlock) -> Loaded:
         """Return a dict of columns for the records before the first bad one, and its error."""
         records = Records.leading(block)
-        parts, count, failure, strangers = self._decoder.decode(records.pieces)
+        parts, count, failure, strangers = self.kernel.decode(records.pieces)
         cause = None
         if strangers and strangers[0][1] < count:
             count = strangers[0][1]
@@ -69,6 +78,10 @@ class Decoder:
             error = SchemaError(cause)
             origins.blame(error, records.origins, count)
         return Loaded(Columns(tree, count, where), error)
+
+    def empty_columns(self) -> dict[str, Any]:
+        """Return columns without rows, which show the type and shape of each."""
+        return dict(self(Items([])).block.columns())
 
     def _unexpected(self, record: Records) -> str:
         known = {key_of(name, feature) for name, feature in self.schema.items()}
@@ -105,6 +118,10 @@ class Decoder:
             wanted = f"{unit} value{'s' * (unit != 1)}" if exact else f"a multiple of {unit} values"
             cause = f"{what} should hold {wanted} but holds {found}."
             advice = f" If its {'length' if step < 0 else 'width'} varies, declare it as {better}."
+        elif fault == _MISFIT:
+            better = dataclasses.replace(feature, dtype="int64")
+            cause = f"{what} holds {found}, which does not fit {feature.dtype}."
+            advice = f" If that value is right, declare it as {better}."
         elif fault == _MISSING:
             cause = f"{what} is missing."
             cause += "" if self._inferred else Survey([record]).advice(key, feature) or ""
@@ -155,17 +172,20 @@ def _unit(feature: Feature) -> int:
 
 
 def _request(name: str, feature: Feature) -> tuple[Any, ...]:
-    head = key_bytes(key_of(name, feature)), DTYPES.index(feature.dtype)
+    stored = stored_dtype(feature.dtype)
+    head = key_bytes(key_of(name, feature)), DTYPES.index(stored)
+    integer = np.dtype(feature.dtype if stored == "int64" else "int64")
+    tail = integer.itemsize, integer.kind == "i"
     if isinstance(feature, Seq):
         layout = _VARYING_STEPS if None in feature.step else _STEPS
         parts = feature.part != "feature_lists", feature.part != "context"
-        return *head, layout, _unit(feature), *parts, feature.required, None
+        return *head, layout, _unit(feature), *parts, feature.required, None, *tail
     fallback = None
     if feature.default is not None:
         fallback = list(feature.default) if feature.shape else [feature.default]
-        if feature.dtype != "bytes":
-            fallback = [np.array(fallback, feature.dtype).tobytes()]
-    return *head, _FIXED, _unit(feature), True, False, True, fallback
+        if stored != "bytes":
+            fallback = [np.array(fallback, stored).tobytes()]
+    return *head, _FIXED, _unit(feature), True, False, True, fallback, *tail
 
 
 def _column(

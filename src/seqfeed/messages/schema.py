@@ -14,16 +14,26 @@ from seqfeed.arrays import nest
 
 #: By the field's number in Feature.
 DTYPES = (None, "bytes", "float32", "int64")
+#: Records hold these as int64. A value that does not fit is an error.
+NARROW_DTYPES = ("int32", "int16", "int8", "uint32", "uint16", "uint8")
 
 
 def dtype_name(dtype: Any) -> str:
-    """Return "int64", "float32" or "bytes" for any usual spelling of them."""
+    """Return the name of a feature's type for any usual spelling of it."""
     spellings = {"string": "bytes", "str": "bytes", "float": "float32", "int": "int64"}
     name = str(getattr(dtype, "__name__", dtype))
     name = spellings.get(name, name)
-    if name not in DTYPES:
-        raise ValueError(f"dtype must be 'int64', 'float32' or 'bytes', not {dtype!r}")
+    if name not in DTYPES + NARROW_DTYPES:
+        raise ValueError(
+            "dtype must be 'int64', 'float32', 'bytes' or a narrower type of integer such as "
+            f"'int32', not {dtype!r}"
+        )
     return name
+
+
+def stored_dtype(dtype: str) -> str:
+    """Return the type in which records hold a feature's values."""
+    return "int64" if dtype in NARROW_DTYPES else dtype
 
 
 def _sizes(shape: Any) -> tuple[Any, ...]:
@@ -71,10 +81,10 @@ class Fixed:
             return [x.encode() if isinstance(x, str) else x for x in values]
         if self.dtype == "float32" and all(isinstance(x, int | float) for x in values):
             return [float(x) for x in values]
-        if self.dtype == "int64" and all(
-            isinstance(x, int) and -(2**63) <= x < 2**63 for x in values
-        ):
-            return [int(x) for x in values]
+        if stored_dtype(self.dtype) == "int64":
+            span = np.iinfo(self.dtype)
+            if all(isinstance(x, int) and span.min <= x <= span.max for x in values):
+                return [int(x) for x in values]
         raise ValueError(f"{self.default!r} cannot be the default of a feature of {self.dtype}")
 
     def __repr__(self) -> str:

@@ -224,7 +224,8 @@ class DatasetIterator:
         def figures(steps: int = 0, cells: int = 0, truncated: int = 0) -> dict[str, Any]:
             return {"padding": 1 - steps / cells if cells else 0.0, "truncated": truncated}
 
-        session, tallies = self._session, dict(self._session.padding)
+        session = self._session
+        tallies = {path: tally.tolist() for path, tally in dict(session.padding).items()}
         return {
             "skipped": [dataclasses.asdict(damage) for damage in list(session.skipped.values())],
             "dropped": session.dropped,
@@ -237,8 +238,11 @@ class DatasetIterator:
 
 def _in_pieces(chunks: Stream) -> Stream:
     for chunk in chunks:
-        for start in range(0, max(1, chunk.size), _MOST_ELEMENTS):
-            yield chunk.slice(start, min(chunk.size, start + _MOST_ELEMENTS))
+        if (size := len(chunk.block)) <= _MOST_ELEMENTS:
+            yield chunk
+        else:
+            for start in range(0, size, _MOST_ELEMENTS):
+                yield chunk.slice(start, min(size, start + _MOST_ELEMENTS))
         del chunk
 
 

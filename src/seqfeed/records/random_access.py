@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import errno
 import os
 import threading
 from collections.abc import Iterable
 from contextlib import closing
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +35,8 @@ _LARGEST_SEEKABLE_MEMBER = 8 << 20
 _WORTH_A_REQUEST = 1 << 20  # A shorter gap between records is cheaper to read than to skip.
 _LONGEST_SPAN = 32 << 20
 _OPEN_CURSORS = 16
+# What one pass may map. The pages are the system's cache, but count as the process's memory too.
+_MAPPED_BYTES, _MAPPED_FILES, _MAPPED_VIEWS = 1 << 30, 4096, 8
 
 
 class LateDamage(DamageError):
@@ -102,6 +106,8 @@ class View:
     def __init__(self, files: IndexedFiles, copied: frozenset[int]) -> None:
         self._files, self._copied = files, copied
         self.element_bytes = files.record_bytes
+        self.maps: _kernel.MappedFiles | None = None
+        self.file_count, self.nbytes = len(files.indexes), len(files) * files.record_bytes
         self.elsewhere = files.indirect - copied  #: The files that the kernel cannot read itself.
         self._local = _kernel.LocalFiles([self._plain(n) for n in range(len(files.indexes))])
 
@@ -112,10 +118,14 @@ class View:
         location = "" if number in self.elsewhere else index.file.location
         return local_reader.for_kernel(location, index.file.found)
 
+    def for_kernel(self, numbers: Ints) -> tuple[Any, ...] | None:
+        """Return these records as the kernel's `BatchJob` takes them, if it can read them."""
+        return None if self.elsewhere else (self._files.locator, self._local, self.maps, numbers)
+
     def load(self, numbers: Ints, cursors: Cursors | None = None, mend: bool = True) -> Loaded:
         """Read these records, verifying both checksums again. `cursors` may be kept among calls."""
         files, records, starts, offsets = self._files.locator.locate(numbers)
-        data, culprit, code = self._local.read(files, starts, offsets)
+        data, culprit, code = self._local.read(files, starts, offsets, self.maps)
         count, error = 0, None
         if culprit < 0:
             if self.elsewhere:
@@ -175,6 +185,31 @@ class View:
                     _scatter(
                         span, begins[group] - base, ends[group] - base, data, offsets[rows[group]]
                     )
+
+
+class Maps:
+    """The files that one pass has mapped to gather scattered records. See kernel/mapped.h."""
+
+    def __init__(self) -> None:
+        self._mapped: dict[View, View] = {}
+        self._bytes, self._files = _MAPPED_BYTES, _MAPPED_FILES
+        self._lock = threading.Lock()
+
+    def of(self, view: View) -> View:
+        """Return a view that reads the same files through maps, if there is room for them."""
+        with self._lock:
+            fits = view.nbytes <= self._bytes and view.file_count <= self._files
+            if fits and view not in self._mapped and len(self._mapped) < _MAPPED_VIEWS:
+                mapped = self._mapped[view] = copy.copy(view)
+                mapped.maps = _kernel.MappedFiles()
+                self._bytes -= view.nbytes
+                self._files -= view.file_count
+            return self._mapped.get(view, view)
+
+    def close(self) -> None:
+        with self._lock:
+            for view in self._mapped.values():
+                view.maps = None
 
 
 def _scatter(source: Bytes, starts: Ints, ends: Ints, target: Bytes, places: Ints) -> None:

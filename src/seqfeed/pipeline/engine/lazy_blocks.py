@@ -7,17 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqfeed import _kernel
+from seqfeed import _kernel, limits
 from seqfeed.arrays import nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, join_loaded
+from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, Records, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.shapes import Shape, array_shapes, revised
+from seqfeed.pipeline.engine.fusion import BatchPlan
 
 _SERIAL_REFERENCES = 256
 
@@ -181,7 +182,7 @@ class Grouped(_Wrapper):
         rows, bounds = _kernel.value_positions(starts, ends, len(self.inner))
         return Grouped(self.inner.take(rows), bounds, self.collate)
 
-    def slice(self, start: int, stop: int) -> Block:
+    def slice(self, start: int, stop: int) -> Grouped:
         bounds = self.bounds[start : stop + 1]
         first, last = int(bounds[0]), int(bounds[-1])
         return Grouped(self.inner.slice(first, last), bounds - first, self.collate)
@@ -192,12 +193,52 @@ class Grouped(_Wrapper):
         return super().prepare()
 
     def load(self) -> Loaded:
+        if not (whole := fused(self)):
+            return self._load_apart()
+        batches = whole.job.make()
+        for i, batch in enumerate(batches):
+            if batch is None:
+                made, error = self.slice(i, i + 1)._load_apart()
+                if error:
+                    return Loaded(Items(batches[:i]), error)
+                [batches[i]] = made.elements()
+        return Loaded(Items(batches))
+
+    def _load_apart(self) -> Loaded:
         rows, earlier = self.inner.load()
         bounds = self.bounds[self.bounds <= len(rows)] if earlier else self.bounds
         if len(bounds) < 2:
             return Loaded(Items([]), earlier)
         batches, error = self.collate(rows.slice(0, int(bounds[-1])) if earlier else rows, bounds)
         return Loaded(batches, error or earlier)
+
+
+class Fused(NamedTuple):
+    job: _kernel.BatchJob
+    plan: BatchPlan
+
+
+def fused(block: Block) -> Fused | None:
+    """Return the kernel's job for a block of batches that it can make alone. See fusion.py.
+
+    Records are decoded and then grouped, or the reverse. The outer step's `plan`, if it has one,
+    is asked about the inner.
+    """
+    outer: object
+    match block:
+        case Grouped(Deferred(records, function), bounds, outer):
+            inner: object = function
+        case Deferred(Grouped(records, bounds, inner), outer):
+            pass
+        case _:
+            return None
+    held = records.pieces if isinstance(records, Records) else []
+    stored = None
+    if isinstance(records, Refs) and hasattr(records.store, "for_kernel"):
+        stored = records.store.for_kernel(records.numbers)
+    if (held or stored) and hasattr(outer, "plan") and (plan := outer.plan(inner)):
+        return Fused(_kernel.BatchJob(plan.kernel, bounds, held, stored, limits.padded_bytes), plan)
+    return None
 
 
 class _Compound(Block):

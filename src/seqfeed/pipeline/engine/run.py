@@ -12,8 +12,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import numpy as np
+
 from seqfeed import _kernel
 from seqfeed.arrays.nest import Path
+from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DamageError
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.seeds import UNSEEDED, Purpose, Seed
@@ -41,7 +44,7 @@ class Session:
         self.entropy, self.used_entropy = 0, False  # For datasets that are made during the pass.
         self.skipped: dict[tuple[str, int], Damage] = {}
         self.dropped = 0  # Rows left out of incomplete batches and steps.
-        self.padding: dict[Path, tuple[int, int, int]] = {}
+        self.padding: dict[Path, Ints] = {}
         # Interleaves whose datasets proved batched. Nested ones come and go during the pass.
         self.opened_batches: weakref.WeakSet[Stage] = weakref.WeakSet()
         self.halt = threading.Event()
@@ -60,11 +63,13 @@ class Session:
             found: T = self._resources[key]
             return found
 
+    def tally_of(self, column: Path) -> Ints:
+        """Return a padded column's real steps, its steps with padding, and its truncated rows."""
+        return self.padding.setdefault(column, np.zeros(3, np.int64))
+
     def tally(self, column: Path, steps: int, cells: int, truncated: int) -> None:
-        """Count a padded column's real steps, its steps with padding, and its truncated rows."""
-        with self._lock:
-            before = self.padding.get(column, (0, 0, 0))
-            self.padding[column] = before[0] + steps, before[1] + cells, before[2] + truncated
+        """Add to those counts. The kernel does too, and the GIL keeps the additions apart."""
+        self.tally_of(column)[:] += steps, cells, truncated
 
     def skip(self, damage: Damage, budget: int | None) -> None:
         """Note damage that is passed over, or raise if that is too much."""

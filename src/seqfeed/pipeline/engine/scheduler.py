@@ -9,16 +9,20 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar, cast
 
+from seqfeed import _kernel
 from seqfeed.arrays.blocks import Block, Loaded, LoadedBlock
-from seqfeed.pipeline.engine.chunks import Chunk, Position, State, Stream
+from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
+from seqfeed.pipeline.engine.fusion import BatchPlan
+from seqfeed.pipeline.engine.lazy_blocks import fused
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.records.framing import Damage
+from seqfeed.workers import Begun
 
 #: A job is large enough to hide Python's share of it, and small enough that several fit in memory.
 JOB_BYTES = 2 << 20
 JOB_OUTPUT_BYTES = 9 << 20
 
-_Outcome = tuple[Chunk, Loaded | None]
+_Outcome = tuple[Chunk, Loaded | BatchPlan | None]
 B = TypeVar("B", bound=Block)
 S = TypeVar("S", bound=Sized)
 _Done = tuple[S, Exception | None]
@@ -103,21 +107,35 @@ class _Scheduler:
         self._run, self._pace = run, Pace()
         self._growth: float | None = None  # Output bytes for a byte of input. Padding has many.
         self._jobs_done = 0
+        self._batches: _kernel.BatchQueue | None = None
 
     def stream(self, chunks: Iterable[Chunk]) -> Stream:
-        with closing(self._run.session.workers.ordered(self._jobs(chunks))) as outcomes:
-            for chunk, result in outcomes:
-                if isinstance(chunk.block, LoadedBlock):
-                    yield chunk
-                else:
-                    yield from self._finish(chunk, result)
-                del chunk, result
+        try:
+            with closing(self._run.session.workers.ordered(self._jobs(chunks))) as outcomes:
+                for chunk, result in outcomes:
+                    if isinstance(chunk.block, LoadedBlock):
+                        yield chunk
+                    elif isinstance(result, BatchPlan):
+                        yield from self._take_batches(chunk, result)
+                    else:
+                        yield from self._finish(chunk, result)
+                    del chunk, result
+        finally:
+            if self._batches:
+                self._batches.close()
 
     def _jobs(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Callable[[], _Outcome], int]]:
         for chunk in chunks:
             block = chunk.block
             if isinstance(block, LoadedBlock) or not block.native:
                 yield partial(_as_it_is, chunk), 0
+                continue
+            if whole := fused(block):
+                # Nothing more is pulled before the first batches, so that they come at once.
+                workers, waiting = self._run.session.workers, block.nbytes if self._batches else 0
+                self._batches = self._batches or _kernel.BatchQueue(workers.count, workers.room)
+                self._batches.add(whole.job)
+                yield Begun(_as_it_is, chunk, whole.plan), waiting
                 continue
             start, count, each = 0, len(block), max(1.0, block.nbytes / len(block))
             while start < count:
@@ -146,6 +164,21 @@ class _Scheduler:
         self._jobs_done += 1
         return chunk, result
 
+    def _take_batches(self, chunk: Chunk, plan: BatchPlan) -> Stream:
+        assert self._batches is not None
+        start, count = 0, chunk.size
+        while start < count:
+            batches = self._batches.take()
+            while batches:
+                made = batches.index(None) if None in batches else len(batches)
+                if made:
+                    yield Chunk(plan.finish(batches[:made]), Marks.of(made, chunk.marks.at, start))
+                else:
+                    yield from self._finish(chunk.slice(start, start + 1), None)
+                del batches[: made or 1]
+                start += made or 1
+            self._run.check_halt()
+
     def _finish(self, chunk: Chunk, result: Loaded | None) -> Stream:
         block, ready = chunk.block, [(0, *result)] if result else []
         begun = len(result.block) + (result.error is not None) if result else 0
@@ -160,5 +193,5 @@ class _Scheduler:
             self._run.check_halt()
 
 
-def _as_it_is(chunk: Chunk) -> _Outcome:
-    return chunk, None
+def _as_it_is(chunk: Chunk, plan: BatchPlan | None = None) -> _Outcome:
+    return chunk, plan

@@ -17,9 +17,14 @@ from seqfeed.arrays.padding import Padding, RowTooLong, pad_batches
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, warn
+from seqfeed.messages.decoding import Decoder
 from seqfeed.pipeline.engine.column_layouts import confirm_batch
+from seqfeed.pipeline.engine.fusion import BatchPlan, plan_batches
 from seqfeed.pipeline.engine.run import Session
+from seqfeed.pipeline.engine.stage import notes
 from seqfeed.pipeline.stages.map import no_such_column
+
+_MOST_PLANS = 256  # A pass may make any number of datasets.
 
 
 class ColumnOptions:
@@ -135,6 +140,40 @@ class Collator:
                 return Loaded(Items(batches), error)
         return Loaded(Items(batches))
 
+    def plan(self, function: object) -> BatchPlan | None:
+        """Return how the kernel makes these batches of what a function gives, if it can."""
+        if not isinstance(function, Decoder):
+            return None
+        plans: dict[Any, BatchPlan | None] = notes(self.session, BatchPlan)
+        if (key := (function, self.options)) not in plans:
+            if len(plans) >= _MOST_PLANS:
+                plans.clear()
+            plan = plans[key] = self._plan(function)
+            return plan
+        return plans.get(key)
+
+    def _plan(self, decoder: Decoder) -> BatchPlan | None:
+        if self.options is None:
+            return plan_batches(decoder, {})
+        tree = decoder.empty_columns()
+        try:
+            paddings = self._paddings(tree)
+        except (TypeError, ValueError):
+            return None
+        tally = self.session.tally_of
+        return plan_batches(decoder, {p[0]: (job[2], tally(p)) for p, job in paddings.items()})
+
+    def _paddings(self, tree: nest.Nest) -> dict[nest.Path, tuple[str, Ragged, Padding]]:
+        assert self.options is not None
+        jobs, leaves = {}, dict(nest.walk(tree))
+        for path, column in leaves.items():
+            if isinstance(column, Ragged | Padded):
+                rows = column if isinstance(column, Ragged) else column.to_ragged()
+                padding = self.options.for_column(path, isinstance(rows.flat_values, Strings))
+                jobs[path] = nest.label(path), rows, padding
+        self.options.check(tree, list(leaves), list(jobs))
+        return jobs
+
     def _from_columns(self, rows: LoadedBlock, bounds: Ints) -> Loaded:
         try:
             tree = rows.columns()
@@ -163,14 +202,7 @@ class Collator:
     def _pad(
         self, tree: nest.Nest, bounds: Ints
     ) -> tuple[dict[nest.Path, list[Padded]], int, Exception | None]:
-        assert self.options is not None
-        jobs, leaves = {}, dict(nest.walk(tree))
-        for path, column in leaves.items():
-            if isinstance(column, Ragged | Padded):
-                rows = column if isinstance(column, Ragged) else column.to_ragged()
-                padding = self.options.for_column(path, isinstance(rows.flat_values, Strings))
-                jobs[path] = nest.label(path), rows, padding
-        self.options.check(tree, list(leaves), list(jobs))
+        jobs = self._paddings(tree)
         results = dict(zip(jobs, pad_batches(list(jobs.values()), bounds), strict=True))
         count, error = len(bounds) - 1, None
         for result in results.values():

@@ -23,7 +23,7 @@ from seqfeed.pipeline.engine.stage import SourceDigest, Stage, spans
 from seqfeed.pipeline.stages.take_skip_repeat import labelled
 from seqfeed.records import bundles, framing
 from seqfeed.records.framing import Damage, Place
-from seqfeed.records.random_access import Cursors, IndexedFiles, LateDamage, View
+from seqfeed.records.random_access import Cursors, IndexedFiles, LateDamage, Maps, View
 from seqfeed.storage import lines
 from seqfeed.storage.compression import Anchor, Codec
 from seqfeed.storage.downloads import RANGE_BYTES
@@ -225,6 +225,9 @@ class _RecordStore:
     def element_bytes(self) -> int:
         return self.view.element_bytes
 
+    def for_kernel(self, numbers: Ints) -> tuple[Any, ...] | None:
+        return self.view.for_kernel(numbers)
+
     def load(self, numbers: Ints) -> Loaded:
         block, error = self.view.load(numbers)
         if self.fragile and isinstance(error, LateDamage):
@@ -298,9 +301,10 @@ class IndexedRecordFiles(RecordFiles):
         ):
             for damage in files.damage:
                 run.session.skip(damage, self.budget)
-        return _RecordStore(
-            files.view(copied, run.session.workers), self.skip and not run.strict, self.budget
-        )
+        view = files.view(copied, run.session.workers)
+        if run.access == "scattered":
+            view = run.session.resource(Maps, Maps).of(view)
+        return _RecordStore(view, self.skip and not run.strict, self.budget)
 
 
 def _read(store: _RecordStore, numbers: Ints, cursors: Cursors) -> Block:
