@@ -26,6 +26,26 @@ def test_the_portable_checksum_reads_and_writes_the_same_files(python, tmp_path,
     assert (tmp_path / "again").read_bytes() == framed(payloads)
 
 
+def test_the_portable_loops_decode_and_pad_alike(python, monkeypatch):
+    script = """
+        from seqfeed import _kernel
+        chance = np.random.default_rng(0)
+        lengths = chance.integers(100, size=500)
+        rows = {
+            str(bits): sf.Ragged.from_lengths(chance.integers(2**bits, size=lengths.sum()), lengths)
+            for bits in (7, 20, 60)
+        }
+        schema = {"7": sf.Seq("int8"), "20": sf.Seq("int32"), "60": sf.Seq("int64")}
+        [batch] = sf.read(sf.write("f", rows), schema).padded_batch(500, fill=-1)
+        for name, column in batch.items():
+            assert (column.values[column.mask] == rows[name].values).all()
+            assert (column.values[~column.mask] == -1).all()
+        print(_kernel.uses_avx2())
+    """
+    monkeypatch.setenv("SEQFEED_PORTABLE_LOOPS", "1")
+    assert python(script) == ["False"]
+
+
 @pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
 @pytest.mark.parametrize("name", ["messages", "frames", "index", "state", "cache"])
 def test_each_fuzz_target_holds_for_its_seeds_and_their_neighbours(name, tmp_path, monkeypatch):
@@ -57,7 +77,7 @@ def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers
     assert "heap-buffer-overflow" in python("-c", overread).stdout
 
     # Interrupted builds are left out: they start many processes, and test only Python's part.
-    areas = ["arrays", "features", "messages", "records", "trust"]
+    areas = ["arrays", "features", "messages", "records", "trust", "pipeline/test_fusion.py"]
     options = ["-q", "--capture=sys", "--ignore=tests/trust/test_interrupted_builds.py"]
     # A report goes to the real stderr just before the process ends, so that must not be captured.
     done = python("-m", "pytest", *options, *(os.path.join("tests", a) for a in areas))

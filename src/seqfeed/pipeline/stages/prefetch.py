@@ -60,7 +60,9 @@ class _Queue:
 
     def _take(self) -> Chunk | BaseException | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting)
+            while not self._waiting:
+                # A thread that is starting may take Ctrl-C, and an endless wait would not notice.
+                self._changed.wait(0.1)
             found = self._waiting.popleft()
             if not isinstance(found, tuple):
                 return found
