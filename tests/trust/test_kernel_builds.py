@@ -77,7 +77,7 @@ def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers
     assert "heap-buffer-overflow" in python("-c", overread).stdout
 
     # Interrupted builds are left out: they start many processes, and test only Python's part.
-    areas = ["arrays", "features", "messages", "records", "trust", "pipeline/test_fusion.py"]
+    areas = ["arrays", "features", "messages", "records", "trust", "pipeline/engine/test_fusion.py"]
     options = ["-q", "--capture=sys", "--ignore=tests/trust/test_interrupted_builds.py"]
     # A report goes to the real stderr just before the process ends, so that must not be captured.
     done = python("-m", "pytest", *options, *(os.path.join("tests", a) for a in areas))

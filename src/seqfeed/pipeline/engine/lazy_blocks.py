@@ -221,8 +221,8 @@ class Fused(NamedTuple):
 def fused(block: Block) -> Fused | None:
     """Return the kernel's job for a block of batches that it can make alone. See fusion.py.
 
-    Records are decoded and then grouped, or the reverse. The outer step's `plan`, if it has one,
-    is asked about the inner.
+    Records are decoded and then grouped, or the reverse. The outer step's `batch_plan`, if it has
+    one, is asked about the inner.
     """
     outer: object
     match block:
@@ -236,7 +236,7 @@ def fused(block: Block) -> Fused | None:
     stored = None
     if isinstance(records, Refs) and hasattr(records.store, "for_kernel"):
         stored = records.store.for_kernel(records.numbers)
-    if (held or stored) and hasattr(outer, "plan") and (plan := outer.plan(inner)):
+    if (held or stored) and hasattr(outer, "batch_plan") and (plan := outer.batch_plan(inner)):
         return Fused(_kernel.BatchJob(plan.kernel, bounds, held, stored, limits.padded_bytes), plan)
     return None
 

@@ -140,7 +140,7 @@ class Collator:
                 return Loaded(Items(batches), error)
         return Loaded(Items(batches))
 
-    def plan(self, function: object) -> BatchPlan | None:
+    def batch_plan(self, function: object) -> BatchPlan | None:
         """Return how the kernel makes these batches of what a function gives, if it can."""
         if not isinstance(function, Decoder):
             return None

@@ -76,7 +76,7 @@ def outcome(dataset, threads):
 
 def apart(dataset):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("seqfeed.pipeline.stages.collate.Collator.plan", lambda *_: None)
+        patch.setattr("seqfeed.pipeline.stages.collate.Collator.batch_plan", lambda *_: None)
         return outcome(dataset, 1)
 
 
