@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 WORDS = {"um": "one", "dois": "two", "três": "three", "gato": "cat", "cão": "dog", "sol": "sun"}
 
 
