@@ -12,8 +12,8 @@ import torch.utils.data
 from accelerate.utils import recursively_apply
 
 from seqfeed.torch.iterable_dataset import IterableDataset
-from seqfeed.torch.loader import has_accelerator
 from seqfeed.torch.prepared import PreparedLoader, Source, gather_rows
+from seqfeed.torch.transfer import has_accelerator
 
 _POSITIONS = "seqfeed_positions.json"
 _WORKER_OPTIONS = (

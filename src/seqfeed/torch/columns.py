@@ -118,9 +118,10 @@ class Bucketized(_Source):
         if not values.is_floating_point():
             # As floats, neighbouring timestamps would be equal.
             whole = [math.ceil(edge) for edge in self.boundaries]
-            return torch.bucketize(values.long(), torch.tensor(whole).to(values.device), right=True)
+            values = values.long()
+            return torch.bucketize(values, _beside(values, whole), right=True)
         values = values.to(torch.promote_types(values.dtype, torch.float32))
-        edges = torch.tensor(self.boundaries, dtype=values.dtype).to(values.device)
+        edges = _beside(values, self.boundaries)
         return torch.where(values.isnan(), -1, torch.bucketize(values, edges, right=True))
 
 
@@ -277,6 +278,12 @@ def _integers(rows: Rows) -> Tensor:
     if rows.values.is_floating_point() and rows.values.numel():
         raise TypeError(f"{rows.key!r} should hold integer ids, not {rows.values.dtype}")
     return rows.values.long()
+
+
+def _beside(values: Tensor, numbers: Sequence[float]) -> Tensor:
+    # A blocking copy would wait for all the work that the device has been given.
+    host = torch.tensor(numbers, dtype=values.dtype, device="cpu")
+    return host.to(values.device, non_blocking=True)
 
 
 def _checked_ids(rows: Rows, size: int, advice: str) -> Tensor:

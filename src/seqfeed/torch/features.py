@@ -239,6 +239,7 @@ class SequenceFeatures(_Features):
         ]
         lengths = features[0].lengths
         widths = [rows.width for rows in features if rows.width is not None]
+        widths = widths or [rows.longest for rows in features if rows.longest is not None]
         mask = sequence_mask(lengths, min(widths) if widths else None, side=self.side)
         # One more cell takes the spare steps.
         places, cells = real_first(mask)[:steps], mask.numel()

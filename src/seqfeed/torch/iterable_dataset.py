@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -44,16 +45,20 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     [tensor([1, 2]), tensor([3])]
     """
 
+    _ragged: tensors.RaggedForm = "jagged"
+
     def __init__(
         self,
         dataset: Dataset,
         *,
+        ragged: tensors.RaggedForm = "jagged",
         rank: int | None = None,
         world_size: int | None = None,
         remainder: Remainder = "split",
         threads: int | None = None,
     ) -> None:
         self._share = Share(dataset, rank, world_size, remainder)
+        self._ragged = tensors.ragged_form(ragged)
         self._threads = whole_or_none("threads", threads, 1)
         self._chosen: tuple[int, Progress] | None = None  # By `set_epoch`, and where it was set.
         # What workers go by: the epoch and the batches to skip, and its seeds and entropy.
@@ -92,7 +97,8 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         stage, threads = own_turns(self._share.stage(), self._threads)
         batches = Skip(stage, skipped) if skipped else stage
         return map(
-            tensors.to_tensors, DatasetIterator(batches, self._own_progress(), None, threads)
+            partial(tensors.to_tensors, ragged=self._ragged),
+            DatasetIterator(batches, self._own_progress(), None, threads),
         )
 
     def _in_worker(self) -> Iterator[Any]:
@@ -100,7 +106,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         stage, (epoch, skipped) = self._share.stage(), self._start.tolist()
         stage, threads = own_turns(Skip(stage, skipped) if skipped else stage, self._threads)
         for batch in DatasetIterator(stage, self._progress, epoch, threads):
-            yield tensors.packed(tensors.to_tensors(batch))
+            yield tensors.packed(tensors.to_tensors(batch, ragged=self._ragged))
 
     def _begin(self, loader: Any) -> int:
         """Check how a DataLoader uses this dataset, and return the batches that it has had."""

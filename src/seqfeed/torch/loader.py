@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import torch
@@ -19,44 +18,11 @@ from seqfeed.pipeline.engine.epochs import progress_of
 from seqfeed.pipeline.iterator import DatasetIterator
 from seqfeed.pipeline.stages.distribute import Remainder
 from seqfeed.torch import fit_loop, tensors
+from seqfeed.torch.passes import Pass
 from seqfeed.torch.share import Share
+from seqfeed.torch.transfer import Delivery, has_accelerator
 from seqfeed.torch.workers import InWorkers
 from seqfeed.workers import default_threads
-
-
-class _Pass:
-    """An iterator whose position is that of the training loop, also when someone reads ahead."""
-
-    def __init__(self, iterator: DatasetIterator) -> None:
-        self.iterator = iterator
-        self.taken = 0
-        self.left = False  # The loop over it has ended.
-        self._behind: dict[str, Any] | None = None
-        self._ahead: list[Any] = []
-
-    def batches(self, early: bool) -> Iterator[Any]:
-        """Yield the rest. If they are taken one step `early`, the latest does not count yet."""
-        while True:
-            before = self.iterator.state_dict() if early else None
-            if not (found := self._ahead or list(islice(self.iterator, 1))):
-                self._behind = None
-                return
-            self._behind, self._ahead = before, []
-            self.taken += 1
-            yield found.pop()
-
-    @property
-    def is_ahead(self) -> bool:
-        return self._behind is not None
-
-    def is_spent(self) -> bool:
-        """Say whether the latest batch was the last."""
-        if not self.is_ahead:
-            self._behind, self._ahead = self.iterator.state_dict(), list(islice(self.iterator, 1))
-        return not self._ahead
-
-    def state_dict(self) -> dict[str, Any]:
-        return copy.deepcopy(self._behind) or self.iterator.state_dict()
 
 
 class _Sampler:
@@ -74,8 +40,9 @@ class Loader:
     an endless dataset, each pass goes on where the last was left.
 
     Args:
-        device: Where to move each batch.
-        pin_memory: Whether to page-lock each batch, so that its copy overlaps with computing.
+        device: Where to move each batch. A GPU gets it in one copy, during the step before.
+        pin_memory: Whether to page-lock batches that are moved to a GPU later.
+        ragged: What a `Ragged` becomes; see `to_tensors`.
         rank, world_size: In place of those of the default process group. 0 and 1 give everything.
         remainder: As for `distribute`.
         threads: As for `Dataset.iterate`.
@@ -87,6 +54,8 @@ class Loader:
     """
 
     batch_sampler = None  # Lightning expects one wherever there is a `sampler`.
+    _ragged: tensors.RaggedForm = "jagged"
+    _finish: Callable[[Any], Any] | None = None  # Gets each batch before it is converted.
 
     def __init__(
         self,
@@ -94,6 +63,7 @@ class Loader:
         *,
         device: torch.device | str | int | None = None,
         pin_memory: bool = False,
+        ragged: tensors.RaggedForm = "jagged",
         rank: int | None = None,
         world_size: int | None = None,
         remainder: Remainder = "split",
@@ -104,10 +74,11 @@ class Loader:
         self._threads = whole_or_none("threads", threads, 1)
         self._workers: dict[str, Any] = {"num_workers": whole("workers", workers)}
         self._device = None if device is None else torch.device(device)
+        self._ragged = tensors.ragged_form(ragged)
         self._pins = pin_memory and has_accelerator()
         if pin_memory and not self._pins:
             warnings.warn("pin_memory has no effect without an accelerator", stacklevel=2)
-        self._pass: _Pass | None = None
+        self._pass: Pass | None = None
         # Where the next pass begins, until one has gone beyond a peek: a state, or else an epoch.
         self._saved: Mapping[str, Any] | None = None
         self._chosen: int | None = None
@@ -119,7 +90,7 @@ class Loader:
         earlier, self._pass = self._pass, None
         if earlier and earlier.taken > 1 and self._is_endless():
             self._saved = earlier.state_dict()
-            self._pass = None if earlier.is_ahead else _Pass(earlier.iterator)
+            self._pass = earlier.continued()
         if start := fit_loop.start(self):
             self._place(start)
         under_way = earlier and earlier.taken > 1 and not earlier.left and not self._is_endless()
@@ -128,14 +99,14 @@ class Loader:
     def _is_endless(self) -> bool:
         return stage_of(self._share.dataset).endless
 
-    def _batches(self, current: _Pass | None, outer: _Pass | None) -> Iterator[Any]:
-        current = self._pass = current or _Pass(self._opened())
+    def _batches(self, current: Pass | None, outer: Pass | None) -> Iterator[Any]:
+        current = self._pass = current or self._new_pass()
         try:
             for batch in current.batches(early=fit_loop.reads_ahead()):
                 self._pass = self._pass and current  # Another may have begun since the last batch.
                 if current.taken == 2 and self._pass is current:
                     self._saved = self._chosen = None
-                yield self._converted(batch)
+                yield batch
             if self._pass is current:
                 self._saved = self._chosen = None
         finally:
@@ -145,13 +116,9 @@ class Loader:
             if outer and current.taken < 2 and self._pass is current:
                 self._pass = outer  # A peek from within the loop leaves the loop's position.
 
-    def _converted(self, batch: Any) -> Any:
-        batch = tensors.to_tensors(batch)
-        if self._pins:
-            batch = tensors.pin_memory(batch)
-        if self._device is not None:
-            batch = tensors.to_device(batch, self._device, non_blocking=self._pins)
-        return batch
+    def _new_pass(self, state: Mapping[str, Any] | None = None) -> Pass:
+        delivery = Delivery(self._device, self._pins, self._ragged, self._finish)
+        return Pass(self._opened(state), delivery)
 
     def _opened(self, state: Mapping[str, Any] | None = None) -> DatasetIterator:
         """Return an iterator at a state, or else where the next pass begins."""
@@ -174,11 +141,11 @@ class Loader:
             with suppress(*() if self._is_endless() else (StateError,)):
                 self.load_state_dict(start.unloaded)
         if start.steps and self._loaded:
-            self._pass = _Pass(self._opened(self._loaded))  # Even if nothing of it is left.
+            self._pass = self._new_pass(self._loaded)  # Even if nothing of it is left.
         else:
             self._offset = 0
             self._follow_epoch(start.epoch)
-            self._pass = self._pass or _Pass(self._opened())
+            self._pass = self._pass or self._new_pass()
         self._offset = None
 
     def _follow_epoch(self, epoch: int) -> None:
@@ -239,9 +206,3 @@ class Loader:
             "_pass": None,
             "_saved": self.state_dict() if goes_on else self._saved,
         }
-
-
-def has_accelerator() -> bool:
-    # Apple's GPUs share the host's memory, and torch.accelerator is new in PyTorch 2.6.
-    available = getattr(torch, "accelerator", torch.cuda).is_available()
-    return bool(available) and not torch.backends.mps.is_available()

@@ -41,20 +41,24 @@ def sequence_mask(
         "a length is negative or greater than the width",
         lambda at: f"row {at[0] if at else 0} has length {int(counts[at])}, not 0 to {steps}",
     )
-    places = torch.arange(steps, device=counts.device)
-    if side == "left":
-        return places >= steps - counts.unsqueeze(-1)
-    return places < counts.unsqueeze(-1)
+    return mask_of(counts, steps, side)
+
+
+def mask_of(lengths: Tensor, width: int, side: Side) -> Tensor:
+    """Return `sequence_mask` of lengths that are known to fit."""
+    steps = (width - 1, -1, -1) if side == "left" else (0, width, 1)
+    return torch.arange(*steps, device=lengths.device) < lengths.unsqueeze(-1)
 
 
 def refuse(wrong: Tensor, summary: str, explain: Callable[[tuple[int, ...]], str]) -> None:
     """Raise a ValueError that explains the first true entry of `wrong`, if there is one.
 
-    A compiled graph cannot branch on data, so there the check is an assertion that says `summary`.
+    A compiled graph cannot branch on data, and the host would have to wait for a GPU's answer. So
+    there the check is an assertion that says `summary`.
     """
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or wrong.device.type in ("cuda", "xpu", "meta"):
         torch._assert_async(~wrong.any(), summary)
-    elif not wrong.is_meta and bool(wrong.any()):
+    elif bool(wrong.any()):
         raise ValueError(explain(tuple(wrong.nonzero()[0].tolist())))
 
 

@@ -29,7 +29,7 @@ class PreparedLoader(Loader):
         if isinstance(source, Loader):
             vars(self).update(source.__getstate__())
         elif isinstance(source, IterableDataset):
-            super().__init__(source._share.dataset, threads=source._threads)
+            super().__init__(source._share.dataset, threads=source._threads, ragged=source._ragged)
             self._share = source._share
         else:
             super().__init__(source)
@@ -37,7 +37,6 @@ class PreparedLoader(Loader):
         twins = getattr(accelerator.parallelism_config, "non_data_parallel_size", 1)
         ranks = accelerator.process_index // twins, accelerator.num_processes // twins
         self._share, self._gradients = self._share.among(*ranks), accelerator.gradient_state
-        self._finish: Callable[[Any], Any] | None = None
         self._skipped = 0
 
     @property
@@ -64,12 +63,8 @@ class PreparedLoader(Loader):
 
     def convert(self, function: Callable[[Any], Any]) -> None:
         """Pass each batch, as tensors, through a function."""
-        self._finish = lambda batch: function(tensors.to_tensors(batch))
-
-    def _converted(self, batch: Any) -> Any:
-        batch = super()._converted(self._finish(batch) if self._finish else batch)
-        # A tokenizer's batch is no dict, but moves itself.
-        return batch.to(self._device) if self._device and hasattr(batch, "to") else batch
+        ragged = self._ragged
+        self._finish = lambda batch: function(tensors.to_tensors(batch, ragged=ragged))
 
     def resume_after(self, steps: int) -> None:
         """Have the next pass leave out its first steps, unless a loaded position does so."""

@@ -13,8 +13,10 @@ from seqfeed.torch.masks import real_first, refuse
 from seqfeed.torch.tensors import (
     NestedPaddedTensor,
     PaddedTensor,
+    RaggedTensor,
     is_numeric,
     jagged_parts,
+    known_extremes,
     share,
     to_tensors,
 )
@@ -33,6 +35,7 @@ class Rows(NamedTuple):
     lengths: Tensor
     width: int | None  # of the padded or dense input
     is_scalar: bool = False
+    longest: int | None = None  # of a ragged input, if the host knows it
 
     def owners(self) -> Tensor:
         """Return each step's row; for spare steps, the number of rows."""
@@ -71,11 +74,15 @@ def read(batch: Mapping[str, Any], key: str, device: torch.device) -> Rows:
         column = to_tensors(column)
     if isinstance(column, PaddedTensor | NestedPaddedTensor):
         return _padded(key, column, device)
+    if isinstance(column, RaggedTensor):
+        return _ragged(key, column.values, column.offsets.diff(), device)
     if not isinstance(column, Tensor) or column.dim() == 0:
         raise TypeError(f"{key!r} should be a column with one entry for each row of a batch")
     if column.is_nested:
         values, offsets = jagged_parts(column)
-        return _ragged(key, values, offsets.diff(), device)
+        ask = not offsets.is_cpu and not torch.compiler.is_compiling()
+        longest = known_extremes(column)[1] if ask else None
+        return _ragged(key, values, offsets.diff(), device)._replace(longest=longest)
     is_scalar = column.dim() == 1
     values = column.to(device).unsqueeze(1) if is_scalar else column.to(device)
     lengths = torch.full((values.shape[0],), values.shape[1], device=device)

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils import _pytree
 
+from seqfeed.arguments import one_of
 from seqfeed.arrays import Padded, Ragged, nest
+from seqfeed.features.causal_lm import SETTINGS
+from seqfeed.torch.keyed_tensors import KeyedTensors
+from seqfeed.torch.masks import mask_of
 
 _COLUMNS = (np.ndarray, np.generic, Ragged, Padded)
 _FEW_TENSORS = 8  # That are not worth copying to save open files.
 
 T = TypeVar("T", bound=type)
+RaggedForm = Literal["jagged", "offsets"]
+#: Makes a column from the parts of its batch, given also whether they are others than its own.
+_Maker = Callable[[list[Tensor], bool], Any]
 
 
 def _walkable(kind: T) -> T:
@@ -64,31 +72,124 @@ class NestedPaddedTensor(NamedTuple):
         return NestedPaddedTensor(*to_device(tuple(self), device, non_blocking))
 
 
-def to_tensors(batch: nest.Nest) -> nest.Nest:
+@_walkable
+class RaggedTensor(NamedTuple):
+    """Row i is `values[offsets[i] : offsets[i + 1]]`.
+
+    These are the first two arguments of an `EmbeddingBag` with `include_last_offset=True`.
+    """
+
+    values: Tensor
+    offsets: Tensor
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> RaggedTensor:
+        """Return both on `device`."""
+        return RaggedTensor(*to_device(tuple(self), device, non_blocking))
+
+
+def to_tensors(batch: nest.Nest, *, ragged: RaggedForm = "jagged") -> nest.Nest:
     """Return a batch, or one column, with its numbers as tensors. Strings stay as they are.
 
-    `Padded` becomes `PaddedTensor`, and `Ragged` a jagged nested tensor. Values are copied only
-    if they are read-only or laid out in a way that PyTorch cannot address, and for a `Ragged` of
-    `Ragged`, which is padded because a jagged tensor has one ragged axis.
+    `Padded` becomes `PaddedTensor`. `Ragged` becomes a jagged nested tensor, or with
+    `ragged="offsets"` a `RaggedTensor`; those with equal lengths share their offsets. Values are
+    copied only if they are read-only or laid out in a way that PyTorch cannot address, and for a
+    `Ragged` of `Ragged`, which is padded because a jagged tensor has one ragged axis.
 
     >>> to_tensors({"items": Ragged.from_list([[1], [2, 3]]).pad()})["items"].lengths
     tensor([1, 2])
+    >>> to_tensors(Ragged.from_list([[1], [2, 3]]), ragged="offsets")
+    RaggedTensor(values=tensor([1, 2, 3]), offsets=tensor([0, 1, 3]))
     """
-    return nest.map_leaves(_convert, batch)
+    parts = Parts(batch, ragged_form(ragged))
+    return parts.joined(parts.tensors)
+
+
+def ragged_form(ragged: RaggedForm) -> RaggedForm:
+    return one_of("ragged", ragged, "jagged", "offsets")
 
 
 def map_tensors(function: Callable[[Tensor], Tensor], batch: nest.Nest) -> nest.Nest:
     """Return the batch with `function` applied to each tensor, and to the parts of a jagged one."""
+    parts = Parts(batch, None)
+    return parts.joined(list(map(function, parts.tensors)))
 
-    def apply(leaf: Any) -> Any:
-        if not isinstance(leaf, Tensor):
-            return leaf
-        if leaf.layout != torch.jagged:
-            return function(leaf)
-        values, offsets = jagged_parts(leaf)
-        return _jagged(function(values), function(offsets), offsets.diff())
 
-    return nest.map_leaves(apply, batch)
+class Parts:
+    """A batch as the plain `tensors` from which it can be put together again, on any device.
+
+    Masks are not among them, and equal offsets only once. Without a `ragged` form, arrays are not
+    converted.
+    """
+
+    def __init__(self, batch: nest.Nest, ragged: RaggedForm | None) -> None:
+        self.tensors: list[Tensor] = []
+        self._ragged = ragged
+        self._places: dict[int | bytes, int] = {}
+        self._makers = nest.map_paths(self._maker, batch)
+
+    def joined(self, tensors: list[Tensor]) -> nest.Nest:
+        """Return the batch made of these in place of its own."""
+        moved = tensors is not self.tensors
+        return nest.map_leaves(lambda make: make(tensors, moved), self._makers)
+
+    def _add(self, part: Any) -> int:
+        self.tensors.append(part if isinstance(part, Tensor) else share(part))
+        return len(self.tensors) - 1
+
+    def _offsets(self, offsets: Any) -> int:
+        # PyTorch combines jagged tensors only if they have the very same tensor as their offsets.
+        key = id(offsets) if isinstance(offsets, Tensor) else offsets.tobytes()
+        if key not in self._places:
+            self._places[key] = self._add(offsets)
+        return self._places[key]
+
+    def _maker(self, path: nest.Path, leaf: Any) -> _Maker:
+        if isinstance(leaf, KeyedTensors):
+            at = {name: self._add(x) for name, x in vars(leaf).items() if isinstance(x, Tensor)}
+            return lambda parts, _: replace(leaf, **{name: parts[at[name]] for name in at})
+        if isinstance(leaf, Tensor):
+            if leaf.layout == torch.jagged:
+                return self._of_jagged(leaf)
+        elif not (self._ragged and is_numeric(leaf)):
+            return lambda *_: leaf
+        elif isinstance(leaf, Ragged):
+            nested = isinstance(leaf.values, Ragged)
+            return self._of_padded(leaf.pad()) if nested else self._of_ragged(leaf)
+        elif isinstance(leaf, Padded):
+            return self._of_padded(leaf)
+        elif not leaf.ndim and path and path[-1] in SETTINGS:
+            return lambda *_: leaf.item()
+        place = self._add(leaf)
+        return lambda parts, _: parts[place]
+
+    def _of_jagged(self, tensor: Tensor) -> _Maker:
+        own_values, own_offsets = jagged_parts(tensor)
+        values, offsets = self._add(own_values), self._offsets(own_offsets)
+        extremes = (
+            _extremes(own_offsets.diff().numpy()) if own_offsets.is_cpu else known_extremes(tensor)
+        )
+        return lambda parts, moved: (
+            _jagged(parts[values], parts[offsets], *extremes) if moved else tensor
+        )
+
+    def _of_ragged(self, column: Ragged) -> _Maker:
+        values, offsets = self._add(column.values), self._offsets(column.offsets)
+        if self._ragged == "offsets":
+            return lambda parts, _: RaggedTensor(parts[values], parts[offsets])
+        extremes = _extremes(column.lengths)
+        return lambda parts, _: _jagged(parts[values], parts[offsets], *extremes)
+
+    def _of_padded(self, column: Padded) -> _Maker:
+        places = list(map(self._add, (column.values, column.lengths, *column.inner_lengths)))
+
+        def make(parts: list[Tensor], moved: bool) -> Any:
+            values, lengths, *inner = (parts[place] for place in places)
+            mask = mask_of(lengths, values.shape[1], column.side) if moved else share(column.mask)
+            if inner:
+                return NestedPaddedTensor(values, lengths, mask, tuple(inner))
+            return PaddedTensor(values, lengths, mask)
+
+        return make
 
 
 def to_device(
@@ -146,24 +247,17 @@ def share(array: Any) -> Tensor:
     return torch.from_numpy(array)
 
 
-def _convert(column: Any) -> Any:
-    if not is_numeric(column):
-        return column
-    if isinstance(column, Ragged):
-        if not isinstance(column.values, Ragged):
-            return _jagged(share(column.values), share(column.offsets), share(column.lengths))
-        column = column.pad()
-    if not isinstance(column, Padded):
-        return share(column)
-    parts = share(column.values), share(column.lengths), share(column.mask)
-    if column.inner_lengths:
-        return NestedPaddedTensor(*parts, tuple(map(share, column.inner_lengths)))
-    return PaddedTensor(*parts)
+def known_extremes(jagged: Any) -> tuple[int | None, int | None]:
+    """Return the least and the greatest length of a jagged tensor's rows, if the host has them."""
+    return jagged._maybe_min_seqlen, jagged._maybe_max_seqlen
 
 
-def _jagged(values: Tensor, offsets: Tensor, lengths: Tensor) -> Tensor:
+def _extremes(lengths: Any) -> tuple[int | None, int | None]:
+    return (int(lengths.min()), int(lengths.max())) if len(lengths) else (None, None)
+
+
+def _jagged(values: Tensor, offsets: Tensor, least: int | None, most: int | None) -> Tensor:
     # Attention and padding need the extremes, and would otherwise fetch them from the device.
-    least, most = map(int, lengths.aminmax()) if len(lengths) and lengths.is_cpu else (None, None)
     return torch.nested.nested_tensor_from_jagged(
         values, offsets, min_seqlen=least, max_seqlen=most
     )

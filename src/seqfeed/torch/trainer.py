@@ -10,7 +10,6 @@ import transformers
 from accelerate.utils import gather_object, recursively_apply
 from transformers.trainer_pt_utils import find_batch_size
 
-from seqfeed.torch.loader import has_accelerator
 from seqfeed.torch.prepared import PreparedLoader, Source, gather_rows
 
 _POSITION = "seqfeed"  # Its key among the callbacks' states in trainer_state.json.
@@ -61,7 +60,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         loader, settings = _TrainerLoader(dataset, self), self.args
         if settings.dataloader_num_workers:
             loader._workers = {"num_workers": settings.dataloader_num_workers}
-        loader._pins |= settings.dataloader_pin_memory and has_accelerator()
+        loader._device = loader._device or settings.device
         if loader.is_batched:
             used = self._get_collator_with_removed_columns(itemgetter(0), description)
             loader.convert(lambda batch: used([batch]))
