@@ -91,7 +91,7 @@ def keyed(
     )
 
 
-def _rows(batch: Mapping[str, Any], name: str, kinds: str, wanted: str) -> Ragged:
+def _rows(batch: Mapping[str, Any], name: str, kinds: str, wanted: str) -> Any:
     if name not in batch:
         raise SchemaError(f"there is no column {name!r}. {hint(name, batch)}")
     column = batch[name] if isinstance(batch[name], Ragged | Padded) else np.asarray(batch[name])

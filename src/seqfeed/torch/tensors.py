@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -146,7 +145,9 @@ class Parts:
     def _maker(self, path: nest.Path, leaf: Any) -> _Maker:
         if isinstance(leaf, KeyedTensors):
             at = {name: self._add(x) for name, x in vars(leaf).items() if isinstance(x, Tensor)}
-            return lambda parts, _: replace(leaf, **{name: parts[at[name]] for name in at})
+            return lambda parts, _: KeyedTensors(
+                **vars(leaf) | {name: parts[at[name]] for name in at}
+            )
         if isinstance(leaf, Tensor):
             if leaf.layout == torch.jagged:
                 return self._of_jagged(leaf)
