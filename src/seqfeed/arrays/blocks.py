@@ -15,6 +15,7 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays import columns, convert, nest
 from seqfeed.arrays.offsets import Bytes, Ints
+from seqfeed.arrays.origins import Stretches
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.shapes import Shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
@@ -236,8 +237,24 @@ class Items(LoadedBlock):
 class Records(LoadedBlock):
     """Byte strings that stay where they were read: element i is `data[starts[i]:ends[i]]`."""
 
-    def __init__(self, data: Bytes, starts: Ints, ends: Ints, origins: Ints | None = None) -> None:
-        self.data, self.starts, self.ends, self.origins = data, starts, ends, origins
+    def __init__(
+        self, data: Bytes, starts: Ints, ends: Ints, origins: Ints | Stretches | None = None
+    ) -> None:
+        self.data, self.starts, self.ends, self._where = data, starts, ends, origins
+
+    @property
+    def origins(self) -> Ints | None:
+        if isinstance(where := self._where, Stretches):
+            where = self._where = where.array()
+        return where
+
+    @origins.setter
+    def origins(self, where: Ints | None) -> None:
+        self._where = where
+
+    def _where_of(self, rows: Any) -> Ints | Stretches | None:
+        where = self._where
+        return where[rows] if where is not None and type(rows) is slice else self._origins(rows)
 
     @staticmethod
     def of(block: LoadedBlock) -> Records:
@@ -278,16 +295,19 @@ class Records(LoadedBlock):
 
     def merge(self, blocks: list[Records]) -> Records:
         pieces = [piece for block in blocks for piece in block.pieces]
-        where = _joined_origins(list(blocks))
-        worth_it = len(pieces) <= 16 and max(len(data) for data, _, _ in pieces) >= 64 << 10
-        return _Spliced(pieces, where) if worth_it else _gathered(pieces, where)
+        if len(pieces) > 16 or max(len(data) for data, _, _ in pieces) < 64 << 10:
+            return _gathered(pieces, _joined_origins(list(blocks)))
+        lazy = [where for block in blocks if isinstance(where := block._where, Stretches)]
+        if len(lazy) < len(blocks):
+            return _Spliced(pieces, _joined_origins(list(blocks)))
+        return _Spliced(pieces, Stretches([part for where in lazy for part in where.parts]))
 
     def compact(self) -> Records:
         held = sum(len(data) for data, _, _ in self.pieces)
         return _gathered(self.pieces, self.origins) if 4 * self.nbytes < held else self
 
     def take(self, indices: Any) -> Records:
-        return Records(self.data, self.starts[indices], self.ends[indices], self._origins(indices))
+        return Records(self.data, self.starts[indices], self.ends[indices], self._where_of(indices))
 
     def slice(self, start: int, stop: int) -> Records:
         return self.take(slice(start, stop))
@@ -299,7 +319,7 @@ class Records(LoadedBlock):
         return Strings.unchecked(*_kernel.gather(self.pieces, 1))
 
 
-def _gathered(pieces: list[ByteStrings], where: Ints | None) -> Records:
+def _gathered(pieces: list[ByteStrings], where: Ints | Stretches | None) -> Records:
     data, offsets = _kernel.gather(pieces, 1)
     return Records(data, offsets[:-1], offsets[1:], where)
 
@@ -310,8 +330,8 @@ class _Spliced(Records):
     A batch usually begins in one read and ends in the next, and the decoder takes it as it is.
     """
 
-    def __init__(self, pieces: list[ByteStrings], origins: Ints | None) -> None:
-        self._pieces, self.origins = pieces, origins
+    def __init__(self, pieces: list[ByteStrings], origins: Ints | Stretches | None) -> None:
+        self._pieces, self._where = pieces, origins
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("data", "starts", "ends"):
@@ -329,7 +349,7 @@ class _Spliced(Records):
         return sum(len(starts) for _, starts, _ in self._pieces)
 
     def slice(self, start: int, stop: int) -> Records:  # type: ignore[override]
-        where, kept = self._origins(slice(start, stop)), []
+        where, kept = self._where_of(slice(start, stop)), []
         for data, starts, ends in self._pieces:
             if len(part := starts[max(0, start) : max(0, stop)]):
                 kept.append((data, part, ends[max(0, start) : max(0, stop)]))

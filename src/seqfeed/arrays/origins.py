@@ -6,6 +6,7 @@ Origins are an array [rows, 3]: a number that stands for the path, the record, a
 from __future__ import annotations
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +35,29 @@ def make(count: int, paths: ArrayLike, records: ArrayLike, offsets: ArrayLike = 
     table = np.empty((3, count), np.int64)
     table[0], table[1], table[2] = paths, records, offsets
     return table.T
+
+
+@dataclass(frozen=True, slots=True)
+class Stretches:
+    """The origins of runs of consecutive records, as long as nobody has asked for their array."""
+
+    #: For each run, the path number, the first record, and the byte of every record.
+    parts: list[tuple[int, int, Ints]]
+
+    def __getitem__(self, rows: slice) -> Stretches:
+        start, stop, kept = rows.start, rows.stop, []
+        for path, first, offsets in self.parts:
+            if len(part := offsets[max(0, start) : max(0, stop)]):
+                kept.append((path, first + max(0, start), part))
+            start, stop = start - len(offsets), stop - len(offsets)
+        return Stretches(kept)
+
+    def array(self) -> Ints:
+        table, row = np.empty((3, sum(len(part[2]) for part in self.parts)), np.int64).T, 0
+        for path, first, offsets in self.parts:
+            part, row = table[row : row + len(offsets)].T, row + len(offsets)
+            part[0], part[1], part[2] = path, np.arange(first, first + len(offsets)), offsets
+        return table
 
 
 def blame(error: Exception, origins: Ints | None, row: int) -> Exception:

@@ -244,8 +244,7 @@ class _Framer:
         bounds = np.empty(count + 1, np.int64)
         np.add(starts, window.offset - HEADER_BYTES, out=bounds[:-1])
         bounds[-1] = window.offset + stop
-        numbers = np.arange(first, first + count)
-        where = origins.make(count, origins.path_number(self._path), numbers, bounds[:-1])
+        where = origins.Stretches([(origins.path_number(self._path), first, bounds[:-1])])
         records = Records(window.data, starts, ends, where)
         window.drop(stop)
         self.record += count

@@ -35,14 +35,25 @@ class SpecColumns(Columns):
         return sum(map(_column_bytes, native_nest.leaves(self.tree)))
 
 
+class Elements(Items):
+    """Eager elements that are known to fit their spec."""
+
+    @property
+    def nbytes(self) -> int:
+        return len(self) * sum(map(_value_bytes, native_nest.leaves(self.items[0])))
+
+
 def _column_bytes(column: Any) -> int:
     if type(column) is not np.ndarray or column.dtype != object or not len(column):
         return int(column.nbytes)
-    value = column[0]
+    return len(column) * _value_bytes(column[0])
+
+
+def _value_bytes(value: Any) -> int:
     while isinstance(value, RaggedTensor | SparseTensor):
         value = value._values
     held = getattr(value, "_value", None)
-    return len(column) * (64 + int(getattr(held, "nbytes", 0)))
+    return 64 + int(getattr(held, "nbytes", 0))
 
 
 def from_native(value: Any, spec: Any) -> Any:
@@ -83,6 +94,8 @@ def _eager(item: Any, spec: Any) -> Any:
 
 
 def elements_of(block: LoadedBlock, spec: Any) -> list[Any]:
+    if isinstance(block, Elements):
+        return block.items
     return split_elements(columns_of(block, spec), spec, len(block))
 
 

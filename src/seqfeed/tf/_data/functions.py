@@ -16,6 +16,7 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock
 from seqfeed.errors import DataError
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
+from seqfeed.pipeline.engine.fusion import BatchPlan
 from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run
@@ -25,6 +26,7 @@ from seqfeed.pipeline.stages import map as mapping
 from seqfeed.tf import nest
 from seqfeed.tf._data.blocks import Rearrange, SpecColumns, columns_of, elements_of, packed
 from seqfeed.tf._data.drawing import DRAWS, Drawing, Seeds
+from seqfeed.tf._data.parsed_batches import plan_parsing
 from seqfeed.tf._data.passes import forgives, iterate
 from seqfeed.tf._data.plan import (
     UNKNOWN,
@@ -166,6 +168,9 @@ class Runner:
             error.message = place + error.message.replace(place, "", 1)
             error.args = (error.message,)
         return Loaded(done, error)
+
+    def batch_plan(self, collate: object) -> BatchPlan | None:
+        return plan_parsing(self.traced)
 
     def _lifted(self, block: LoadedBlock) -> LoadedBlock:
         columns = columns_of(block, self.spec)

@@ -11,6 +11,7 @@ import numpy as np
 
 from seqfeed.arrays import Strings
 from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.strings import stored
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Feature, Fixed, Seq
 from seqfeed.tf._io.features import (
@@ -104,20 +105,20 @@ class Parser:
         self.fields, self._specs = fields, tuple(field.spec for field in fields)
         schema = {str(i): field.request for i, field in enumerate(fields) if not field.counts}
         names = {request: name for name, request in schema.items()}
-        self._names = [
+        self.names = [
             names[field.request] if field.counts else str(i) for i, field in enumerate(fields)
         ]
-        self._decoder = Decoder(schema, as_tensorflow=True)
+        self.decoder = Decoder(schema, as_tensorflow=True)
 
     def columns(self, records: Strings) -> list[Any]:
-        block, error = self._decoder(as_records(records))
+        block, error = self.decoder(as_records(records))
         if error:
             place = f" (record {len(block)} of those given)" if records.size > 1 else ""
             raise InvalidArgumentError(f"cannot parse{place}: {error}")
         tree = block.columns()
         return [
             tree[name].lengths if field.counts else tree[name]
-            for name, field in zip(self._names, self.fields, strict=True)
+            for name, field in zip(self.names, self.fields, strict=True)
         ]
 
     def batches(self, records: Strings, bounds: Ints, size: int | None) -> list[Any]:
@@ -140,3 +141,13 @@ class Parser:
 
     def block(self, count: int, records: Strings) -> tuple[Any, ...]:
         return tuple(self.columns(records))
+
+
+@dataclass(frozen=True)
+class BatchParser:
+    """The operation that parses a vector of records. A dataset may run it as it forms batches."""
+
+    parser: Parser
+
+    def __call__(self, records: Tensor) -> list[Any]:
+        return self.parser.batch(stored(records._value))

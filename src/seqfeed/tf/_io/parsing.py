@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arrays.ragged import as_ragged
-from seqfeed.arrays.strings import stored
 from seqfeed.tf._io import composites
 from seqfeed.tf._io.failures import leave_trace
 from seqfeed.tf._io.features import (
@@ -19,7 +18,7 @@ from seqfeed.tf._io.features import (
     SparseFeature,
     VarLenFeature,
 )
-from seqfeed.tf._io.parser import Field, Parser, field_for
+from seqfeed.tf._io.parser import BatchParser, Field, Parser, field_for
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import int64, string
@@ -97,9 +96,6 @@ class _Plan:
         return emit(name, self._parser.one, [record], specs, lambda _: self._parser.block)
 
     def _batch(self, name: str, records: Tensor, size: int | None) -> Any:
-        def run(value: Tensor) -> Any:
-            return self._parser.batch(stored(value._value))
-
         def block(count: int, column: Any) -> Any:
             rows = as_ragged(column)
             return self._parser.batches(rows.values, rows.offsets, size)
@@ -107,7 +103,7 @@ class _Plan:
         def specs() -> list[Any]:
             return [field.batch_spec(size) for field in self._fields]
 
-        return emit(name, run, [records], specs, lambda _: block)
+        return emit(name, BatchParser(self._parser), [records], specs, lambda _: block)
 
 
 _plans: dict[Hashable, _Plan] = {}

@@ -128,6 +128,20 @@ class Traced:
         # The body of a py_function reads its variables late.
         return self.snapshot.function, None if self.repeatable else self.snapshot.original
 
+    def sole_operation(self) -> tuple[Callable[..., Any], list[int]] | None:
+        """If the function only hands its one argument to one operation and returns outputs of
+        that, return the operation and the output for each leaf of `specs`.
+        """
+        program = self._program
+        if program is None or len(program.nodes) != 1 or len(program.inputs) != 1:
+            return None
+        node = program.nodes[0]
+        places = {id(symbol): i for i, symbol in enumerate(node.outputs)}
+        takes_it = len(node.inputs) == 1 and node.inputs[0] is program.inputs[0]
+        if not takes_it or any(id(output) not in places for output in program.outputs):
+            return None
+        return node.run, [places[id(output)] for output in program.outputs]
+
     def explain(self) -> str:
         if self._program is None:
             return f"called for each element, because it {self.reason}"
