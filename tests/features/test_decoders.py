@@ -133,7 +133,7 @@ def test_sound_comes_as_floats_or_as_its_own_integers(format):
     "data, message",
     [
         (b"noise", "not a WAV"),
-        (sound([1] * 100)[:-50], "cut short"),
+        (sound([1] * 100)[:-2], "cut short"),
         (sound([1], rate=16000), "should be 8000, but is 16000"),
         (sound([1], subtype="PCM_24"), "24 bits"),
     ],

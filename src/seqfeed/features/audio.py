@@ -94,5 +94,10 @@ def read(data: bytes, dtype: np.dtype[Any], room: int | None = None) -> tuple[Ar
 
 def _is_cut_wav(data: bytes) -> bool:
     """libsndfile reads what there is. A writer to a pipe leaves the size at about 2 or 4 GB."""
-    promised = int.from_bytes(data[4:8], "little")
-    return data.startswith(b"RIFF") and len(data) < promised < 0x7F00_0000
+    at = 12 if data.startswith(b"RIFF") else len(data)
+    while at + 8 <= len(data):
+        size = int.from_bytes(data[at + 4 : at + 8], "little")
+        if data[at : at + 4] == b"data":
+            return len(data) - at - 8 < size < 0x7F00_0000
+        at += 8 + size + size % 2
+    return False

@@ -100,7 +100,7 @@ class Decoder:
     """The base of column functions from bytes to arrays. It keeps rows, steps and padding."""
 
     thread_safe = True
-    #: `transform` keeps it after any later choice of steps; see pipeline/stages/decode.py.
+    #: `transform` keeps it after any later choice of steps; see pipeline/stages/late_decoding.py.
     decodes = True
 
     @property

@@ -23,7 +23,7 @@ Function: TypeAlias = Callable[[dict[Any, Any]], Any]
 
 class ColumnMethods:
     def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+        self._stage = stage.arranged()
 
     def assign(self, /, **functions: Function) -> Self:
         """Add or replace columns, in order, before or after batching.

@@ -129,10 +129,10 @@ class Dataset(ColumnMethods):
         """
         checked = {name: Caller(function).function for name, function in functions.items()}
         if decoders := {name: f for name, f in checked.items() if getattr(f, "decodes", 0) is True}:
-            from seqfeed.pipeline.stages.decode import Decode
+            from seqfeed.pipeline.stages.late_decoding import Late
 
             others = {name: f for name, f in checked.items() if name not in decoders}
-            return Dataset(Decode((self.transform(**others) if others else self)._stage, decoders))
+            return Dataset(Late((self.transform(**others) if others else self)._stage, decoders))
         return Dataset(mapping.Transform(self._stage, checked))
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:

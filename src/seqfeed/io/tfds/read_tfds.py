@@ -20,7 +20,7 @@ from seqfeed.pipeline.stages.array_records import ArrayRecords
 from seqfeed.pipeline.stages.assemble import Assemble
 from seqfeed.pipeline.stages.combine import Concatenate
 from seqfeed.pipeline.stages.counted_files import CountedFiles
-from seqfeed.pipeline.stages.decode import Decode
+from seqfeed.pipeline.stages.late_decoding import Late
 from seqfeed.pipeline.stages.take_skip_repeat import Skip, Take
 from seqfeed.storage.files import File, PathLike, StorageOptions, each
 
@@ -51,7 +51,7 @@ def dataset_of(info: DatasetInfo, split: str, parts: nest.Nest) -> Dataset:
     """Return a dataset whose elements have the structure of these `Column`s."""
     stage: Stage = Assemble.of(records(info, split), parts)
     decoders = {path: part.decoder for path, part in nest.walk(parts) if part.decoder}
-    return Dataset(Decode(stage, decoders) if decoders else stage)
+    return Dataset(Late(stage, decoders, lenient=True) if decoders else stage)
 
 
 def chosen(tree: nest.Nest, names: Iterable[str] | None) -> nest.Nest:

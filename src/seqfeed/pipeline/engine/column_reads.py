@@ -14,7 +14,13 @@ def columns_read(functions: Iterable[Callable[..., Any]]) -> tuple[str, ...] | N
     >>> columns_read([lambda c: c["items"].lengths > c["n"]]), columns_read([lambda c: len(c)])
     (('items', 'n'), None)
     """
-    names: list[str] = []
+    paths = paths_read(functions)
+    return None if paths is None else tuple(path[0] for path in paths)
+
+
+def paths_read(functions: Iterable[Callable[..., Any]]) -> tuple[tuple[str, ...], ...] | None:
+    """Like `columns_read`, but follow further names, as in `c["steps"]["reward"]`."""
+    paths: list[tuple[str, ...]] = []
     for function in functions:
         if not isinstance(function, FunctionType) or not function.__code__.co_argcount:
             return None
@@ -27,10 +33,13 @@ def columns_read(functions: Iterable[Callable[..., Any]]) -> tuple[str, ...] | N
             named = step.argval if isinstance(step.argval, tuple) else (step.argval,)
             if "FAST" not in step.opname or argument not in named:
                 continue
-            key, use = steps[at + 1], steps[min(at + 2, len(steps) - 1)]
-            subscript = use.opname == "BINARY_SUBSCR" or use.argrepr == "[]"
-            is_read = "LOAD" in step.opname and argument not in named[:-1] and subscript
-            if not (is_read and key.opname == "LOAD_CONST" and isinstance(key.argval, str)):
+            path: list[str] = []
+            for key, use in zip(steps[at + 1 :: 2], steps[at + 2 :: 2], strict=False):
+                subscript = use.opname == "BINARY_SUBSCR" or use.argrepr == "[]"
+                if not (subscript and key.opname == "LOAD_CONST" and isinstance(key.argval, str)):
+                    break
+                path.append(key.argval)
+            if not (path and "LOAD" in step.opname and argument not in named[:-1]):
                 return None
-            names.append(key.argval)
-    return tuple(names)
+            paths.append(tuple(path))
+    return tuple(paths)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from seqfeed.arrays.blocks import Block, LoadedBlock
+from seqfeed.arrays.nest import Path
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
@@ -213,6 +214,25 @@ class Stage:
     def needs(self, wanted: Wanted) -> Wanted | None:
         """Return the columns of its inputs from which it makes these, or None for all."""
         return None if self.by_value or self.changes_elements or self.freezes else wanted
+
+    @property
+    def touches(self) -> tuple[Path, ...] | None:
+        """The columns that it reads or replaces, if it hands on the values of all others unseen."""
+        one_by_one = len(self.inputs) == 1 and self.name and not (self.joins or self.share)
+        needed = self.needs(()) if one_by_one else None
+        return None if needed is None else tuple((name,) for name in (*needed, *self.adds))
+
+    @property
+    def cuts(self) -> Wanted:
+        """The columns of which it keeps only some steps. `Sequences` stands for all that are."""
+        return ()
+
+    def followed_by(self, stage: Stage) -> Stage:
+        """Return a stage whose source is this one, or an equal recipe that is quicker."""
+        return stage
+
+    def arranged(self) -> Stage:
+        return self.inputs[0].followed_by(self) if len(self.inputs) == 1 else self
 
     def narrowed(self, wanted: Wanted) -> Stage:
         """Return a stage with the same elements, which may lack all columns but these."""

@@ -17,7 +17,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
-from seqfeed.pipeline.engine.column_reads import columns_read
+from seqfeed.pipeline.engine.column_reads import columns_read, paths_read
 from seqfeed.pipeline.engine.lazy_blocks import Deferred
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
@@ -83,6 +83,11 @@ class Assign(ColumnFunction):
     def arguments(self) -> dict[str, Any]:
         return {"columns": list(self.makers)}
 
+    @property
+    def touches(self) -> tuple[nest.Path, ...] | None:
+        read = paths_read(self.functions)
+        return None if read is None else (*read, *((name,) for name in self.makers))
+
     def needs(self, wanted: Wanted) -> Wanted | None:
         for name, function in reversed(list(self.makers.items())):
             if (read := columns_read([function])) is None:
@@ -104,6 +109,10 @@ class Assign(ColumnFunction):
 class Select(ColumnFunction):
     name = "select"
     names: tuple[Any, ...]
+
+    @property
+    def touches(self) -> tuple[nest.Path, ...] | None:
+        return ()
 
     def needs(self, wanted: Wanted) -> Wanted:
         return self.names
@@ -136,6 +145,10 @@ class Where(Choose):
     @property
     def step(self) -> int:
         return 1 << 16
+
+    @property
+    def touches(self) -> tuple[nest.Path, ...] | None:
+        return paths_read([self.predicate])
 
     def needs(self, wanted: Wanted) -> Wanted | None:
         read = columns_read([self.predicate])

@@ -34,7 +34,7 @@ class Decode(Apply):
         return replace(self, source=self.source.narrowed(wanted), lenient=True)
 
     def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
-        return self._batches if self.yields_batches(run) else self._rows, None
+        return self._batches if self.yields_batches(run) else self.decoded_rows, None
 
     def column(self, decoder: Any, path: nest.Path, given: Any) -> Any:
         return decoder(given)
@@ -70,7 +70,7 @@ class Decode(Apply):
         batches, error = each(self._tree(batch, True) for batch in block.elements())
         return Loaded(Items(batches), error)
 
-    def _rows(self, block: LoadedBlock) -> Loaded:
+    def decoded_rows(self, block: LoadedBlock) -> Loaded:
         if isinstance(block, Items):
             return self._items(block)
         return whole_blocks(self._columns, block)

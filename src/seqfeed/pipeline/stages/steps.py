@@ -13,7 +13,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import as_ragged
 from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import SchemaError
-from seqfeed.pipeline.engine.column_reads import columns_read
+from seqfeed.pipeline.engine.column_reads import columns_read, paths_read
 from seqfeed.pipeline.engine.stage import Wanted
 from seqfeed.pipeline.stages.assign import called
 from seqfeed.pipeline.stages.column_function import ColumnFunction, Table
@@ -70,6 +70,14 @@ class StepFunction(ColumnFunction):
     def choose(self, columns: Table, lengths: Ints, /, *keys: Any) -> Any:
         """Return what `cut` goes by, if that depends on the rows."""
         return None
+
+    @property
+    def touches(self) -> tuple[nest.Path, ...] | None:
+        return paths_read(self.functions)
+
+    @property
+    def cuts(self) -> Wanted:
+        return self.columns or (Sequences,)
 
     def needs(self, wanted: Wanted) -> Wanted | None:
         read = columns_read(self.functions)

@@ -51,6 +51,14 @@ class Windows(Unary):
     def arguments(self) -> dict[str, Any]:
         return self.settings()
 
+    @property
+    def touches(self) -> tuple[nest.Path, ...] | None:
+        return ()
+
+    @property
+    def cuts(self) -> Wanted:
+        return self.columns or (Sequences,)
+
     def needs(self, wanted: Wanted) -> Wanted:
         return (*wanted, *(self.columns or [Sequences]))
 
