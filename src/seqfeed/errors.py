@@ -35,14 +35,17 @@ class DataError(ValueError):
         self.record = record
         self.offset = offset
 
-    def __str__(self) -> str:
+    @property
+    def place(self) -> str:
+        """The file, record and byte in words, as far as they are known."""
         parts = [printable(self.path)] if self.path is not None else []
         if self.record is not None:
             parts.append(f"record {self.record}")
         where = ", ".join([*parts, *(f"step {step}" for step in self.steps)])
-        if self.offset is not None:
-            where = f"{where} (byte {self.offset})".lstrip()
-        return f"{where}: {self.cause}" if where else self.cause
+        return where if self.offset is None else f"{where} (byte {self.offset})".lstrip()
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}" if self.place else self.cause
 
 
 class DamageError(DataError):

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from seqfeed.arguments import one_of, whole, whole_or_none
+from seqfeed.arguments import listed, one_of, whole, whole_or_none
 from seqfeed.arrays.offsets import row_index
 from seqfeed.messages import schema as schemas
 from seqfeed.pipeline import agreement, arrow_export
@@ -474,9 +474,7 @@ class _Opener:
 
 
 def _names(given: mapping.Names) -> mapping.Names:
-    if isinstance(given, bool):
-        return given
-    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    return given if isinstance(given, bool) else listed(given)
 
 
 def _stages(datasets: Iterable[Dataset]) -> tuple[Stage, ...]:

@@ -164,8 +164,8 @@ class RecordMeasure(Measure):
         return float(str(np.float32(value))) if isinstance(value, float) else value
 
     def _where(self, record: int) -> str:
-        place = origins.blame(DataError("", record=record), self._places.get(record), 0)
-        return str(place).removesuffix(": ")
+        origins.blame(error := DataError("", record=record), self._places.get(record), 0)
+        return error.place
 
 
 def _profiled(block: Records) -> tuple[Records, _kernel.Profile]:

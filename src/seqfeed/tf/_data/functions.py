@@ -162,8 +162,8 @@ class Runner:
             rows = Columns(np.arange(len(block)), len(block))
             done, error = whole_blocks(partial(self._keyed, block, keys), rows)
         if isinstance(error, OpError) and block.origins is not None:
-            placed = origins.blame(DataError(error.message), block.origins, len(done))
-            place = str(placed).removesuffix(error.message)
+            origins.blame(placed := DataError(""), block.origins, len(done))
+            place = placed.place and f"{placed.place}: "
             # A parser that was given the file's own records has named the place already.
             error.message = place + error.message.replace(place, "", 1)
             error.args = (error.message,)
