@@ -99,3 +99,43 @@ case_list_missing_ragged = in_lists(b"", "ragged")
 case_list_cut_short = in_lists(steps(ints(1), ints(2))[:-1], "steps")
 case_list_without_width = lambda tf, tmp: str(tf.io.FixedLenSequenceFeature([0], tf.int64))  # noqa: E731
 # fmt: on
+
+
+def decoded(tf, records, names, types):
+    from google.protobuf import descriptor_pb2
+
+    files = descriptor_pb2.FileDescriptorSet()
+    visit = files.file.add(name="visit.proto").message_type.add(name="Visit")
+    visit.field.add(name="ids", number=1, type="TYPE_INT64", label="LABEL_REPEATED")
+    visit.field.add(
+        name="page", number=2, type="TYPE_STRING", label="LABEL_OPTIONAL", default_value="/"
+    )
+    visit.field.add(
+        name="next", number=3, type_name=".Visit", type="TYPE_MESSAGE", label="LABEL_REPEATED"
+    )
+    visit.field.add(name="rate", number=4, type="TYPE_FLOAT", label="LABEL_OPTIONAL")
+    source = b"bytes://" + files.SerializeToString()
+    return tuple(tf.io.decode_proto(records, "Visit", names, types, descriptor_source=source))
+
+
+def case_decode_proto_pads_with_defaults(tf, tmp):
+    records = [
+        b"\x08\x05\x0a\x02\x06\x07\x12\x01a\x12\x01b",
+        b"",
+        b"\x1a\x02\x08\x01\x1a\x00\x25\0\0\0\x3f",
+    ]
+    fields = ["page", "ids", "next", "rate"], [tf.string, tf.int64, tf.string, tf.float32]
+    rows = tf.data.Dataset.from_tensor_slices(records).map(lambda r: decoded(tf, r, *fields)[1][1])
+    return decoded(tf, records, *fields), rows.element_spec, list(rows)
+
+
+def case_decode_proto_of_an_unknown_field(tf, tmp):
+    return decoded(tf, [b""], ["day"], [tf.int64])
+
+
+def case_decode_proto_as_another_type(tf, tmp):
+    return decoded(tf, [b""], ["ids"], [tf.string])
+
+
+def case_decode_proto_cut_short(tf, tmp):
+    return decoded(tf, [b"\x12\x05a"], ["page"], [tf.string])

@@ -66,3 +66,36 @@ def case_backend_questions(tf, tmp):
     sparse = tf.sparse.from_dense(dense)
     found = backend.is_sparse(dense), backend.is_sparse(sparse), backend.to_dense(sparse)
     return found, backend.int_shape(dense), backend.ndim(dense), backend.floatx(), backend.epsilon()
+
+
+def reviews(tmp):
+    for number in range(10):
+        folder = tmp / ("good", "bad", "bad/more", ".hidden", "bad")[number % 5]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.{'txt' if number else 'md'}").write_text(f"{number} stars")
+    return str(tmp)
+
+
+def case_text_folders_in_order(tf, tmp):
+    made = [
+        tf.keras.utils.text_dataset_from_directory(reviews(tmp), shuffle=False, **options)
+        for options in [
+            {"batch_size": 3},
+            {"label_mode": "binary", "class_names": ["good", "bad"], "max_length": 3},
+            {"label_mode": "categorical", "batch_size": None},
+            {"labels": [1, 0, 2] * 3},
+            {"labels": None, "validation_split": 0.3, "subset": "validation"},
+        ]
+    ]
+    return [(each.element_spec, each.class_names, list(each)) for each in made]
+
+
+def case_text_folders_are_split_by_the_seed(tf, tmp):
+    parts = tf.keras.utils.text_dataset_from_directory(
+        reviews(tmp), validation_split=0.45, subset="both", seed=3
+    )
+    return [sorted((x.numpy(), int(y)) for x, y in part.unbatch()) for part in parts]
+
+
+def case_text_folders_split_without_a_seed(tf, tmp):
+    tf.keras.utils.text_dataset_from_directory(reviews(tmp), validation_split=0.5, subset="both")

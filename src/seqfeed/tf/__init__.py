@@ -6,6 +6,8 @@
 """
 
 # ruff: noqa: F401, F403
+from typing import Any as _Any
+
 from seqfeed.tf import (
     audio,
     bitwise,
@@ -227,6 +229,7 @@ from seqfeed.tf.keras._weights import constant_initializer
 __version__ = "2.22.0"
 
 newaxis = None
+types = _namespace("tf.types", experimental=_namespace("tf.types.experimental", TensorLike=_Any))
 version = _namespace("tf.version", VERSION=__version__)
 stop_gradient, truediv = identity, divide
 control_dependencies = device = name_scope = _calls.no_context

@@ -327,7 +327,7 @@ class Dataset(Described):
     def __iter__(self) -> Iterator:
         return Iterator(self._plan)
 
-    make_one_shot_iterator = __iter__
+    make_initializable_iterator = make_one_shot_iterator = __iter__
 
     def as_numpy_iterator(self) -> NumpyIterator:
         return NumpyIterator(self._plan)

@@ -61,6 +61,8 @@ class Optional:
 class Iterator(Described):
     """One pass. After an element's error, it goes on with the next element."""
 
+    initializer = None  #: TensorFlow 1's sessions ran this; here an iterator is ready when made.
+
     def __init__(self, plan: Plan) -> None:
         leave_trace("iterates over a dataset")
         self._spec, self._next = plan.spec, iterate(plan.stage, plan.spec).__next__

@@ -54,6 +54,7 @@ data = _variant(
     "seqfeed.tf.data",
     get_output_shapes=_transformations.get_output_shapes,
     get_output_types=_transformations.get_output_types,
+    make_initializable_iterator=_transformations.make_one_shot_iterator,
     make_one_shot_iterator=_transformations.make_one_shot_iterator,
 )
 io = _variant(

@@ -10,6 +10,7 @@ from seqfeed.tf._io.features import (
 )
 from seqfeed.tf._io.files import matching_files, read_file, write_file
 from seqfeed.tf._io.images import decode_image, decode_jpeg, decode_png
+from seqfeed.tf._io.messages import decode_proto
 from seqfeed.tf._io.parsing import (
     parse_example,
     parse_sequence_example,
