@@ -24,7 +24,10 @@ BORROWED = {
     },
     "torch/masks.py": {"torch/_C/_VariableFunctions.pyi": "_assert_async"},
     "torch/prepared.py": {"accelerate/state.py": "_add_dataloader _remove_dataloader"},
-    "torch/tensors.py": {"torch/utils/_pytree.py": "_register_namedtuple"},
+    "torch/tensors.py": {
+        "torch/nested/_internal/nested_tensor.py": "_maybe_max_seqlen _maybe_min_seqlen",
+        "torch/utils/_pytree.py": "_register_namedtuple",
+    },
     "torch/trainer.py": {
         "transformers/trainer.py": "_get_collator_with_removed_columns _get_dataloader "
         "_save_checkpoint"
