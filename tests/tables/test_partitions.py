@@ -5,6 +5,7 @@ import math
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support import values
 from table_helpers import columns
 
 import seqfeed as sf
@@ -71,3 +72,17 @@ def test_conversion_keeps_the_folders(tmp_path):
     save(tmp_path / "t", ["label=3", "label=4"])
     sf.convert(tmp_path / "t", tmp_path / "out.jsonl")
     assert columns(sf.read_table(tmp_path / "out.jsonl")) == {"x": [0, 1], "label": [3, 4]}
+
+
+def test_the_folders_of_record_files_become_columns_too(tmp_path):
+    for n, folder in enumerate(["day=1/city=a%20b", "day=2/city=c"]):
+        (tmp_path / folder).mkdir(parents=True)
+        sf.write(tmp_path / folder / "part.tfrecord", [{"n": n, "city": "own"}] * 2)
+    expected = [{"city": b"own", "n": n, "day": n + 1} for n in (0, 0, 1, 1)]
+    assert values(sf.read(tmp_path)) == expected
+    assert sorted(values(sf.read(tmp_path).shuffle(seed=0)), key=repr) == expected
+    assert sf.read(tmp_path).schema["day"] == sf.Fixed("int64")
+    assert values(sf.read(tmp_path, {"n": sf.Fixed("int64")}).take(1)) == [{"n": 0}]
+    schema = {"day": sf.Fixed("bytes"), "city": sf.Fixed("bytes")}
+    assert values(sf.read(tmp_path, schema).take(1)) == [{"day": b"1", "city": b"own"}]
+    assert "day" not in next(iter(sf.read(tmp_path / "day=1")))

@@ -15,6 +15,7 @@ from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.stages.file_sources import Lines, RecordFiles
 from seqfeed.records.signatures import ARRAY_RECORD
+from seqfeed.storage import partition_folders
 from seqfeed.storage.files import File, Files, StorageOptions
 from seqfeed.storage.patterns import find
 
@@ -104,6 +105,11 @@ def read(
     records = read_records(
         files, on_damage=on_damage, max_skipped=max_skipped, storage_options=storage_options
     )
+    if cells := partition_folders.cells_of(stage_of(records).files_read):
+        from seqfeed.io.folder_columns import parse_partitions
+
+        if parsed := parse_partitions(records, schema, cells):
+            return parsed
     return parse_files(records, schema)
 
 

@@ -151,7 +151,8 @@ class Stage:
         return self.settings()
 
     def __fingerprint__(self) -> object:
-        return [(each.name, each.arguments(), each.facts()) for each in self.walk() if each.name]
+        effective = (each for each in self.walk() if each.name or each.changes_elements)
+        return [(each.name, each.arguments(), each.facts()) for each in effective]
 
     @property
     def files_read(self) -> tuple[File, ...]:

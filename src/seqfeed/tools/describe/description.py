@@ -25,10 +25,6 @@ from seqfeed.pipeline.stages.array_records import ArrayRecords
 from seqfeed.pipeline.stages.batch import Unbatch
 from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
 from seqfeed.pipeline.stages.parse import Parse
-from seqfeed.pipeline.stages.prefetch import Prefetch
-from seqfeed.pipeline.stages.shuffle import Reorder
-from seqfeed.pipeline.stages.split import Split
-from seqfeed.pipeline.stages.take_skip_repeat import Repeat, Shard, Skip, Take
 from seqfeed.storage import compression, urls
 from seqfeed.storage.files import File, Files, StorageOptions
 from seqfeed.storage.patterns import find
@@ -39,8 +35,6 @@ from seqfeed.tools.file_progress import watching
 from seqfeed.tools.measures import ColumnMeasure, RecordMeasure
 from seqfeed.tools.summary import FeatureSummary
 
-# Stages that do the same to records before decoding as after.
-_BLIND = (Take, Skip, Shard, Repeat, Reorder, Split, Prefetch)
 _MOST_PROBED_URLS = 32
 
 
@@ -144,7 +138,8 @@ def _serialized(stage: Stage) -> Stage | None:
         return stage
     if isinstance(stage, Parse):
         return stage.source if stage.given is None else None
-    if isinstance(stage, _BLIND) and (source := _serialized(stage.inputs[0])):
+    blind = len(stage.inputs) == 1 and not (stage.changes_elements or stage.joins)
+    if blind and stage.needs(()) == () and (source := _serialized(stage.inputs[0])):
         return stage if source is stage.inputs[0] else stage.with_inputs([source])
     return None
 
