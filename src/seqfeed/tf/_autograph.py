@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any
 
 from seqfeed.tf._missing_names import namespace
-from seqfeed.tf._tensors.graph import state
+from seqfeed.tf._tensors.graph import in_dataset_function
 
 
 def do_not_convert(func: Any = None) -> Any:
@@ -33,7 +33,7 @@ def set_loop_options(
     shape_invariants: Any = None,
 ) -> None:
     """Raise where TensorFlow would end the loop early, which a Python loop cannot be made to."""
-    if maximum_iterations is None or state.originals is None:  # Eagerly, it has no effect.
+    if maximum_iterations is None or not in_dataset_function():  # Eagerly, it has no effect.
         return
     caller = sys._getframe(1)
     if _in_one_loop(caller.f_code, caller.f_lasti):  # Or else its rounds cannot be told apart.

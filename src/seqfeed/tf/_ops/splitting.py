@@ -203,11 +203,11 @@ def ngrams(
     left, right = map(text, pair)
 
     def of_row(words: list[bytes]) -> list[bytes]:
-        found = []
+        found: list[bytes] = []
         for width in widths:
             margin = 0 if pad_values is None else min(padding_width or width, width - 1)
             padded = [left] * margin + words + [right] * margin
-            found += [glue.join(padded[i : i + width]) for i in range(len(padded) - width + 1)]
+            found += map(glue.join, zip(*[padded[i:] for i in range(width)], strict=False))
         if preserve_short_sequences and words and not found:
             margin = padding_width or 0
             return [glue.join([left] * margin + words + [right] * margin)]

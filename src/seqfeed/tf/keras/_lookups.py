@@ -22,7 +22,7 @@ from seqfeed.tf._io.failures import translating
 from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops import sparse
 from seqfeed.tf._ops.creation import one_hot
-from seqfeed.tf._ops.elementwise import cast, minimum
+from seqfeed.tf._ops.elementwise import cast
 from seqfeed.tf._ops.ragged import from_sparse
 from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._ops.strings import on_buffer
@@ -248,14 +248,14 @@ def _encoded(ids: Any, mode: str, width: int) -> Any:
     def kernel(array: Array, lead: int = 0) -> Array:
         rows = np.moveaxis(array, min(lead + 1, array.ndim - 1), -1)
         counts = np.zeros((*rows.shape[:-1], width), np.int64)
-        np.add.at(counts, (*np.nonzero(rows >= 0)[:-1], rows[rows >= 0]), 1)
+        places: Any = *np.nonzero(rows >= 0)[:-1], rows[rows >= 0]
+        (np.maximum if mode == "multi_hot" else np.add).at(counts, places, 1)
         return counts
 
     def shape() -> Any:
         return (*dims(ids)[:1], *dims(ids)[2:], width) if len(dims(ids)) > 1 else (width,)
 
-    counts = dense("count", kernel, [ids], int64, shape, batchwise)
-    return minimum(counts, 1) if mode == "multi_hot" else counts
+    return dense("count", kernel, [ids], int64, shape, batchwise)
 
 
 class StringLookup(IndexLookup):

@@ -39,10 +39,10 @@ def pad_sequences(
     except TypeError:
         raise ValueError("sequences should be a list of lists or arrays") from None
     rows = [row for row in sequences if len(row)]
-    if all(type(row) is list for row in rows):
-        flat = np.array(list(itertools.chain.from_iterable(rows)), dtype)
+    if np.dtype(dtype).kind in "iuf" and all(type(r) is list and type(r[0]) is int for r in rows):
+        flat = np.fromiter(itertools.chain.from_iterable(rows), dtype, lengths.sum())
     else:
-        flat = np.concatenate([np.asarray(row, dtype) for row in rows])
+        flat = np.concatenate([np.asarray(row, dtype) for row in rows] or [np.empty(0, dtype)])
     width = int(lengths.max(initial=0)) if maxlen is None else whole("maxlen", maxlen)
     places = Ragged.from_lengths(np.arange(len(flat)), lengths)
     places = places.truncate(width, "last" if truncating == "pre" else "first")
