@@ -1,4 +1,4 @@
-"""Columns and elements as a JSON layout and flat buffers. docs/caching.md has the format."""
+"""Columns and elements as a JSON layout and flat buffers. docs/formats.md has the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The file behind `cache(path)`. docs/caching.md has the format."""
+"""The file behind `cache(path)`. docs/formats.md has the format."""
 
 from __future__ import annotations
 
