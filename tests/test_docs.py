@@ -18,6 +18,7 @@ BLOCK = re.compile(r"^(<!-- not run: [^\n]*-->\n+)?```(?:python|pycon)\n(.*?)^``
 @PAGES
 def test_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
     text, names = page.read_text(), {"__name__": "manual"}
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for block in BLOCK.finditer(text):

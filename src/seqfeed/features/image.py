@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqfeed import limits
+from seqfeed import _kernel, limits
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array
 from seqfeed.errors import DataError, LimitError, SchemaError
@@ -64,7 +64,7 @@ class Image(Decoder):
         if not files:
             return nothing(self.shape or (0, 0, 0), self.dtype or "uint8")
         plans = self._plans(values, files)
-        if len({id(plan) for plan in plans}) == 1:
+        if plans.count(plans[0]) == len(plans):
             sizes, dtypes = np.broadcast_to(plans[0].shape, (len(files), 3)), {plans[0].dtype}
         else:
             sizes, dtypes = np.array([plan.shape for plan in plans]), {p.dtype for p in plans}
@@ -72,7 +72,8 @@ class Image(Decoder):
             return self._apart(values, files, plans)
         counts, dtype = sizes.prod(1), dtypes.pop()
         values.require_room(counts * dtype.itemsize)
-        flat, differs = np.empty(int(counts.sum()), dtype), (sizes != sizes[0]).any(0)
+        flat = _kernel.empty(int(counts.sum()) * dtype.itemsize).view(dtype)  # From its pool.
+        differs = (sizes != sizes[0]).any(0)
         slots: Any
         if differs.any():
             pieces = np.split(flat, offset_math.from_lengths(counts)[1:-1])
