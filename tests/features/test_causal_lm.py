@@ -67,6 +67,21 @@ def test_every_layout_labels_each_answer_once_at_its_own_position(shapes, layout
     assert sorted(found) == pairs
 
 
+def test_a_document_that_runs_on_keeps_its_labels_and_starts_afresh():
+    rows = sf.from_slices(
+        {"ids": [[1, 2, 3, 4, 5, 6], [7]], "ids_labels": [[-100] * 2 + [3, 4, 5, 6], [7]]}
+    )
+    found = only(rows.pack(4, overflow="split").batch(2))
+    assert found["labels"] == [[-100, -100, 3, 4], [-100, 6, -100, -100]]
+    assert found["position_ids"] == [[0, 1, 2, 3], [0, 1, 0, 0]]
+
+
+def test_a_prompt_length_is_refused_where_a_document_may_run_on():
+    batches = ROWS.pack(2, overflow="split").shuffle(4, seed=0).batch(2)
+    with pytest.raises(ValueError, match="add 'ids_labels'"):
+        batches.map(sf.CausalLM("ids", prompt_length="asked"))
+
+
 def test_a_packed_sequence_without_a_name_keeps_its_segments():
     [batch] = sf.from_slices([[5, 6], [7]]).pack(4).batch(1).map(sf.CausalLM("values"))
     assert batch["labels"].tolist() == [[-100, 6, -100, -100]]

@@ -126,6 +126,22 @@ def test_a_call_of_a_tool_is_an_answer_and_its_result_is_not(model):
     assert shown(sf.Chat(model, template=template), row) == '[{"name": "f"}]assistant:[f();]tool:4;'
 
 
+def test_the_arguments_of_tools_stay_as_they_were_written_or_are_refused(model):
+    calls = [{"name": "f", "arguments": {"xs": [1, 2]}}]
+    path = model / "calls.jsonl"
+    path.write_text(
+        json.dumps({"messages": [{"role": "assistant", "content": "", "calls": calls}]})
+    )
+    template = (
+        "{% for m in messages %}{{ m.content }}{{ m.calls | tojson if m.calls }};{% endfor %}"
+    )
+    chat = sf.Chat(model, template=template)
+    [row] = sf.read_lines(path).map(json.loads).map(chat)
+    assert shown(chat, row) == f"[{json.dumps(calls)};]"
+    with pytest.raises(sf.SchemaError, match="read_lines"):
+        list(sf.read_table(path).map(chat))
+
+
 def test_a_message_is_text_and_never_a_template(model):
     row = {"messages": [{"role": "assistant", "content": "{{ 1 + 1 }}"}]}
     assert shown(sf.Chat(model), row) == "<s>assistant\n[{{ 1 + 1 }}</s>]\n"

@@ -12,9 +12,8 @@ from seqfeed.arrays import Padded, Ragged
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.errors import SchemaError
-
-#: The label that PyTorch's cross entropy leaves out.
-IGNORED = -100
+from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.sample import IGNORED_LABEL
 
 #: Arguments that steer Python code in the model, which would wait for a device to read a tensor.
 SETTINGS = ("use_cache", "max_length_q", "max_length_k")
@@ -45,6 +44,14 @@ class CausalLM:
     prompt_length: str | None = None
     flat: bool = False
 
+    def __check_source__(self, source: Stage) -> None:
+        if self.prompt_length is not None and any(stage.runs_on for stage in source.walk()):
+            raise ValueError(
+                'prompt_length counts from the start of an example, but overflow="split" may '
+                f"begin a row in the middle of one. Before pack, add '{self.column}_labels', a "
+                "column with -100 on the prompt, as Instructions does; or do not split"
+            )
+
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         ids, segments, packed = _steps(batch, self.column)
         real = segments > 0
@@ -65,7 +72,7 @@ class CausalLM:
             labelled &= positions >= self._prompts(batch, self.prompt_length, segments, packed)
         inputs = {
             "input_ids": np.where(real, ids, ids.clip(0)),  # An embedding looks padding up too.
-            "labels": np.where(labelled, labels, IGNORED),
+            "labels": np.where(labelled, labels, IGNORED_LABEL),
             "position_ids": positions,
         }
         if self.flat:

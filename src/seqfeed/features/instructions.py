@@ -13,8 +13,8 @@ from seqfeed.arrays import Ragged, Strings
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.features import chat_template, pad_token
-from seqfeed.features.causal_lm import IGNORED
 from seqfeed.features.tokenizer import Tokenizer
+from seqfeed.pipeline.stages.sample import IGNORED_LABEL
 
 _SPECIAL_TOKENS = [f"{kind}_token" for kind in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
 
@@ -64,7 +64,7 @@ class Instructions:
         if len(ids) and ids[-1] in (self.end_id, self.tokenizer.end_id):
             ids = ids[:-1]
         labels = np.append(ids, self.end_id)
-        labels[: _shared(ids, asked)] = IGNORED
+        labels[: _shared(ids, asked)] = IGNORED_LABEL
         rest = {name: row[name] for name in row if name not in (self.prompt, self.completion)}
         return rest | {"ids": np.append(ids, self.end_id), "ids_labels": labels}
 
@@ -115,7 +115,7 @@ class Chat:
             )
         beginnings = [text[:place] for span in spans for place in span]
         ids, *heads = self.tokenizer([text, *beginnings], special_tokens=False)
-        labels = np.full_like(ids, IGNORED)
+        labels = np.full_like(ids, IGNORED_LABEL)
         for before, through in zip(heads[::2], heads[1::2], strict=True):
             answer = slice(_shared(ids, before), _shared(ids, through))
             labels[answer] = ids[answer]
@@ -155,6 +155,11 @@ def _records(column: Any) -> Any:
 def _transposed(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
+    if any(isinstance(value.get(name), dict) for name in ("arguments", "parameters")):
+        raise SchemaError(
+            "a table gives the arguments of all tools the same fields, so their text would "
+            "change. Read the conversations with read_lines(path).map(json.loads)"
+        )
     fields = {name: _transposed(field) for name, field in value.items()}
     if not all(isinstance(field, list) for field in fields.values()):
         return fields

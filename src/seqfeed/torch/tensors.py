@@ -181,10 +181,12 @@ class Parts:
         return lambda parts, _: _jagged(parts[values], parts[offsets], *extremes)
 
     def _of_padded(self, column: Padded) -> _Maker:
-        places = list(map(self._add, (column.values, column.lengths, *column.inner_lengths)))
+        first = len(self.tensors)
+        self.tensors += map(share, (column.values, column.lengths, *column.inner_lengths))
+        places = slice(first, len(self.tensors))
 
         def make(parts: list[Tensor], moved: bool) -> Any:
-            values, lengths, *inner = (parts[place] for place in places)
+            values, lengths, *inner = parts[places]
             mask = mask_of(lengths, values.shape[1], column.side) if moved else share(column.mask)
             if inner:
                 return NestedPaddedTensor(values, lengths, mask, tuple(inner))

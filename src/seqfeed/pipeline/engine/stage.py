@@ -79,6 +79,8 @@ class Stage:
     transparent: ClassVar[bool] = False
     #: It makes one element of several.
     joins: ClassVar[bool] = False
+    #: A sequence may run on into its next element, where nothing shows that it began earlier.
+    runs_on: ClassVar[bool] = False
     #: It is a source whose elements the user has laid out, so their positions identify them.
     in_memory: ClassVar[bool] = False
     #: It delivers its source's epoch 0 in every epoch.

@@ -199,6 +199,8 @@ class Map(Apply):
     def __post_init__(self) -> None:
         if (self.fixed is True and self.ragged is True) or len(set(self.names)) < len(self.names):
             raise ValueError("a column cannot be both fixed and ragged")
+        if check := getattr(getattr(self.call, "function", None), "__check_source__", None):
+            check(self.source)  # For a function that elements alone do not tell enough.
 
     @property
     def names(self) -> list[Any]:

@@ -32,6 +32,7 @@ class PackSplit(Unary):
     name = "pack"
     changes_elements = True
     joins = True
+    runs_on = True
     replays = True
     length: int
     options: ColumnOptions
