@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,11 @@ class KeyedTensors:
 
     def _each(self, function: Any) -> KeyedTensors:
         changed = {name: function(x) for name, x in vars(self).items() if isinstance(x, Tensor)}
-        return KeyedTensors(**vars(self) | changed)
+        return self.having(changed)
+
+    def having(self, tensors: dict[str, Any]) -> KeyedTensors:
+        """Return it with other tensors, by their names."""
+        return replace(self, **tensors)
 
 
 def keyed(

@@ -145,9 +145,7 @@ class Parts:
     def _maker(self, path: nest.Path, leaf: Any) -> _Maker:
         if isinstance(leaf, KeyedTensors):
             at = {name: self._add(x) for name, x in vars(leaf).items() if isinstance(x, Tensor)}
-            return lambda parts, _: KeyedTensors(
-                **vars(leaf) | {name: parts[at[name]] for name in at}
-            )
+            return lambda parts, _: leaf.having({name: parts[at[name]] for name in at})
         if isinstance(leaf, Tensor):
             if leaf.layout == torch.jagged:
                 return self._of_jagged(leaf)
