@@ -1,23 +1,17 @@
-"""Predict a customer's next purchase from a CSV log, and compare with the most popular items.
+"""Predict a customer's next purchases from a CSV log, and compare with the most popular items.
 
     python examples/recommend.py online-retail.csv.gz --ranks 2 --checkpoints run/
 
 It trains under Lightning. Started again with the same --checkpoints, it goes on from the latest.
 
-The log needs the columns customer_id, unix_time, stock_code, quantity and unit_price. Purchases
-become one SequenceExample a customer. A fifth of the customers are held out: they give nothing to
-the vocabulary, the model or the baseline. Each of their purchases but the first is predicted from
-the ones before it, and an item that training never saw counts as a miss.
-
-Purchases with one timestamp, a basket, keep the order of the file. Most purchases follow another in
-their basket, which makes them easier, so the first purchases of baskets are also scored alone.
+The log needs the columns in LOG. A fifth of the customers are held out: they give nothing to the
+vocabulary, the model or the baseline. Each of their purchases but the first is predicted from the
+ones before it, and an item that training never saw counts as a miss. That is easy within a basket,
+the purchases with one timestamp, so their whole last basket is also predicted from the earlier ones.
 """
-
-from __future__ import annotations
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import lightning
@@ -27,143 +21,136 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import nn
 
 import seqfeed as sf
-from seqfeed.torch import DenseFeatures, Encoder, Loader, MaskedLSTM, SequenceFeatures, to_tensors
-from seqfeed.torch.columns import Bucketized, Embedding, Lookup, Numeric
+from seqfeed.torch import DenseFeatures, Loader, MaskedLSTM, SequenceFeatures, to_tensors
+from seqfeed.torch.columns import Bucketized, Embedding, Identity, Numeric
 
-TOP = 20
-WINDOW = 20  # purchases that the LSTM reads
-EARLIER = 200  # purchases before those, which are pooled
-WIDTH = 64
-LOG = {
-    "customer_id": "bytes",
-    "unix_time": "int64",
-    "stock_code": "bytes",
-    "quantity": "int64",
-    "unit_price": "float32",
-}
-STEPS = ("item", "time", "quantity", "price")
+TOP, WIDTH = 20, 64
+RECENT, EARLIER = 21, 200  # Purchases that the LSTM reads, and those before, which are pooled.
+STEPS = {"stock_code": "bytes", "unix_time": "int64", "quantity": "int64", "unit_price": "float32"}
+LOG = {"customer_id": "bytes", **STEPS}
 
 
-def write_customers(log: str, path: Path) -> None:
-    """Write each customer's purchases, oldest first and without returns, as one record."""
-    table = sf.read_table(log, columns=list(LOG), types=LOG)
-    rows = next(iter(table.batch(2**40)))
-    customers = sf.Vocabulary.fit(rows["customer_id"])
-    owners = customers(rows["customer_id"])
-    order = np.lexsort([rows["unix_time"], owners])
-    order = order[rows["quantity"][order] > 0]
-    ids, lengths = np.unique(owners[order], return_counts=True)
-    sources = ("stock_code", "unix_time", "quantity", "unit_price")
-    histories = {
-        name: sf.Ragged.from_lengths(rows[source][order], lengths)
-        for name, source in zip(STEPS, sources, strict=True)
-    }
-    records = sf.from_slices({"customer": customers.lookup(ids), **histories})
-    sf.write(path, records, feature_lists=STEPS)
+def read_purchases(log: str, path: Path) -> sf.Dataset:
+    """Return one record a customer: the purchases, oldest first and without returns."""
+    order = {"group_by": "customer_id", "order_by": "unix_time", "read_options": {"types": LOG}}
+    sf.convert(log, path, columns=list(LOG), feature_lists=list(STEPS), **order)
+    return sf.read(path).filter_steps(lambda c: c["quantity"] > 0)
 
 
-def windows(customer: dict) -> sf.Dataset:
-    """Cut a history into runs of steps, each with what came before and what comes next."""
-    items, times = customer["item"], customer["time"]
-    steps = {
-        "item": items[:-1],
-        "quantity": customer["quantity"][:-1],
-        "log_price": np.log1p(customer["price"][:-1].clip(0)),
-        "pause": np.diff(times, prepend=times[:1])[:-1],
-        "next": items[1:],
-        "opens_basket": np.diff(times) > 0,
-    }
-    starts = np.arange(0, len(items) - 1, WINDOW)
-    offsets = np.append(starts, len(items) - 1)
-    earlier = sf.Ragged(items, [0, len(items)]).take_ranges((starts - EARLIER).clip(0), starts)
-    runs = {name: sf.Ragged(values, offsets) for name, values in steps.items()}
-    owner = [customer["customer"]] * len(starts)
-    return sf.from_slices({"customer": owner, "start": starts, "earlier": earlier, **runs})
+def examples(customers: sf.Dataset, items: sf.Vocabulary) -> sf.Dataset:
+    """Cut histories into runs that overlap by one step, so each purchase is predicted once."""
+    return (
+        customers.transform(stock_code=items)
+        .assign(pause=lambda c: np.diff(c["unix_time"], prepend=c["unix_time"][:, :1]))
+        .windows(EARLIER + RECENT, stride=RECENT - 1, min_length=2)
+        .assign(earlier=lambda c: c["stock_code"][:, :-RECENT])
+        .slice_steps(-RECENT, columns=[*STEPS, "pause"])
+        .assign(log_price=lambda c: np.log1p(np.maximum(c["unit_price"], 0)))
+    )
 
 
 class Recommender(lightning.LightningModule):
-    def __init__(self, items: sf.Vocabulary) -> None:
+    def __init__(self, size: int) -> None:
         super().__init__()
-        self.pooled = DenseFeatures([Embedding(Lookup("earlier", items), WIDTH, shared="items")])
-        self.steps = SequenceFeatures(
-            [
-                Embedding(Lookup("item", items), WIDTH, shared="items"),
-                Embedding(Bucketized("quantity", [2, 3, 6, 12, 24]), 4),
-                Embedding(Bucketized("pause", [1, 86_400, 30 * 86_400]), 4),
-                Numeric("log_price"),
-            ],
-            share_with=self.pooled,
-        )
+        self.pooled = DenseFeatures([Embedding(Identity("earlier", size), WIDTH, shared="items")])
+        columns = [
+            Embedding(Identity("stock_code", size), WIDTH, shared="items"),
+            Embedding(Bucketized("quantity", [2, 3, 6, 12, 24]), 4),
+            Embedding(Bucketized("pause", [1, 86_400, 30 * 86_400]), 4),
+            Numeric("log_price"),
+        ]
+        self.steps = SequenceFeatures(columns, share_with=self.pooled)
         self.lstm = MaskedLSTM(self.steps.output_size, WIDTH, return_sequences=True)
         self.mix = nn.Linear(2 * WIDTH + self.steps.output_size, WIDTH)
-        self.bias = nn.Parameter(torch.zeros(len(items)))
+        self.bias = nn.Parameter(torch.zeros(size))
 
-    def forward(self, batch: dict) -> torch.Tensor:
-        """Return every item's score after each real step, as [real steps, items]."""
+    def forward(self, batch: dict, steps: tuple) -> torch.Tensor:
+        """Return every item's score after the steps at these rows and places."""
         values, lengths = self.steps(batch)
         recent = self.lstm(values, lengths, side="right")
         taste = self.pooled(batch).unsqueeze(1).expand_as(recent)
-        wish = self.mix(torch.cat([recent, taste, values], 2)[batch["next"].mask])
-        return nn.functional.linear(wish, self.steps.table("item_embedding").weight, self.bias)
+        wish = self.mix(torch.cat([recent, taste, values], 2)[steps])
+        return nn.functional.linear(wish, self.pooled.table("earlier_embedding").weight, self.bias)
+
+    def scores_and_targets(self, batch: dict) -> tuple[torch.Tensor, torch.Tensor]:
+        followed = batch["stock_code"].mask[:, 1:].nonzero(as_tuple=True)
+        return self(batch, followed), batch["stock_code"].values[:, 1:][followed]
+
+    def scores_at_end(self, batch: dict) -> torch.Tensor:
+        lengths = batch["stock_code"].lengths
+        return self(batch, (torch.arange(len(lengths)), lengths - 1))
 
     def training_step(self, batch: dict) -> torch.Tensor:
-        loss = nn.functional.cross_entropy(self(batch), batch["next"].values[batch["next"].mask])
-        self.log("loss", loss, prog_bar=True)
-        return loss
+        return nn.functional.cross_entropy(*self.scores_and_targets(batch))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), lr=0.01)
 
 
 class Journal(lightning.Callback):
-    """Has each rank append a line for each step: epoch, step and each run's customer and start."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """Has each rank append a line a step: the epoch, the step, and what tells its runs apart."""
 
     def on_train_batch_start(self, trainer, module, batch, index) -> None:
-        runs = zip(batch["customer"].tolist(), batch["start"].tolist(), strict=True)
-        names = (f"{customer.hex()}:{start}" for customer, start in runs)
-        with open(self.folder / f"rank{trainer.global_rank}.txt", "a") as file:
-            print(trainer.current_epoch, trainer.global_step, *names, file=file)
+        marks = batch["unix_time"].values[:, 0], batch["quantity"].values.sum(1)
+        runs = map("{}:{}:{}".format, map(bytes.hex, batch["customer_id"].tolist()), *marks)
+        with open(Path(trainer.default_root_dir, f"rank{trainer.global_rank}.txt"), "a") as file:
+            print(trainer.current_epoch, trainer.global_step, *runs, file=file)
 
 
 def train(model: Recommender, batches: sf.Dataset, options: argparse.Namespace) -> None:
-    callbacks, latest = [], None
+    settings, latest = {"enable_checkpointing": False}, None
     if folder := options.checkpoints:
         folder.mkdir(parents=True, exist_ok=True)
         every = {"every_n_train_steps": options.save_every, "enable_version_counter": False}
-        callbacks = [Journal(folder), ModelCheckpoint(folder, "latest", **every)]
+        callbacks = [Journal(), ModelCheckpoint(folder, "latest", **every)]
+        settings = {"callbacks": callbacks, "default_root_dir": folder}
         latest = next(folder.glob("latest.ckpt"), None)
-    trainer = lightning.Trainer(
+    lightning.Trainer(
         accelerator="cpu",
         devices=options.ranks,
         max_epochs=options.epochs,
-        callbacks=callbacks,
-        enable_checkpointing=bool(folder),
         logger=False,
-    )
-    trainer.fit(model, Loader(batches), ckpt_path=latest)
+        **settings,
+    ).fit(model, Loader(batches), ckpt_path=latest)
 
 
 @torch.no_grad()
-def evaluate(model: Recommender, batches: sf.Dataset, first_id: int) -> None:
-    results = []
-    for batch in map(to_tensors, batches):
-        real = batch["next"].mask
-        # Counted from the commonest item; unknown items are negative, so nothing matches them.
-        wanted = batch["next"].values[real] - first_id
-        scores = model(batch)[:, first_id:]
-        hit = (scores.topk(min(TOP, scores.shape[1])).indices == wanted[:, None]).any(1)
-        popular = (wanted >= 0) & (wanted < TOP)
-        results.append(torch.stack([hit, popular, batch["opens_basket"].values[real]]))
-    if not results:
-        raise SystemExit("no held-out customer has two purchases; the log is too small")
-    hit, popular, opens = torch.cat(results, 1)
-    print(f"{f'hit rate at {TOP}':<18}{'purchases':>10}{'model':>8}{'most popular':>14}")
-    for name, chosen in (("all", torch.ones_like(opens)), ("first of a basket", opens)):
-        ours, baseline = (found[chosen].float().mean() for found in (hit, popular))
-        print(f"{name:<18}{int(chosen.sum()):>10}{ours:>8.3f}{baseline:>14.3f}")
+def evaluate(model: Recommender, customers: sf.Dataset, items: sf.Vocabulary) -> None:
+    def best(scores: torch.Tensor) -> np.ndarray:
+        known = scores[:, items.first_id :]
+        return known.topk(min(TOP, known.shape[1])).indices.numpy() + items.first_id
+
+    def in_last_basket(c: dict) -> sf.Ragged:
+        return c["unix_time"] == c["unix_time"].at(-1, default=0)[:, None]
+
+    batches, found = examples(customers, items).padded_batch(32), {"all": [], "last basket": []}
+    for scores, wanted in map(model.scores_and_targets, map(to_tensors, batches)):
+        found["all"].append((best(scores), wanted.numpy()))
+    serve = batches.serving()
+    before = customers.assign(basket=lambda c: items(c["stock_code"])[in_last_basket(c)])
+    before = before.filter_steps(lambda c: ~in_last_basket(c), columns=list(STEPS))
+    for rows in before.where(lambda c: c["unix_time"].lengths > 0).batch(256):
+        basket = rows.pop("basket")
+        offers = best(model.scores_at_end(to_tensors(serve(rows))))
+        found["last basket"].append((offers.repeat(basket.lengths, 0), basket.values))
+    if not found["last basket"]:
+        raise SystemExit("no held-out customer has two baskets; the log is too small")
+    print(f"{f'hit rate at {TOP}':<16}{'purchases':>10}{'model':>8}{'most popular':>14}")
+    for name, parts in found.items():
+        offers, wanted = map(np.concatenate, zip(*parts, strict=True))
+        popular = np.isin(wanted, items.first_id + np.arange(TOP)).mean()
+        print(
+            f"{name:<16}{len(wanted):>10}{(offers.T == wanted).any(0).mean():>8.3f}{popular:>14.3f}"
+        )
+
+    request = {
+        "stock_code": items.values[:1],
+        "unix_time": [0],
+        "quantity": [6],
+        "unit_price": [2.5],
+    }
+    offers = best(model.scores_at_end(to_tensors(serve([request]))))
+    print("after", request["stock_code"], "offer", items.lookup(offers[0, :3]).tolist())
 
 
 def main() -> None:
@@ -175,24 +162,14 @@ def main() -> None:
     parser.add_argument("--save-every", type=int, default=50, help="steps between checkpoints")
     options = parser.parse_args()
     torch.manual_seed(0)
-    started = time.perf_counter()
-
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "customers.tfrecord"
-        write_customers(options.log, path)
-        seen, held_out = sf.read(path).split([0.8, 0.2], key="customer", seed=0)
-        items = sf.Vocabulary.fit(seen, "item")
-        model = Recommender(items)
-        encode = Encoder([*model.pooled.columns, *model.steps.columns])
-
-        def batches(examples: sf.Dataset) -> sf.Dataset:
-            return examples.padded_batch(32).transform(next=items).map(encode)
-
-        train(model, batches(seen.flat_map(windows).cache().shuffle(seed=0)), options)
-        if model.global_rank:
-            return
-        evaluate(model.eval(), batches(held_out.flat_map(windows)), items.first_id)
-    print(f"{time.perf_counter() - started:.0f} s, {time.process_time():.0f} s of CPU time")
+        customers = read_purchases(options.log, Path(folder) / "customers.tfrecord")
+        seen, held_out = customers.split([0.8, 0.2], key="customer_id", seed=0)
+        items = sf.Vocabulary.fit(seen, "stock_code")
+        model = Recommender(len(items))
+        train(model, examples(seen, items).shuffle(seed=0).padded_batch(32), options)
+        if not model.global_rank:
+            evaluate(model.eval(), held_out, items)
 
 
 if __name__ == "__main__":
