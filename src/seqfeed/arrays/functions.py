@@ -120,12 +120,26 @@ def _sort(column: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) 
 def _diff(column: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     if not isinstance(column, Sequences) or not (axis := _axis(axis, column)):
         return NotImplemented
+    if (n, axis) == (1, 1) and append is None and (firsts := _firsts(column, prepend)) is not None:
+        return steps.diff_after(column, firsts)
     if n and (prepend is not None or append is not None):
         parts = [_end(part, column, axis) for part in (prepend, column, append) if part is not None]
         column = _concatenate(parts, axis)
     if axis > 1:
         return _like(column, column.to_ragged().map_steps(partial(np.diff, n=n, axis=axis - 1)))
     return _like(column, steps.diff(column.to_ragged(), n), -n)
+
+
+def _firsts(rows: Any, prepend: Any) -> Any:
+    """Return the number that `prepend` puts before each row with steps, if that is all it does."""
+    if not (_are_numbers(rows) and _are_numbers(prepend) and len(prepend) == len(rows)):
+        return None
+    return None if np.count_nonzero(prepend.lengths != (rows.lengths > 0)) else prepend.values
+
+
+def _are_numbers(rows: Any) -> bool:
+    values = rows.values if isinstance(rows, Ragged) else None
+    return isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuf"
 
 
 def _end(part: Any, column: Any, axis: int) -> Any:

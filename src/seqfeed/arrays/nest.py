@@ -72,6 +72,13 @@ def rebuild(like: Nest, new_leaves: Iterable[Any]) -> Nest:
     return map_leaves(lambda _: next(supply), like)
 
 
+def replaced(nest: Nest, new_leaves: dict[Path, Any]) -> Nest:
+    """Return the same structure, with other leaves at these paths."""
+    if isinstance(nest, dict) and set(map(len, new_leaves)) == {1}:  # Several times faster.
+        return nest | {name: leaf for (name,), leaf in new_leaves.items()}
+    return map_paths(new_leaves.get, nest)
+
+
 def label(path: Path) -> str:
     """Name a leaf in a message."""
     return "/".join(map(repr, path)) if path else "the element"

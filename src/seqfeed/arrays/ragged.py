@@ -22,6 +22,8 @@ from seqfeed.errors import DataError
 if TYPE_CHECKING:
     from seqfeed.arrays.padded import Padded
 
+_PLAIN_BOUNDS = {int, type(None)}
+
 
 class Ragged(Sequences):
     """Rows of different lengths: row i is `values[offsets[i]:offsets[i + 1]]`.
@@ -164,6 +166,10 @@ class Ragged(Sequences):
         step = 1 if step is None else offset_math.index(step)
         if start is None and stop is None and step == 1:
             return Ragged.unchecked(self.values, self.offsets)
+        if step == 1 and len(self.offsets) == 2 and {type(start), type(stop)} <= _PLAIN_BOUNDS:
+            values = self.values[start:stop]  # One request's row, several times faster.
+            if isinstance(values, np.ndarray):
+                return Ragged.unchecked(np.array(values), np.array((0, len(values)), np.int64))
         starts, lengths = offset_math.slice_spans(self.offsets, start, stop, step)
         if step == 1:
             return self.take_ranges(starts, starts + lengths)

@@ -14,6 +14,7 @@ from seqfeed.errors import DataError
 
 #: What stands in for each supported NumPy function. functions.py enters them.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+_ALL = slice(None)
 
 
 class Sequences(Operators):
@@ -76,6 +77,8 @@ class Sequences(Operators):
         return self.take_rows(offset_math.row_indices(key, len(self)))
 
     def _index(self, key: tuple[Any, ...]) -> Any:
+        if len(key) == 2 and type(key[0]) is type(key[1]) is slice and key[0] == _ALL:
+            return self._index_steps(key[1], ())
         for place, item in enumerate(key):
             if item is Ellipsis:
                 named = sum(each is not None for each in key) - 1
@@ -91,7 +94,7 @@ class Sequences(Operators):
                 "steps are chosen by an integer or a slice. For an index in each row use .at() or "
                 "np.take_along_axis, and for a mask, column[mask]"
             )
-        if isinstance(rows, slice) and rows == slice(None):
+        if isinstance(rows, slice) and rows == _ALL:
             return self._index_steps(steps, inner)
         chosen = offset_math.row_indices(rows, len(self))
         try:

@@ -95,6 +95,19 @@ def diff(rows: Ragged, n: int = 1) -> Ragged:
     return rows
 
 
+def diff_after(rows: Ragged, firsts: Any) -> Ragged:
+    """Return each number less the one before it. `firsts` stand before the rows that have any.
+
+    >>> diff_after(Ragged.from_list([[3, 5], [], [9]]), np.array([3, 0]))
+    Ragged([[0, 2], [], [9]])
+    """
+    values = rows.values
+    before = np.empty(values.shape, np.result_type(values, firsts))
+    before[1:] = values[:-1]
+    before[rows.offsets[:-1][rows.lengths > 0]] = firsts
+    return Ragged.unchecked(values - before, rows.offsets)
+
+
 def argsort(rows: Ragged) -> Ragged:
     """Return the indices that sort each row. Equal steps keep their order, and NaN comes last."""
     values = _plain(rows, "sorting")

@@ -19,7 +19,7 @@ Keys: TypeAlias = Strings | Ints
 
 def as_keys(values: Any) -> Keys:
     """Return the real values of any column as flat `Strings` or int64."""
-    flat = flat_values(values)
+    flat = values if isinstance(values, Strings) and values.ndim == 1 else flat_values(values)
     if isinstance(flat, Strings):
         return flat
     if flat.size and flat.dtype.kind not in "iub":

@@ -61,6 +61,9 @@ def called(function: Callable[[Table], Any], columns: Table, purpose: str) -> An
         raise RuntimeError(f"the function {purpose} raised StopIteration") from error
     count = row_count(columns)
 
+    if isinstance(result, Sequences) and len(result) == count:
+        return result
+
     def checked(leaf: Any) -> Any:
         is_column = isinstance(leaf, list) or getattr(leaf, "ndim", 0) > 0
         if is_column and len(leaf := convert.as_column(leaf)) == count:

@@ -14,6 +14,7 @@ from seqfeed.arrays import columns as column_math
 from seqfeed.arrays import nest
 from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, join_loaded
 from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine import column_layouts
 from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
@@ -189,6 +190,6 @@ def without(wanted: Wanted, added: Container[Any]) -> Wanted:
 
 def row_count(columns: Table) -> int:
     for _, leaf in nest.walk(columns):
-        if getattr(leaf, "ndim", 0):
+        if isinstance(leaf, Sequences) or getattr(leaf, "ndim", 0):
             return len(leaf)
     return column_math.row_count(columns)

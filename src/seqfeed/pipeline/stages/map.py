@@ -88,7 +88,10 @@ class Apply(OneToOne):
         return Deferred(block, *self.function(run))
 
     def served(self, run: Run) -> Step | None:
-        return None if self.draws else served_by(partial(self.apply, run))
+        if self.draws:
+            return None
+        function, _ = self.function(run)
+        return served_by(lambda rows: Deferred(rows, function))
 
     def applied(self, run: Run, state: State) -> Stream:
         """Yield the elements without loading them."""
@@ -265,7 +268,7 @@ class _TransformBlock:
         return whole_blocks(lambda rows: Columns(self._tree(rows.columns()), len(rows)), block)
 
     def _tree(self, tree: nest.Nest) -> nest.Nest:
-        return _replaced(tree, self._changed(self._named(tree)))
+        return nest.replaced(tree, self._changed(self._named(tree)))
 
     def _items(self, block: LoadedBlock) -> LoadedBlock:
         """Stack only the named values, and only like with like, so that no row affects another."""
@@ -287,7 +290,7 @@ class _TransformBlock:
                 if (shape := _fixed_shape(column)) != _fixed_shape(before[path]):
                     reshaped[path] = shape or None
             for row, *values in zip(rows, *map(columns.rows, after.values()), strict=True):
-                elements[row] = _replaced(elements[row], dict(zip(after, values, strict=True)))
+                elements[row] = nest.replaced(elements[row], dict(zip(after, values, strict=True)))
         arrays = array_shapes(given, elements[0]) | reshaped if reshaped else {}
         return Items(elements, revised(given, arrays))
 
@@ -331,12 +334,6 @@ def _is_flat(tree: nest.Nest) -> bool:
 
 def _fixed_shape(column: Any) -> tuple[int, ...]:
     return column.shape[1:] if isinstance(column, np.ndarray | Strings) else ()
-
-
-def _replaced(tree: nest.Nest, leaves: dict[nest.Path, Any]) -> nest.Nest:
-    if isinstance(tree, dict) and all(len(path) == 1 for path in leaves):  # Several times faster.
-        return tree | {name: leaf for (name,), leaf in leaves.items()}
-    return nest.map_paths(leaves.get, tree)
 
 
 def _thread_safe(function: Any) -> bool:

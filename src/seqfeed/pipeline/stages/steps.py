@@ -10,7 +10,7 @@ import numpy as np
 
 from seqfeed.arrays import nest
 from seqfeed.arrays.offsets import Ints
-from seqfeed.arrays.ragged import as_ragged
+from seqfeed.arrays.ragged import Ragged, as_ragged, take
 from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.column_reads import columns_read, paths_read
@@ -29,17 +29,22 @@ def aligned(
 ) -> tuple[dict[nest.Path, Any], Ints]:
     """Return the sequences that are cut together, and the lengths that they must share."""
     found: dict[nest.Path, Any] = {}
+    missing = dict.fromkeys(names or ())
     for path, leaf in nest.walk(columns):
-        is_named = names is not None and any(key in names for key in nest.names(path))
-        if isinstance(leaf, Sequences) and (is_named or names is None):
-            found[path] = leaf
-        elif is_named and leaf.ndim > 1:
-            found[path] = as_ragged(leaf)
-        elif is_named and path[-1] in (names or ()):
-            raise SchemaError(f"{nest.label(path)} is a single value, which has no steps")
-    for name in names or ():
-        if not any(name in nest.names(path) for path in found):
-            raise no_such_column(name, columns)
+        if names is None:
+            if isinstance(leaf, Sequences):
+                found[path] = leaf
+        elif keys := [key for key in (path, *path) if key in names]:
+            if isinstance(leaf, Sequences):
+                found[path] = leaf
+            elif leaf.ndim > 1:
+                found[path] = as_ragged(leaf)
+            elif path[-1] in keys or path in keys:
+                raise SchemaError(f"{nest.label(path)} is a single value, which has no steps")
+            for key in keys if path in found else ():
+                missing.pop(key, None)
+    for name in missing:
+        raise no_such_column(name, columns)
     if not found:
         raise SchemaError(
             "these elements have no column of sequences. Tokenize text first, and name an array of "
@@ -48,7 +53,9 @@ def aligned(
     (first, leader), *others = found.items()
     lengths = leader.lengths
     for path, other in others:
-        if len(rows := np.flatnonzero(other.lengths != lengths)):
+        if type(other) is type(leader) is Ragged and other.offsets is leader.offsets:
+            continue
+        if len(rows := (other.lengths != lengths).nonzero()[0]):
             raise SchemaError(
                 f"{nest.label(path)} has {other.lengths[rows[0]]} steps, but {nest.label(first)} "
                 f"has {lengths[rows[0]]}. {advice}",
@@ -86,8 +93,17 @@ class StepFunction(ColumnFunction):
     def change(self, columns: Table, /, *keys: Any) -> Table:
         found, lengths = aligned(columns, self.columns)
         choice = self.choose(columns, lengths, *keys)
-        cut = {path: self.cut(rows, choice) for path, rows in found.items()}
-        changed: Table = nest.map_paths(cut.get, columns)
+        first, *others = found.values()
+        if others and set(map(type, found.values())) == {Ragged}:
+            # The steps are found once, and the results share their offsets.
+            steps = self.cut(Ragged.unchecked(np.arange(len(first.values)), first.offsets), choice)
+            is_all = len(steps.values) == len(first.values)
+            for path, rows in found.items():
+                values = rows.values if is_all else take(rows.values, steps.values)
+                found[path] = Ragged.unchecked(values, steps.offsets)
+        else:
+            found = {path: self.cut(rows, choice) for path, rows in found.items()}
+        changed: Table = nest.replaced(columns, found)
         return changed
 
 
@@ -98,7 +114,7 @@ class SliceSteps(StepFunction):
     stop: int | None
 
     def cut(self, rows: Any, choice: None) -> Any:
-        return rows[:, self.start : self.stop]
+        return rows.slice_steps(self.start, self.stop)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +130,7 @@ class FilterSteps(StepFunction):
         mask = called(self.predicate, columns, "of filter_steps()")
         if getattr(mask, "ndim", 0) != 2 or (mask.dtype != bool and lengths.any()):
             raise SchemaError("the function of filter_steps() must return a boolean for each step")
-        if len(rows := np.flatnonzero((mask := as_ragged(mask)).lengths != lengths)):
+        if len(rows := ((mask := as_ragged(mask)).lengths != lengths).nonzero()[0]):
             raise SchemaError(
                 f"the function of filter_steps() returned {mask.lengths[rows[0]]} booleans for "
                 f"{lengths[rows[0]]} steps. Say with columns= which sequences they are for.",
