@@ -24,9 +24,10 @@ test: $(VENV)/.test
 test-slow: $(VENV)/.slow build/seaweedfs
 	$(BIN)/pytest -q -m slow --durations=10
 
-bench: $(VENV)/.test $(PEERS)/.installed
+bench: $(VENV)/.recommend $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py $(DATA) --peers $(PEERS)/bin/python --chart build/speed.svg
 	$(BIN)/python benchmarks/costs.py $(DATA)
+	$(BIN)/python benchmarks/recipes.py $(DATA) $(LOG)
 
 # After `make bench`, which makes the data. PAIRS is a TSV file of sentence pairs.
 bench-more: $(VENV)/.bench
@@ -58,7 +59,7 @@ $(VENV)/.test: $(VENV)/.made $(BUILT_FROM)
 	$(BIN)/pip install -q --no-compile --group test -e ".[array-record,media,tables,text,torch]"
 	touch $@ $(VENV)/.base
 
-$(VENV)/.slow $(VENV)/.fuzz $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test
+$(VENV)/.slow $(VENV)/.fuzz $(VENV)/.bench $(VENV)/.recommend: $(VENV)/.%: $(VENV)/.test
 	$(BIN)/pip install -q --no-compile --group test --group $*
 	touch $@
 

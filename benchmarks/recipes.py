@@ -1,6 +1,6 @@
 """What turning records into training examples costs.
 
-python recipes.py DIR [LOG.csv]    # A log as examples/recommend.py takes; by default, a made-up one.
+python recipes.py DIR [LOG.csv]    # A log as for examples/recommend.py; by default, a made-up one.
 
 It times shuffled windows and serving. run.py compares the `RECIPES` with TensorFlow.
 """
@@ -16,16 +16,18 @@ from pathlib import Path
 import numpy as np
 
 ITEMS = 1_000_000
+SHIFTED = {"x": lambda c: c["item_ids"][:, :-1], "y": lambda c: c["item_ids"][:, 1:]}
 
 
 def shift(rows):
-    long_enough = rows.where(lambda c: c["item_ids"].lengths >= 2)
-    return long_enough.assign(x=lambda c: c["item_ids"][:, :-1], y=lambda c: c["item_ids"][:, 1:])
+    return rows.where(lambda c: c["item_ids"].lengths >= 2).assign(**SHIFTED)
 
 
 def negatives(rows):
     return (
-        shift(rows.crop(51, columns="item_ids", seed=0))
+        rows.where(lambda c: c["item_ids"].lengths >= 2)
+        .crop(51, columns="item_ids", seed=0)
+        .assign(**SHIFTED)
         .sample_negatives("negatives", like="y", size=ITEMS, exclude="item_ids", seed=0)
         .select("x", "y", "negatives")
     )

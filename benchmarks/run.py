@@ -35,6 +35,8 @@ CASES = {
     "gzip-per-batch": Case("Examples, gzip", NATIVE + LAYER),
     "clips-per-batch": Case("SequenceExamples", NATIVE + LAYER),
     "shuffled": Case("Examples, fully shuffled (TensorFlow: in order)", NATIVE),
+    "shift": Case("Filter and shift (TensorFlow: no function)", NATIVE),
+    "negatives": Case("Crop, shift and negatives (TensorFlow: no function)", NATIVE),
     "plain-per-record": Case("Per-record program, Examples", LAYER),
     "gzip-per-record": Case("Per-record program, gzip, batches of 32", LAYER),
     "clips-per-record": Case("Per-record program, SequenceExamples", LAYER),

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
+import recipes
 import shapes
 import unlifted
 import workloads
@@ -87,12 +88,32 @@ def writing(side, module, case):
     }
 
 
+def with_recipe(side, module, root, case):
+    """TensorFlow only reads. What the recipe should make of its rows is worked out afterwards."""
+    if side == "seqfeed":
+        rows = recipes.RECIPES[case](module.read(root / "users-*.tfrecord", user_schema(module)))
+        batches = rows.padded_batch(256, fill=-1)
+        result = workloads.measure(lambda: (batch["y"].values for batch in batches))
+        targets = [batch["y"].values for batch in batches]
+    else:
+        result = workloads.measure(lambda: with_tf(module, root, "plain-per-batch"))
+        ids = with_tf(module, root, "plain-per-batch")
+        targets = [
+            each[(each >= 0).sum(1) >= 2, 1 : 51 if case == "negatives" else None] for each in ids
+        ]
+    # Random crops agree only in their lengths.
+    sums = ((y >= 0 if case == "negatives" else np.maximum(y, 0)).sum() for y in targets)
+    return result | {"records": sum(map(len, targets)), "checksum": int(sum(sums))}
+
+
 def measure(side, root, case):
     if side in peers.PEERS:
         return workloads.measure(lambda: peers.PEERS[side](root))
     module = importlib.import_module(side)
     if case.startswith("write-"):
         return writing(side, module, case)
+    if case in recipes.RECIPES:
+        return with_recipe(side, module, root, case)
     batches = natively if side == "seqfeed" else with_tf
     result = workloads.measure(lambda: batches(module, root, case))
     if case == "shuffled":  # Other batches have other padding, so only the real values are summed.

@@ -41,7 +41,7 @@ class Server:
         self._plan()
 
     def _plan(self) -> None:
-        run = Run(Session(threads=1))
+        run = Run(_Unreported(threads=1))
         self._steps = [step for stage in self._stages if (step := stage.served(run))]
         self._batched = bool(self._stages) and self._stages[-1].batched
         self._names: dict[nest.Path, dict[Any, None]] = {}
@@ -86,6 +86,11 @@ class Server:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._plan()
+
+
+class _Unreported(Session):
+    def tally(self, *_: Any) -> None:
+        """No report is made of requests."""
 
 
 def _empty(column: Any) -> Any:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import groupby
+from typing import Any, cast
 
 import numpy as np
 
 from seqfeed.arrays import convert, nest, origins
-from seqfeed.arrays.blocks import Block, Columns, LoadedBlock
+from seqfeed.arrays.blocks import Block, Items, LoadedBlock
 from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.messages.decoding import Decoder
@@ -178,29 +179,51 @@ class Where(Choose):
         if not thread_safe([self.predicate]):
             yield from super().stream(run, state)
             return
-        run = run.but(defer=False)
-        chunks = load_in_order(run.pull(self.source, state), run)
-        jobs = ((partial(self._kept, run, chunk), _weight(chunk)) for chunk in chunks)
-        with closing(run.session.workers.ordered(jobs)) as results:
-            for parts in results:
-                for part in parts:
-                    yield run.failure(part) if isinstance(part, Exception) else part
+        run, read = run.but(defer=False), self.needs(())
+        for decoder, group in groupby(run.pull(self.source, state), partial(_put_off, read)):
+            chunks: Iterable[Chunk] = group
+            decoders = None
+            if decoder and read:
+                decoders = Decoder({name: decoder.schema[name] for name in read}), decoder
+                chunks = (Chunk(cast(Deferred, c.block).inner, c.marks) for c in group)
+            chunks = load_in_order(chunks, run)
+            jobs = ((partial(self._kept, run, c, decoders), _weight(c)) for c in chunks)
+            with closing(run.session.workers.ordered(jobs)) as results:
+                for parts in results:
+                    for part in parts:
+                        yield run.failure(part) if isinstance(part, Exception) else part
 
-    def _kept(self, run: Run, chunk: Chunk) -> list[Chunk | Exception]:
-        return [chunk] if chunk.error else list(self._pieces(run, chunk))
-
-    def _pieces(self, run: Run, chunk: Chunk) -> Iterator[Chunk | Exception]:
+    def _kept(
+        self, run: Run, chunk: Chunk, decoders: tuple[Decoder, Decoder] | None
+    ) -> list[Chunk | Exception]:
+        """`decoders` are those of the function's columns and of all, if the chunk holds records."""
+        parts: list[Chunk | Exception] = [chunk] if chunk.error else []
         while chunk.size:
-            flags, error = self.test(run, loaded(chunk))
+            block = loaded(chunk)
+            rows, unreadable = decoders[0](block) if decoders else (block, None)
+            flags, error = self.test(run, rows) if len(rows) else ((), None)
             if len(kept := np.flatnonzero(flags)):
-                yield chunk if len(kept) == chunk.size else chunk.select(kept)
-            if not error:
-                return
-            yield origins.blame(error, loaded(chunk).origins, len(flags))
+                part = chunk if len(kept) == chunk.size else chunk.select(kept)
+                parts.append(
+                    part._replace(block=Deferred(part.block, decoders[1])) if decoders else part
+                )
+            if not (error := error or unreadable):
+                break
+            parts.append(origins.blame(error, block.origins, len(flags)))
             if not run.session.recover:
-                return
+                break
             chunk = chunk.slice(len(flags) + 1, chunk.size)
+        return parts
+
+
+def _put_off(read: Wanted | None, chunk: Chunk) -> Decoder | None:
+    """Return a chunk's decoder if only some of its columns are read, so that the rest can wait."""
+    block = chunk.block
+    decoder = block.function if isinstance(block, Deferred) and not block.fragile else None
+    return (
+        decoder if isinstance(decoder, Decoder) and read and {*read} < {*decoder.schema} else None
+    )
 
 
 def _weight(chunk: Chunk) -> int:
-    return chunk.block.nbytes if isinstance(chunk.block, Columns) else 0
+    return 0 if isinstance(chunk.block, Items) else chunk.block.nbytes
