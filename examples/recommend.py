@@ -7,7 +7,7 @@ It trains under Lightning. Started again with the same --checkpoints, it goes on
 The log needs the columns in LOG. A fifth of the customers are held out: they give nothing to the
 vocabulary, the model or the baseline. Each of their purchases but the first is predicted from the
 ones before it, and an item that training never saw counts as a miss. That is easy within a basket,
-the purchases with one timestamp, so their whole last basket is also predicted from the earlier ones.
+the purchases with one timestamp, so their whole last basket is also predicted from earlier ones.
 """
 
 import argparse
@@ -139,18 +139,12 @@ def evaluate(model: Recommender, customers: sf.Dataset, items: sf.Vocabulary) ->
     for name, parts in found.items():
         offers, wanted = map(np.concatenate, zip(*parts, strict=True))
         popular = np.isin(wanted, items.first_id + np.arange(TOP)).mean()
-        print(
-            f"{name:<16}{len(wanted):>10}{(offers.T == wanted).any(0).mean():>8.3f}{popular:>14.3f}"
-        )
+        hit = (wanted == offers.T).any(0).mean()
+        print(f"{name:<16}{len(wanted):>10}{hit:>8.3f}{popular:>14.3f}")
 
-    request = {
-        "stock_code": items.values[:1],
-        "unix_time": [0],
-        "quantity": [6],
-        "unit_price": [2.5],
-    }
-    offers = best(model.scores_at_end(to_tensors(serve([request]))))
-    print("after", request["stock_code"], "offer", items.lookup(offers[0, :3]).tolist())
+    known = {"stock_code": items.values[:1], "unix_time": [0], "quantity": [6], "unit_price": [2.5]}
+    offers = best(model.scores_at_end(to_tensors(serve([known]))))  # One request.
+    print("after", known["stock_code"], "offer", items.lookup(offers[0, :3]).tolist())
 
 
 def main() -> None:

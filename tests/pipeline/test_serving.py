@@ -55,10 +55,25 @@ def test_nothing_is_drawn_and_the_latest_steps_are_kept(path, cut):
     assert plain(serve([ROWS[2], ROWS[0]])) == ({"items": [[2, 1], [3]]}, 7)
 
 
+def test_later_stages_may_use_the_columns_that_training_draws(path):
+    drawn = prepared(sf.read(path)).sample_negatives("no", like="items", size=9)
+    drawn = drawn.mask_steps("items", 1, mask_id=8).slice_steps(1, columns=["items", "no"])
+    counted = drawn.assign(masks=lambda c: np.sum(c["items_labels"] >= 0, axis=1))
+    serve = counted.select("items", "no", "masks").padded_batch(2, fill={"no": -1}).serving()
+    assert plain(serve([ROWS[2]])) == {"items": [[2, 1]], "masks": [0]}
+
+
+def test_a_served_batch_is_the_callers_own(path):
+    serve = sf.read(path).select("prices").slice_steps(1).serving()
+    given = np.array([[1, 2, 3]], np.float32)
+    serve({"prices": given})["prices"].values[:] = 0
+    assert given.tolist() == [[1, 2, 3]]
+
+
 def test_what_cannot_be_served_is_explained(path):
     with pytest.raises(ValueError, match=r"pack\(\) does not make one row of each row"):
         sf.read(path).select("prices").pack(9).serving()
     serve = prepared(sf.read(path)).serving()
-    for change in ({"user": 1.5}, {"items": [1]}, {"prices": 0.5}):
+    for change in ({"user": 1.5}, {"items": [1]}, {"prices": 0.5}, {"prices": [None]}):
         with pytest.raises(sf.SchemaError, match=f"'{min(change)}' is not as it was in training"):
             serve([ROWS[0] | change])

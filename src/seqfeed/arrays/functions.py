@@ -86,8 +86,8 @@ for _function in (np.min, np.amin):
     _reduction(_function, "axis out keepdims initial where", partial(steps.reduce, np.minimum))
 for _function in (np.max, np.amax):
     _reduction(_function, "axis out keepdims initial where", partial(steps.reduce, np.maximum))
-for _function in (np.std, np.var):
-    _reduction(_function, "axis dtype out ddof keepdims")
+_reduction(np.var, "axis dtype out ddof keepdims", steps.variance)
+_reduction(np.std, "axis dtype out ddof keepdims", lambda r, **kw: np.sqrt(steps.variance(r, **kw)))
 
 
 def _along(
@@ -121,7 +121,7 @@ def _diff(column: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: 
     if not isinstance(column, Sequences) or not (axis := _axis(axis, column)):
         return NotImplemented
     if (n, axis) == (1, 1) and append is None and (firsts := _firsts(column, prepend)) is not None:
-        return steps.diff_after(column, firsts)
+        return steps.diff_after(column.to_ragged(), firsts)
     if n and (prepend is not None or append is not None):
         parts = [_end(part, column, axis) for part in (prepend, column, append) if part is not None]
         column = _concatenate(parts, axis)

@@ -138,6 +138,8 @@ def require_same(ours: Ints, theirs: Ints) -> None:
         row = int(differs.argmax()) - 1
         lengths = " and ".join(str(each[row + 1] - each[row]) for each in (ours, theirs))
         cause = f"the rows of both operands must have the same lengths, but have {lengths} steps"
+        if 1 in (np.diff(ours).max(), np.diff(theirs).max()):
+            cause += ". To use one step of each row for all its steps, write r[:, i, None]"
         raise SchemaError(cause, record=row)
 
 

@@ -66,6 +66,15 @@ def mean(rows: Ragged, dtype: Any = None) -> Any:
     return (total / counts).astype(wanted, copy=False)
 
 
+def variance(rows: Ragged, dtype: Any = None, ddof: float = 0) -> Any:
+    """Return each row's variance, which is NaN for one of at most `ddof` steps."""
+    _plain(rows, "a variance")
+    centre = mean(rows, dtype)
+    squares = reduce(np.add, abs(rows - centre[:, None]) ** 2)
+    counts = np.maximum(rows.lengths - ddof, 0).reshape(-1, *[1] * (squares.ndim - 1))
+    return (squares / counts).astype(squares.dtype, copy=False)
+
+
 def cumsum(rows: Ragged, dtype: Any = None) -> Ragged:
     """Return the running sums of each row, rounded as `np.cumsum` rounds them."""
     values = _plain(rows, "cumsum")

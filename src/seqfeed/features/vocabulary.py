@@ -259,7 +259,7 @@ def checked_ids(flat: Any, count: int) -> Ints:
 
 def _names(reserved: str | Iterable[str]) -> list[str]:
     is_ordered = isinstance(reserved, Iterable) and not isinstance(reserved, set | frozenset)
-    names = [reserved] if isinstance(reserved, str) or not is_ordered else list(reserved)
+    names: list[Any] = [reserved] if isinstance(reserved, str) or not is_ordered else list(reserved)
     if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise ValueError('reserved should be a list of different names, such as ["mask"]')
     return names

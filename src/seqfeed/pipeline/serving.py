@@ -44,6 +44,7 @@ class Server:
         run = Run(_Unreported(threads=1))
         self._steps = [step for stage in self._stages if (step := stage.served(run))]
         self._batched = bool(self._stages) and self._stages[-1].batched
+        self._drawn = {name for stage in self._stages for name in stage.adds}
         self._names: dict[nest.Path, dict[Any, None]] = {}
         for path in self._types:
             for depth, name in enumerate(path):
@@ -60,7 +61,8 @@ class Server:
         block: LoadedBlock = Columns(tree, counts.pop())
         for step in self._steps:
             block = step(block)
-        return block.elements()[0] if self._batched else block.columns()
+        batch = block.elements()[0] if self._batched else block.columns()
+        return _without(batch, self._drawn) if self._drawn else batch
 
     def _typed(self, path: nest.Path, given: Any, offsets: _Offsets) -> nest.Nest:
         """Return the columns at and below a path in the stored types, and in the stored order."""
@@ -93,6 +95,14 @@ class _Unreported(Session):
         """No report is made of requests."""
 
 
+def _without(tree: nest.Nest, names: set[Any]) -> nest.Nest:
+    if isinstance(tree, dict):
+        return {name: _without(part, names) for name, part in tree.items() if name not in names}
+    if isinstance(tree, tuple):
+        return nest.retuple(tree, (_without(part, names) for part in tree))
+    return tree
+
+
 def _empty(column: Any) -> Any:
     return column[:0].copy() if isinstance(column, np.ndarray) else column[np.empty(0, np.int64)]
 
@@ -110,7 +120,7 @@ def _like(stored: Any, column: Any, offsets: _Offsets) -> Any:
         column = convert.from_list(column)
     if isinstance(stored, Ragged):
         if column.ndim < 2:
-            raise TypeError("each row must be a list")
+            raise TypeError("each row must be a list. A single row goes in a list too: [row]")
         rows = as_ragged(column)
         return Ragged.unchecked(_like(stored.values, rows.values, offsets), rows.offsets)
     if not len(column):

@@ -134,8 +134,10 @@ class Select(ColumnFunction):
         return {name: column(columns, name) for name in self.names}
 
     def serve(self, columns: Table) -> Table:
-        made = {name for stage in self.source.walk() if stage.draws for name in stage.adds}
-        return {n: column(columns, n) for n in self.names if n in columns or n not in made}
+        return {n: column(columns, n) for n in self.names if n in columns or not self._is_drawn(n)}
+
+    def _is_drawn(self, name: Any) -> bool:
+        return any(name in stage.adds for stage in self.source.walk())
 
 
 @dataclass(frozen=True, eq=False)

@@ -184,12 +184,23 @@ def column(columns: Mapping[Any, Any], name: Any) -> Any:
     return columns[name]
 
 
+def find(columns: Table, name: Any) -> tuple[nest.Path, Any]:
+    """Like `column`, but also look in nested dicts, and return the path too."""
+    if name not in columns:
+        found = [each for each in nest.walk(columns) if name in (each[0], each[0][-1])]
+        if len(found) > 1:
+            raise SchemaError(f"several columns are {name!r}. Give its path, such as {found[0][0]}")
+        if found:
+            return found[0]
+    return (name,), column(columns, name)
+
+
 def without(wanted: Wanted, added: Container[Any]) -> Wanted:
     return tuple(name for name in wanted if name not in added)
 
 
 def row_count(columns: Table) -> int:
     for _, leaf in nest.walk(columns):
-        if isinstance(leaf, Sequences) or getattr(leaf, "ndim", 0):
+        if isinstance(leaf, Sequences) or getattr(leaf, "ndim", 0) > 0:
             return len(leaf)
     return column_math.row_count(columns)

@@ -16,7 +16,7 @@ from seqfeed.arrays.ragged import Ragged, grouped, join_rows, take
 from seqfeed.arrays.strings import Strings, stored
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.stage import Wanted
-from seqfeed.pipeline.stages.column_function import ColumnFunction, Table, column, without
+from seqfeed.pipeline.stages.column_function import ColumnFunction, Table, column, find, without
 from seqfeed.workers import Once
 
 
@@ -57,7 +57,7 @@ class Join(ColumnFunction):
             raise SchemaError(
                 f"join() adds a column {taken[0]!r}, but there already is one. Rename the table's."
             )
-        keys = column(columns, self.on)
+        _, keys = find(columns, self.on)
         if isinstance(keys, Padded):
             rows = self._rows(keys.to_ragged()).pad(keys.shape[1], side=keys.side)
         else:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from seqfeed import _kernel
+from seqfeed.arrays import nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.stage import Wanted
-from seqfeed.pipeline.stages.column_function import ColumnFunction, Table, column, without
+from seqfeed.pipeline.stages.column_function import ColumnFunction, Table, find, row_count, without
 from seqfeed.pipeline.stages.random_map import Drawing
 
 IGNORED_LABEL = -100  # What PyTorch's losses pass over.
@@ -23,7 +25,7 @@ _ALL_WEIGHT = 2**52
 
 def _ids(columns: Table, name: Any) -> tuple[Any, Ints]:
     """Return a column of integers flat, and where each row's begin."""
-    values = column(columns, name)
+    _, values = find(columns, name)
     if isinstance(values, dict) or (values.dtype.kind not in "iu" and _flat(values)[0].size):
         raise SchemaError(f"{name!r} must hold integer ids. Put it through a Vocabulary first.")
     values, bounds = _flat(values)
@@ -60,7 +62,7 @@ class MaskSteps(ColumnFunction, Drawing):
 
     @property
     def adds(self) -> Wanted:
-        return (f"{self.column}_labels",)
+        return (f"{self.column[-1] if isinstance(self.column, tuple) else self.column}_labels",)
 
     @property
     def pad_ids(self) -> dict[str, int]:
@@ -77,6 +79,8 @@ class MaskSteps(ColumnFunction, Drawing):
         draws = _kernel.draw_steps(keys[0], bounds)
         chosen = np.flatnonzero(draws.view(np.int64) & (2**53 - 1) < int(self.rate * 2**53))
         chosen = chosen[~np.isin(ids[chosen], self.never)] if self.never else chosen
+        if self._follows_packing and (name := f"{self.column}_segment_ids") in columns:
+            chosen = chosen[_ids(columns, name)[0][chosen] > 0]
         labels, masked = np.full(len(ids), IGNORED_LABEL), ids.copy()
         labels[chosen], masked[chosen] = ids[chosen], self.mask_id
         if self.random or self.unchanged:
@@ -86,8 +90,21 @@ class MaskSteps(ColumnFunction, Drawing):
             if self.high is not None:
                 others = _kernel.draw_each(1, draws[swapped].view(np.int64))
                 masked[swapped] = others % np.uint64(self.high - self.low) + np.uint64(self.low)
-        like = columns[self.column]
-        return columns | {self.column: _shaped(like, masked), self.adds[0]: _shaped(like, labels)}
+        path, like = find(columns, self.column)
+        changed: Table = nest.replaced(columns, {path: _shaped(like, masked)})
+        return changed | {self.adds[0]: _shaped(like, labels)}
+
+    @cached_property
+    def _follows_packing(self) -> bool:
+        """Whether rows may have padding, which their segment ids then show."""
+        return any(stage.joins for stage in self.source.walk())
+
+    def serve(self, columns: Table) -> Table:
+        return _stand_in(self._idle, columns, self.column)
+
+    @cached_property
+    def _idle(self) -> MaskSteps:
+        return replace(self, rate=0.0, random=0.0, unchanged=0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +131,7 @@ class SampleNegatives(ColumnFunction, Drawing):
         return (*without(wanted, self.adds), self.like, *self.exclude)
 
     def change(self, columns: Table, /, *keys: Any) -> Table:
-        like = column(columns, self.like)
+        _, like = find(columns, self.like)
         excluded = [_ids(columns, name) for name in self.exclude]
         drawn, row = _kernel.draw_negatives(
             keys[0],
@@ -131,6 +148,20 @@ class SampleNegatives(ColumnFunction, Drawing):
                 record=row,
             )
         return columns | {self.target: _shaped(like, drawn, *[self.count] * (self.count > 1))}
+
+    def serve(self, columns: Table) -> Table:
+        return _stand_in(self._unrestricted, columns, self.like)
+
+    @cached_property
+    def _unrestricted(self) -> SampleNegatives:
+        return replace(self, exclude=())
+
+
+def _stand_in(stage: ColumnFunction, columns: Table, needed: Any) -> Table:
+    """Give a request the stage's columns, for later stages to use. They are dropped at the end."""
+    if not any(needed in nest.names(path) for path, _ in nest.walk(columns)):
+        return columns
+    return stage.change(columns, np.zeros(row_count(columns), np.uint64))
 
 
 def running_weights(weights: Any, low: int, size: int) -> Ints:
