@@ -74,13 +74,42 @@ def with_tfx_bsl(root):
         )
     decoder = ExamplesToRecordBatchDecoder()
     for start in range(0, len(_payloads), BATCH):
-        table = decoder.DecodeBatch(_payloads[start : start + BATCH])
-        batch = {name: table[name].flatten().to_numpy() for name in (*SCALARS, "label")}
-        for name in (*SEQUENCES, "interests"):
-            values = table[name].flatten().to_numpy(zero_copy_only=False)
-            fill = b"UNK" if name == "interests" else -1
-            batch[name] = padded(values, np.diff(table[name].offsets), fill)
-        yield batch["item_ids"]
+        yield from_arrow(decoder.DecodeBatch(_payloads[start : start + BATCH]))
 
 
-PEERS = {"tfrecord": with_tfrecord, "grain": with_grain, "tfx-bsl": with_tfx_bsl}
+def from_arrow(table):
+    columns = {name: table[name] for name in table.schema.names}
+    columns = {k: c.combine_chunks() if hasattr(c, "chunks") else c for k, c in columns.items()}
+    batch = {}
+    for name, column in columns.items():
+        is_list = hasattr(column, "offsets")
+        values = (column.flatten() if is_list else column).to_numpy(zero_copy_only=False)
+        if name in (*SEQUENCES, "interests"):
+            values = padded(values, np.diff(column.offsets), b"UNK" if name == "interests" else -1)
+        batch[name] = values
+    return batch["item_ids"]
+
+
+def with_arrow(root):
+    """The same rows in Arrow's own format, mapped from the disk."""
+    import pyarrow as pa
+
+    [table] = pa.ipc.open_stream(pa.memory_map(str(root / "users.arrow")))
+    return (from_arrow(table.slice(start, BATCH)) for start in range(0, len(table), BATCH))
+
+
+def with_datasets(root):
+    """That file through Hugging Face's datasets in its fastest way, as Arrow batches."""
+    import datasets
+
+    rows = datasets.Dataset.from_file(str(root / "users.arrow"))
+    return map(from_arrow, rows.with_format("arrow").iter(BATCH))
+
+
+PEERS = {
+    "arrow": with_arrow,
+    "datasets": with_datasets,
+    "tfrecord": with_tfrecord,
+    "grain": with_grain,
+    "tfx-bsl": with_tfx_bsl,
+}

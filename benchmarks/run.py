@@ -22,7 +22,7 @@ import shapes
 
 HERE = Path(__file__).parent
 NATIVE, LAYER = ("seqfeed",), ("seqfeed.tf",)
-PEERS = ("tfrecord", "grain", "tfx-bsl")
+PEERS = ("arrow", "datasets", "tfrecord", "grain", "tfx-bsl")
 
 
 class Case(NamedTuple):
@@ -35,6 +35,9 @@ CASES = {
     "gzip-per-batch": Case("Examples, gzip", NATIVE + LAYER),
     "clips-per-batch": Case("SequenceExamples", NATIVE + LAYER),
     "shuffled": Case("Examples, fully shuffled (TensorFlow: in order)", NATIVE),
+    "by-length": Case("batch_by_length (TensorFlow: in order)", NATIVE),
+    "python-map": Case("A plain Python map (TensorFlow: no function)", NATIVE),
+    "slow-consumer": Case("Examples, with a step of 5 ms", NATIVE),
     "shift": Case("Filter and shift (TensorFlow: no function)", NATIVE),
     "negatives": Case("Crop, shift and negatives (TensorFlow: no function)", NATIVE),
     "plain-per-record": Case("Per-record program, Examples", LAYER),
@@ -54,6 +57,12 @@ def make_data(root, names):
 
     if not (root / "clips-7.tfrecord").exists():
         subprocess.run([sys.executable, HERE / "workloads.py", "make", root], check=True)
+    if not (root / "users.arrow").exists():
+        import pyarrow as pa
+
+        table = seqfeed.read(root / "users-*.tfrecord").to_arrow().read_all().combine_chunks()
+        with pa.ipc.new_stream(root / "users.arrow", table.schema) as writer:
+            writer.write_table(table)
     for name in shapes.SHAPES.keys() & names:
         if not (root / name).exists():
             shapes.SHAPES[name].write(seqfeed, np.random.default_rng(0), root / f".{name}")

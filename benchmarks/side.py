@@ -19,6 +19,9 @@ import unlifted
 import workloads
 
 WRITTEN_ROWS = 40_000
+FILL = dict.fromkeys(workloads.SEQUENCES, -1) | {"interests": "UNK"}
+# Cases in which TensorFlow just reads in order. The batches differ, so only real values are summed.
+REORDERED = ("shuffled", "by-length", "python-map")
 
 
 def user_schema(sf):
@@ -30,8 +33,18 @@ def user_schema(sf):
 def user_batches(sf, files, shuffled=False):
     """The same columns, fills and batch size as in TensorFlow's per-batch workload."""
     rows = sf.read(files, user_schema(sf))
-    fill = dict.fromkeys(workloads.SEQUENCES, -1) | {"interests": "UNK"}
-    return (rows.shuffle(seed=0) if shuffled else rows).padded_batch(256, fill=fill)
+    return (rows.shuffle(seed=0) if shuffled else rows).padded_batch(256, fill=FILL)
+
+
+def shifted(row):
+    return {**row, "x": row["item_ids"][:-1], "y": row["item_ids"][1:]}
+
+
+def with_steps(batches):
+    """A consumer that waits for its accelerator, while finished batches go cold."""
+    for batch in batches:
+        time.sleep(0.005)
+        yield batch
 
 
 def natively(sf, root, case):
@@ -44,6 +57,11 @@ def natively(sf, root, case):
             "items": sf.Seq("int64"),
         }
         return (b["items"].values for b in sf.read(root / "clips-*", schema).padded_batch(256))
+    if case in ("by-length", "python-map"):
+        rows = sf.read(root / "users-*.tfrecord", user_schema(sf))
+        if case == "by-length":
+            return (b["item_ids"].values for b in rows.batch_by_length(256, fill=FILL))
+        return (b["item_ids"].values for b in rows.map(shifted).padded_batch(256, fill=FILL))
     pattern = "users-*.gz" if case == "gzip-per-batch" else "users-*.tfrecord"
     return (b["item_ids"].values for b in user_batches(sf, root / pattern, case == "shuffled"))
 
@@ -52,7 +70,7 @@ def with_tf(tf, root, case):
     if case in shapes.SHAPES:
         return shapes.with_tensorflow(tf, root, case)
     everything = workloads.WORKLOADS | unlifted.WORKLOADS
-    return everything["plain-per-batch" if case == "shuffled" else case](tf, root)
+    return everything[case if case in everything else "plain-per-batch"](tf, root)
 
 
 @cache
@@ -115,8 +133,10 @@ def measure(side, root, case):
     if case in recipes.RECIPES:
         return with_recipe(side, module, root, case)
     batches = natively if side == "seqfeed" else with_tf
+    if case == "slow-consumer":
+        return workloads.measure(lambda: with_steps(batches(module, root, case)))
     result = workloads.measure(lambda: batches(module, root, case))
-    if case == "shuffled":  # Other batches have other padding, so only the real values are summed.
+    if case in REORDERED:
         result["checksum"] = sum(int(np.maximum(b, 0).sum()) for b in batches(module, root, case))
     return result
 
