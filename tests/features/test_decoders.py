@@ -134,6 +134,7 @@ def test_sound_comes_as_floats_or_as_its_own_integers(format):
     [
         (b"noise", "not a WAV"),
         (sound([1] * 100)[:-2], "cut short"),
+        (sound(np.arange(9000) * 999, format="OGG")[:-9], "cut short"),
         (sound([1], rate=16000), "should be 8000, but is 16000"),
         (sound([1], subtype="PCM_24"), "24 bits"),
     ],
@@ -142,6 +143,12 @@ def test_bad_sound_names_its_record(data, message):
     rows = sf.from_slices({"sound": [sound([1]), data]})
     with pytest.raises(sf.DataError, match=f"record 1: 'sound': .*{message}"):
         list(rows.transform(sound=sf.Audio("int16", sample_rate=8000)))
+
+
+@pytest.mark.parametrize("format", ["OGG", "MP3"])
+def test_lossy_sound_is_close_to_the_original(format):
+    wave = np.sin(np.arange(9000) / 9) / 2
+    assert np.abs(sf.Audio()(sound(wave * 32768, 16000, format)) - wave).mean() < 0.02
 
 
 def test_tensorflows_names_use_the_same_decoders():

@@ -15,6 +15,7 @@ import numpy as np
 
 from seqfeed.arrays import columns, convert, nest
 from seqfeed.arrays import offsets as offset_math
+from seqfeed.arrays.boxes import Boxes
 from seqfeed.arrays.offsets import Array, Bytes
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
@@ -91,7 +92,7 @@ def layout_of(path: nest.Path, column: Any) -> Layout:
     ['ragged', ['array', '<i8', []]]
     """
     if isinstance(column, Ragged):
-        return ["ragged", layout_of(path, column.values)]
+        return ["boxes" if isinstance(column, Boxes) else "ragged", layout_of(path, column.values)]
     if isinstance(column, Padded):
         parts = (column.values, column.lengths, *column.inner_lengths)
         return ["padded", column.side, [layout_of(path, part) for part in parts]]
@@ -142,9 +143,10 @@ class Cursor:
                 offsets = self.array(np.int64, (rows * math.prod(step) + 1,))
                 data = self.array(np.uint8, (int(offsets[-1]),))
                 return Strings.unchecked(data, offsets, (rows, *step))
-            case ["ragged", inner]:
+            case ["ragged" | "boxes" as kind, inner]:
                 offsets = self.array(np.int64, (rows + 1,))
-                return Ragged.unchecked(self.column(inner, int(offsets[-1])), offsets)
+                values = self.column(inner, int(offsets[-1]))
+                return (Boxes if kind == "boxes" else Ragged).unchecked(values, offsets)
             case ["padded", side, parts]:
                 values, lengths, *inner = (self.column(part, rows) for part in parts)
                 return Padded.unchecked(values, lengths, side, tuple(inner))

@@ -82,7 +82,7 @@ def read(data: bytes, dtype: np.dtype[Any], room: int | None = None) -> tuple[Ar
             samples = sound.read(
                 dtype=via if dtype.kind == "f" or scaled else "int32", always_2d=True
             )
-            if len(samples) < sound.frames or _is_cut_wav(data):
+            if len(samples) < sound.frames or _is_cut_wav(data) or _is_cut_ogg(data):
                 raise DataError("the sound file is cut short")
             if dtype.kind == "i":
                 samples = (samples * 32768).clip(-32768, 32767) if scaled else samples >> 32 - bits
@@ -90,6 +90,16 @@ def read(data: bytes, dtype: np.dtype[Any], room: int | None = None) -> tuple[Ar
     except soundfile.LibsndfileError as error:
         cause = f"this is not a WAV, FLAC, Ogg or MP3 file, or is damaged ({error.error_string})"
         raise DataError(cause) from None
+
+
+def _is_cut_ogg(data: bytes) -> bool:
+    """The last page says that it is the last, and lists the sizes of its parts."""
+    if not data.startswith(b"OggS"):
+        return False
+    page = data[data.rfind(b"OggS\0") :]
+    return (
+        len(page) < 27 or not page[5] & 4 or len(page) < 27 + page[26] + sum(page[27:][: page[26]])
+    )
 
 
 def _is_cut_wav(data: bytes) -> bool:

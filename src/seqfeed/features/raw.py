@@ -82,7 +82,7 @@ def _inflate(data: bytes, room: int) -> bytes:
     inflater = isal_zlib.decompressobj()
     try:
         plain = inflater.decompress(data, room + 1)
-    except isal_zlib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise DataError(f"these bytes are not valid zlib data ({error})") from None
     if len(plain) > room:
         raise too_large()

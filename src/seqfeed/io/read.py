@@ -51,12 +51,18 @@ def read_records(
     if max_skipped is not None and not skip:
         raise ValueError('max_skipped needs on_damage="skip"')
     budget = whole_or_none("max_skipped", max_skipped)
+    found = find_one_split(files, storage_options)
+    return records_of(found, skip, budget)
+
+
+def find_one_split(files: Files, storage_options: StorageOptions) -> tuple[File, ...]:
+    """Like `find`, but refuse a folder or a glob that joins the splits of a TFDS folder."""
     found = tuple(find(files, storage_options))
     if tfds.may_be_shards(found):
         from seqfeed.io.tfds import shards
 
         shards.require_one_split(found)
-    return records_of(found, skip, budget)
+    return found
 
 
 def records_of(files: tuple[File, ...], skip: bool, budget: int | None = None) -> Dataset:

@@ -24,7 +24,7 @@ _SIGNATURES = {
     b"ARROW1": "Arrow IPC or Feather (open it with pyarrow and use from_arrow)",
     b"\xff\xff\xff\xff": "an Arrow IPC stream (open it with pyarrow and use from_arrow)",
     b"ORC": "ORC (open it with pyarrow and use from_arrow)",
-    ARRAY_RECORD: "ArrayRecord (use read on such files alone, and name them *.array_record)",
+    ARRAY_RECORD: "ArrayRecord (use read or convert; a URL must end in .array_record)",
     b"Obj\x01": "Avro, which seqfeed does not read",
     b"SEQ\x06": "a Hadoop SequenceFile, which seqfeed does not read",
     b"\x89HDF\r\n": "HDF5, which seqfeed does not read",

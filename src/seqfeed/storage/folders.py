@@ -165,6 +165,8 @@ class Folders:
             f"there is data in subfolders, such as {name!r}. Name the subfolder that is meant, add "
             "/**/* to the folder to read them all, or match only files, as with /*.tfrecord"
         )
+        if any("dataset_info.json" in self.contents(at).files for at in self._below([folder])):
+            advice += ". For a folder of TFDS, use read_tfds"
         if self._data_in([parent]):
             raise DataError(advice, path=self._pattern.name_of(parent))
         raise FileNotFoundError(errno.ENOENT, advice, self._pattern.name_of(parent))

@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import zlib
@@ -5,6 +6,7 @@ import zlib
 import fsspec
 import numpy as np
 import pytest
+import soundfile
 import tfds_folders as make
 from array_record.python.array_record_module import ArrayRecordWriter
 
@@ -135,6 +137,26 @@ def test_read_never_joins_splits_unasked(filled):
         with pytest.raises(sf.DataError, match=r"\['test', 'train'\].*read_tfds"):
             sf.read(files)
     assert xs(sf.read([folder / "*-test.*", folder / "*-train.*"])) == [10, 11, *range(10)]
+
+
+def test_convert_takes_one_split_at_a_time(filled):
+    with pytest.raises(sf.DataError, match="read_tfds"):
+        sf.convert(filled, filled / "out/all.jsonl")
+    assert b"".join(sf.json_lines(filled / "*-test.*")) == b'{"x":10}\n{"x":11}\n'
+
+
+def test_read_above_the_version_names_read_tfds(folder):
+    with pytest.raises(FileNotFoundError, match="read_tfds"):
+        sf.read(folder.parent)
+
+
+def test_sound_files_are_decoded_before_they_are_cut(tmp_path):
+    soundfile.write(stream := io.BytesIO(), np.arange(5, dtype="int16"), 8000, format="FLAC")
+    about = {"dtype": "int64", "shape": make.shape(None), "lazyDecode": True}
+    features = make.dictionary(sound=make.node("Audio", "audio", about))
+    make.prepare(tmp_path, features, train=[[{"sound": stream.getvalue()}]])
+    (row,) = sf.read_tfds(tmp_path).slice_steps(3)
+    assert (row["sound"].dtype, row["sound"].tolist()) == ("int64", [3, 4])
 
 
 def test_splits_are_told_apart_under_any_template(tmp_path):

@@ -60,7 +60,7 @@ def test_every_folder_can_be_batched_copied_and_described(shared_data, folder, t
     assert len(list(dataset.shuffle(seed=0).padded_batch(2))) == (len(dataset) + 1) // 2
     cached = dataset.cache(tmp_path / "cache")
     for ours, theirs in zip(nest.leaves(cached[0]), nest.leaves(dataset[0]), strict=True):
-        assert np.array_equal(np.asarray(ours), theirs)
+        assert type(ours) is type(theirs) and np.array_equal(ours, theirs)
     found = sf.describe(path)
     assert found.records == len(dataset)
     assert f"train has {len(dataset)} records" in found.notes[1]

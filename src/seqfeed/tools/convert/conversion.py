@@ -13,7 +13,7 @@ from typing import Any, Literal
 from seqfeed.arguments import listed, one_of, whole, whole_or_none
 from seqfeed.arrays.blocks import Records
 from seqfeed.errors import DataError, blaming, warn
-from seqfeed.io.read import OnDamage, check_reading, skips
+from seqfeed.io.read import OnDamage, check_reading, find_one_split, skips
 from seqfeed.io.targets import check_targets, paths_for
 from seqfeed.messages.inference import SAMPLE_BYTES
 from seqfeed.storage import urls
@@ -89,7 +89,7 @@ def convert(
     {"item":[["a"],["b"]],"time":[[1],[2]],"user":7}
     {"item":[["c"]],"time":[[1]],"user":8}
     """
-    found, name = find(files, storage_options), os.fsdecode(target)
+    found, name = list(find_one_split(files, storage_options)), os.fsdecode(target)
     shown = urls.shown(name)
     paths = paths_for(name, whole("shards", shards, 1))
     check_targets(paths, found, force, storage_options)

@@ -11,10 +11,10 @@ from itertools import chain
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.io.progress import progress_bar
+from seqfeed.io.read import records_of
 from seqfeed.messages.schema import key_bytes
 from seqfeed.pipeline.access import blocks_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
-from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.storage.files import File
 from seqfeed.tools import json_values
 from seqfeed.tools.file_progress import watching
@@ -34,7 +34,7 @@ class RecordSource:
     def blocks(self, label: str, seed: int | None = None) -> Blocks:
         """Yield the records in file order, or with a seed in random order."""
         with watching(label if seed is None else "Indexing", self.files, self.progress) as files:
-            dataset = Dataset(RecordFiles(files, self.skip))
+            dataset = records_of(files, self.skip)
             if seed is None:
                 yield from _blocks(dataset)
                 return
