@@ -82,6 +82,14 @@ def load_in_order(chunks: Iterable[Chunk], run: Run) -> Stream:
     return run.session.track(_Scheduler(run).stream(chunks))
 
 
+def load_ahead(chunks: Iterable[Chunk], run: Run) -> Stream:
+    """Like `load_in_order`, for elements that are to wait in a queue.
+
+    Batches that other threads can make just before they are needed stay records until then.
+    """
+    return run.session.track(_Scheduler(run, run.session.workers.count > 1).stream(chunks))
+
+
 def loaded(chunk: Chunk) -> LoadedBlock:
     """Return the block of a chunk that `load_in_order` has yielded."""
     assert isinstance(chunk.block, LoadedBlock)
@@ -103,8 +111,8 @@ def one_by_one(
 
 
 class _Scheduler:
-    def __init__(self, run: Run) -> None:
-        self._run, self._pace = run, Pace()
+    def __init__(self, run: Run, leaves_fused: bool = False) -> None:
+        self._run, self._pace, self._leaves_fused = run, Pace(), leaves_fused
         self._growth: float | None = None  # Output bytes for a byte of input. Padding has many.
         self._jobs_done = 0
         self._batches: _kernel.BatchQueue | None = None
@@ -113,10 +121,10 @@ class _Scheduler:
         try:
             with closing(self._run.session.workers.ordered(self._jobs(chunks))) as outcomes:
                 for chunk, result in outcomes:
-                    if isinstance(chunk.block, LoadedBlock):
+                    if isinstance(result, BatchPlan) and self._batches:
+                        yield from self._take_batches(chunk, result, self._batches)
+                    elif isinstance(result, BatchPlan) or isinstance(chunk.block, LoadedBlock):
                         yield chunk
-                    elif isinstance(result, BatchPlan):
-                        yield from self._take_batches(chunk, result)
                     else:
                         yield from self._finish(chunk, result)
                     del chunk, result
@@ -130,7 +138,10 @@ class _Scheduler:
             if isinstance(block, LoadedBlock) or not block.native:
                 yield partial(_as_it_is, chunk), 0
                 continue
-            if whole := fused(block):
+            if (whole := fused(block)) and self._leaves_fused:
+                yield partial(_as_it_is, chunk, whole.plan), 0
+                continue
+            if whole:
                 # Nothing more is pulled before the first batches, so that they come at once.
                 workers, waiting = self._run.session.workers, block.nbytes if self._batches else 0
                 self._batches = self._batches or _kernel.BatchQueue(workers.count, workers.room)
@@ -164,11 +175,10 @@ class _Scheduler:
         self._jobs_done += 1
         return chunk, result
 
-    def _take_batches(self, chunk: Chunk, plan: BatchPlan) -> Stream:
-        assert self._batches is not None
+    def _take_batches(self, chunk: Chunk, plan: BatchPlan, queue: _kernel.BatchQueue) -> Stream:
         start, count = 0, chunk.size
         while start < count:
-            batches = self._batches.take()
+            batches = queue.take()
             while batches:
                 made = batches.index(None) if None in batches else len(batches)
                 if made:

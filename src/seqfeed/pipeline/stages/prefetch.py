@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import load_in_order
+from seqfeed.pipeline.engine.scheduler import load_ahead
 from seqfeed.pipeline.engine.stage import OneToOne, Stage
 from seqfeed.workers import AHEAD_BYTES, THREAD_PREFIX, may_wait
 
@@ -79,7 +79,7 @@ class _Queue:
         try:
             with (
                 closing(run.pull(source, state)) as given,
-                closing(load_in_order(given, run)) as chunks,
+                closing(load_ahead(given, run)) as chunks,
             ):
                 for chunk in chunks:
                     size = chunk.block.nbytes
