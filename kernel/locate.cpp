@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -88,11 +89,30 @@ bool read_mapped(const std::vector<LocalFile>& local, std::span<const Request> r
   return true;
 }
 
+// Reads the leading requests that are in the system's cache, and returns the others. The disk is
+// told of all those at once, so that it can work on them together.
+std::span<const Request> read_cached([[maybe_unused]] int descriptor, std::span<const Request> requests,
+                                     [[maybe_unused]] std::span<uint8_t> out) {
+#ifdef RWF_NOWAIT
+  for (; requests.size() > 1; requests = requests.subspan(1)) {
+    const auto& [_, start, target] = requests.front();
+    iovec place{out.data() + target.begin, target.size()};
+    ssize_t count = preadv2(descriptor, &place, 1, start, RWF_NOWAIT);
+    if (count == ssize_t(target.size())) continue;
+    if (count >= 0 || errno == EAGAIN)
+      for (const Request& each : requests)
+        posix_fadvise(descriptor, each.start, each.target.size(), POSIX_FADV_WILLNEED);
+    break;
+  }
+#endif
+  return requests;
+}
+
 bool read_file(const LocalFile& file, std::span<const Request> requests, std::span<uint8_t> out,
                int& error) {
   Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (descriptor.number < 0) return error = errno, false;
-  for (const auto& [_, start, target] : requests)
+  for (const auto& [_, start, target] : read_cached(descriptor.number, requests, out))
     if (!read_fully(descriptor.number, start, out.subspan(target.begin, target.size())))
       return error = errno, false;
   if (!is_unchanged(descriptor.number, file)) return error = errno, false;

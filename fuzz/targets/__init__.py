@@ -4,4 +4,4 @@ Each module has a class `Target`, made with a scratch folder. `seeds()` gives va
 from, `check(data)` raises if seqfeed mishandles an input, and `longest` bounds an input's size.
 """
 
-NAMES = ("messages", "frames", "index", "state", "cache")
+NAMES = ("messages", "batches", "frames", "index", "state", "cache")

@@ -151,7 +151,7 @@ class Target:
         ]
 
     def check(self, data):
-        block = block_of(data, 0 if len(data) % 2 else 64)
+        block = block_of(data, 0 if len(data) % 2 else 128)
         survey = Survey([block])
         try:
             record = merged("Record", [data])

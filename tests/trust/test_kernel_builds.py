@@ -47,7 +47,7 @@ def test_the_portable_loops_decode_and_pad_alike(python, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::seqfeed.DataWarning")
-@pytest.mark.parametrize("name", ["messages", "frames", "index", "state", "cache"])
+@pytest.mark.parametrize("name", ["messages", "batches", "frames", "index", "state", "cache"])
 def test_each_fuzz_target_holds_for_its_seeds_and_their_neighbours(name, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(instrumented.ROOT / "fuzz")
     monkeypatch.setenv("SEQFEED_THREADS", "1")
