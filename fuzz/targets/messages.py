@@ -175,6 +175,8 @@ class Target:
             return
         if survey.unreadable and not record.HasField("context"):
             return  # Field 1 is a number, so this is taken for another message.
+        if survey.unreadable and not any([*context.values(), *lists.values()]):
+            return  # So is one with unknown fields and no feature.
         check_survey(survey, parts)
         if all(len({k for k, values in found if values}) <= 1 for found in parts.values()):
             error = Decoder(survey.schema(), inferred=True)(block).error
