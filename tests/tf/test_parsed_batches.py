@@ -64,10 +64,10 @@ def shown(element):
 def test_each_kind_of_feature_is_as_if_parsed_eagerly(records, parse, drop, monkeypatch):
     batches = records.batch(8, drop)
     expected = [shown(parse(batch)) for batch in batches]
-    monkeypatch.delattr(Parser, "batches")
     parsed = batches.map(parse)
-    assert list(map(shown, parsed)) == expected
     assert list(map(shown, parsed.prefetch(1).map(lambda *x: x if x[1:] else x[0]))) == expected
+    monkeypatch.delattr(Parser, "batches")  # The separate step.
+    assert list(map(shown, parsed)) == list(map(shown, parsed.prefetch(1))) == expected
 
 
 def test_a_bad_record_costs_only_its_batch(records, tmp_path):
