@@ -1,10 +1,6 @@
 // Arrays that own the kernel's memory. A pass makes several for each batch, so they are made by
-// NumPy's C API, which takes a tenth of the time of the buffer protocol. Only this file includes it.
-#include "bind.h"
-
-#define NPY_TARGET_VERSION NPY_1_25_API_VERSION  // That of 1.26, the oldest that we run on.
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#include <numpy/arrayobject.h>
+// NumPy's C API, which takes a tenth of the time of the buffer protocol.
+#include "bind_numpy.h"
 
 namespace seqfeed {
 namespace {
@@ -27,11 +23,6 @@ void free_owner(PyObject* self) {
 int lend_buffer(PyObject* self, Py_buffer* buffer, int flags) {
   auto* owner = reinterpret_cast<Owner*>(self);
   return PyBuffer_FillInfo(buffer, self, owner->block, owner->size, false, flags);
-}
-
-nb::object checked(PyObject* result) {
-  if (!result) throw nb::python_error();
-  return nb::steal(result);
 }
 
 }  // namespace

@@ -64,6 +64,25 @@ def pack_strings(items: list[Any], /) -> tuple[_Bytes, _Ints] | None:
 def pack_integers(items: list[Any], /) -> _Ints | None:
     """Return the array, or None unless every item is a Python int that fits."""
 
+def pack_arrays(items: list[Any], /) -> tuple[NDArray[Any] | list[Any], _Ints] | None:
+    """Return the steps and offsets of arrays of one kind of numeric step, or None for other items.
+
+    The steps of flat arrays of objects come as a list.
+    """
+
+def detach(value: Any, deepest: int, other: Callable[[Any, bool, int], Any], /) -> Any:
+    """Copy dicts, tuples and arrays. What is not common goes to `other(value, True, depth)`."""
+
+class Stack:
+    """Copies elements into columns. `convert` is called with each leaf of an uncommon type."""
+
+    def __init__(self, convert: Callable[[Any], Any], /) -> None: ...
+    def add(self, element: Any, /) -> bool:
+        """Add nothing unless it has the first one's layout, and only small arrays and strings."""
+
+    def finish(self, make: Callable[[NDArray[Any], _Ints | None, _Ints | None], Any], /) -> Any:
+        """Return the structure around `make(values, offsets of strings, offsets of rows)`."""
+
 def unpack_strings(data: _Data, starts: _Ints, ends: _Ints, /) -> list[bytes]: ...
 def crc32c(data: _Data, /, previous: int = 0) -> int: ...
 def crc32c_portable(data: _Data, /) -> int: ...

@@ -123,7 +123,7 @@ class LoadedBlock(Block):
         return None if self.origins is None else self.origins[rows]
 
 
-def _joined_origins(blocks: list[LoadedBlock]) -> Ints | None:
+def joined_origins(blocks: list[LoadedBlock]) -> Ints | None:
     parts = [block.origins for block in blocks if block.origins is not None]
     return np.concatenate(parts) if len(parts) == len(blocks) else None
 
@@ -160,7 +160,7 @@ class Columns(LoadedBlock):
     def merge(self, blocks: list[Columns]) -> Columns:
         parts = zip(*(nest.leaves(block.tree) for block in blocks), strict=True)
         tree = nest.rebuild(self.tree, [columns.concat(list(part)) for part in parts])
-        return Columns(tree, sum(map(len, blocks)), _joined_origins(list(blocks)))
+        return Columns(tree, sum(map(len, blocks)), joined_origins(list(blocks)))
 
     def take(self, indices: Ints) -> Columns:
         tree = nest.map_leaves(lambda column: columns.take_rows(column, indices), self.tree)
@@ -206,11 +206,16 @@ class Items(LoadedBlock):
     def shapes(self) -> Shapes:
         return self._shapes
 
+    def shaped(self, shapes: Shapes) -> Self:
+        """Return this block, whose arrays now have these fixed shapes."""
+        self._shapes = shapes
+        return self
+
     def merge(self, blocks: list[LoadedBlock]) -> Items:
         """Join loaded blocks of any kinds."""
         shapes = {key: shape for block in blocks for key, shape in block.shapes.items()}
         items = list(chain.from_iterable(block.elements() for block in blocks))
-        return Items(items, shapes, _joined_origins(blocks))
+        return Items(items, shapes, joined_origins(blocks))
 
     def take(self, indices: Ints) -> Items:
         items = list(map(self.items.__getitem__, indices.tolist()))
@@ -218,7 +223,7 @@ class Items(LoadedBlock):
 
     def copy(self, indices: Ints) -> Items:
         taken = self.take(indices)
-        taken.items = [convert.as_element(item, copy=True) for item in taken.items]
+        taken.items = list(map(convert.detached, taken.items))
         return taken
 
     def slice(self, start: int, stop: int) -> Items:
@@ -296,10 +301,10 @@ class Records(LoadedBlock):
     def merge(self, blocks: list[Records]) -> Records:
         pieces = [piece for block in blocks for piece in block.pieces]
         if len(pieces) > 16 or max(len(data) for data, _, _ in pieces) < 64 << 10:
-            return _gathered(pieces, _joined_origins(list(blocks)))
+            return _gathered(pieces, joined_origins(list(blocks)))
         lazy = [where for block in blocks if isinstance(where := block._where, Stretches)]
         if len(lazy) < len(blocks):
-            return _Spliced(pieces, _joined_origins(list(blocks)))
+            return _Spliced(pieces, joined_origins(list(blocks)))
         return _Spliced(pieces, Stretches([part for where in lazy for part in where.parts]))
 
     def compact(self) -> Records:
@@ -344,6 +349,9 @@ class _Spliced(Records):
     @property
     def pieces(self) -> list[ByteStrings]:
         return self._pieces
+
+    def compact(self) -> Records:
+        return _gathered(self._pieces, self.origins)
 
     def __len__(self) -> int:
         return sum(len(starts) for _, starts, _ in self._pieces)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from seqfeed import _kernel
+from seqfeed import _kernel, limits
 from seqfeed.arrays import columns, foreign, missing, nest
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.columns import Column
@@ -64,10 +64,13 @@ def from_list(items: list[Any], depth: int = 0) -> Column:
         return integers
     if (packed := _kernel.pack_strings(items)) is not None:
         return Strings.unchecked(*packed)
+    if arrays := _kernel.pack_arrays(items):
+        steps, offsets = arrays
+        if not isinstance(steps, list):
+            return Ragged.unchecked(steps, offsets)
+        if (packed := _kernel.pack_strings(steps)) is not None:
+            return Ragged.unchecked(Strings.unchecked(*packed), offsets)
     types = set(map(type, items))
-    if types == {np.ndarray} and _alike(items):
-        offsets = offset_math.from_lengths(np.fromiter(map(len, items), np.int64, len(items)))
-        return Ragged.unchecked(as_column(np.concatenate(items)), offsets)
     if all(issubclass(kind, _NUMBERS) for kind in types):
         return _numbers(items, types)
     if all(issubclass(kind, _LISTS) for kind in types):
@@ -80,12 +83,6 @@ def from_list(items: list[Any], depth: int = 0) -> Column:
     return object_array(items)
 
 
-def _alike(arrays: list[Array]) -> bool:
-    """Say whether these are sequences of one kind of numeric step, as a `map` mostly returns."""
-    (dtype, axes, _), *others = {(x.dtype, x.ndim, x.shape[1:]) for x in arrays}
-    return not others and axes > 0 and dtype.kind in "biufc"
-
-
 def _numbers(items: list[Any], types: set[type]) -> Array:
     whole = np.timedelta64 not in types and all(issubclass(k, int | np.integer) for k in types)
     if whole and int in types:
@@ -94,7 +91,7 @@ def _numbers(items: list[Any], types: set[type]) -> Array:
         return object_array(items) if exact is None else exact
     array = np.array(items)
     if len(types) > 1 and array.dtype.kind == "f":
-        for at in np.flatnonzero(np.abs(array) >= 2**53):
+        for at in np.flatnonzero(np.abs(array) >= np.float64(2**53)):
             if isinstance(items[at], int | np.integer) and int(array[at]) != int(items[at]):
                 raise SchemaError(f"{items[at]} would be rounded, since other values are floats")
     return array
@@ -158,6 +155,11 @@ def cast(values: Array, dtype: np.dtype[Any]) -> Array:
     if len(wrong):
         raise ValueError(f"{dtype} cannot hold {wrong[0]}. To cast it anyway, use .astype()")
     return result
+
+
+def detached(value: Any) -> Any:
+    """Return `as_element(value, copy=True)`, several times faster."""
+    return _kernel.detach(value, limits.nesting, as_element)
 
 
 def as_element(value: Any, copy: bool = False, depth: int = 0) -> Any:

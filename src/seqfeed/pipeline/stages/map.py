@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import repeat
+from itertools import chain, pairwise, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from seqfeed.arguments import hint
-from seqfeed.arrays import columns, convert, nest, origins
+from seqfeed.arrays import columns, convert, nest, origins, stacked
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.shapes import Shape, array_shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
@@ -28,6 +28,7 @@ from seqfeed.pipeline.engine.stage import OneToOne, Step, Unary, Wanted, notes, 
 from seqfeed.workers import THREAD_PREFIX
 
 _COLUMN_STEP = 256
+_AT_A_TIME = 256
 
 #: Some columns by their names, or all or none.
 Names: TypeAlias = bool | Collection[Any]
@@ -133,9 +134,10 @@ class _MapBlock:
     call: Callable[..., Any] = field(compare=False)
 
     def __call__(self, block: LoadedBlock, *keys: Any) -> Loaded:
-        stage, elements, shapes = self.stage, block.elements(), block.shapes
+        stage, shapes, rest = self.stage, block.shapes, _elements(block)
+        element = next(rest)
         # Held before the call, since the function may take them out of its argument.
-        held = list(nest.walk(elements[0])) if shapes else []
+        held = list(nest.walk(element)) if shapes else []
         fixed = {id(x) for path, x in held if shape_at(shapes, path)}
         first: list[Any] = []
         batched, names = stage.batched, stage.names
@@ -149,17 +151,19 @@ class _MapBlock:
                 first.append(convert.as_element(result))
             # The function may return one buffer again and again, and it runs ahead of its consumer.
             if given is None:
-                return convert.as_element(result, copy=True)
+                return convert.detached(result) if self.pool else result  # `collect` copies too.
             passed = set(map(id, given))  # A batch's own columns are large, and are safe.
             return nest.map_leaves(
                 lambda leaf: convert.as_element(leaf, copy=id(leaf) not in passed),
                 convert.as_element(result),
             )
 
-        mapper: Callable[..., Iterable[Any]] = self.pool.map if self.pool else map
-        results, error = each(
-            mapper(call, range(len(elements)), elements, *(key.tolist() for key in keys))
-        )
+        arguments = range(len(block)), chain([element], rest), *(key.tolist() for key in keys)
+        if self.pool or batched:
+            done, error = each((self.pool.map if self.pool else map)(call, *arguments))
+            results = Items(done)
+        else:
+            results, error = stacked.collect(map(call, *arguments))
         arrays = array_shapes(shapes, first[0]) if results else {}
         for path, leaf in nest.walk(first[0]) if results else ():
             named = _among(stage.fixed, path)
@@ -175,7 +179,15 @@ class _MapBlock:
         shapes = {
             key: column_layouts.presumed(stage, s) for key, s in revised(shapes, arrays).items()
         }
-        return Loaded(Items(results, shapes), error)
+        return Loaded(results.shaped(shapes), error)
+
+
+def _elements(block: LoadedBlock) -> Iterator[Any]:
+    """Make a block's elements a few at a time, so that their memory stays in the cache."""
+    if len(block) <= _AT_A_TIME:
+        return iter(block.elements())
+    bounds = pairwise([*range(0, len(block), _AT_A_TIME), len(block)])
+    return chain.from_iterable(block.slice(*each).elements() for each in bounds)
 
 
 def _among(names: Names, path: nest.Path) -> bool:
@@ -234,6 +246,10 @@ class Transform(Apply):
 
     def needs(self, wanted: Wanted) -> Wanted:
         return (*wanted, *self.functions)
+
+    @property
+    def rewrites(self) -> frozenset[Any]:
+        return frozenset(self.functions)
 
     @property
     def pad_ids(self) -> dict[str, int]:
