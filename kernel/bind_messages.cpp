@@ -56,12 +56,12 @@ nb::list features_of(const Survey& self) {
 }
 
 using SourceTuple = std::tuple<nb::bytes, uint32_t, ByteArray, std::optional<IntArray>, IntArray,
-                               std::optional<IntArray>, std::optional<ByteArray>>;
+                               std::optional<IntArray>, std::optional<ByteArray>, std::optional<IntArray>>;
 
 nb::tuple encode_rows(const std::vector<SourceTuple>& given, size_t rows, bool sequence_example) {
   std::vector<Source> sources;
   size_t work = 0;
-  for (const auto& [key, kind, data, strings, features, steps, present] : given) {
+  for (const auto& [key, kind, data, strings, features, steps, present, only] : given) {
     require(kind <= kInt64 && strings.has_value() == (kind == kBytes), "no such kind");
     Source& source = sources.emplace_back();
     source.key = string_of(key), source.kind = Kind(kind), source.data = view(data);
@@ -70,6 +70,7 @@ nb::tuple encode_rows(const std::vector<SourceTuple>& given, size_t rows, bool s
     source.features = rows_of(features, values);
     if (steps) source.steps = rows_of(*steps, source.features.size());
     if (present) source.present = view(*present);
+    if (only) source.only = view(*only);
     work += data.size();
   }
   return to_numpy(unlocked(work, [&] { return encode(sources, rows, sequence_example); }));

@@ -1,5 +1,7 @@
 #include "encode.h"
 
+#include <algorithm>
+
 namespace seqfeed {
 namespace {
 
@@ -86,27 +88,75 @@ void put_entry(Backwards& out, const Source& source, size_t row) {
   out.wrap(1, mark);
 }
 
-void put_part(Backwards& out, const std::vector<Source>& sources, size_t row, Part part) {
+struct SourceRow {
+  const Source* source;
+  size_t row;
+};
+
+// The entries of each record in turn, at a cost that does not grow with the keys that it lacks.
+class Entries {
+ public:
+  Entries(const std::vector<Source>& sources, size_t rows) {
+    for (const Source& source : sources) {
+      size_t count = source.only ? source.only->size() : rows;
+      require(source.present.empty() || source.present.size() == count, "one flag for each row");
+      if (!source.only) {
+        dense_.push_back(&source);
+        continue;
+      }
+      for (size_t row = 0; row < count; ++row) sparse_.push_back({(*source.only)[row], {&source, row}});
+    }
+    std::stable_sort(sparse_.begin(), sparse_.end(), [](auto& a, auto& b) { return a.first < b.first; });
+    require(sparse_.empty() || (sparse_.front().first >= 0 && size_t(sparse_.back().first) < rows),
+            "a row is out of range");
+  }
+
+  const std::vector<SourceRow>& next() {
+    entries_.clear();
+    for (const Source* source : dense_) {
+      add_sparse_before(source);
+      add({source, record_});
+    }
+    add_sparse_before(nullptr);
+    ++record_;
+    return entries_;
+  }
+
+ private:
+  void add(SourceRow entry) {
+    if (entry.source->present.empty() || entry.source->present[entry.row]) entries_.push_back(entry);
+  }
+  void add_sparse_before(const Source* source) {
+    while (used_ < sparse_.size() && size_t(sparse_[used_].first) == record_ &&
+           (!source || sparse_[used_].second.source < source))
+      add(sparse_[used_++].second);
+  }
+
+  std::vector<const Source*> dense_;
+  std::vector<std::pair<int64_t, SourceRow>> sparse_;
+  std::vector<SourceRow> entries_;
+  size_t record_ = 0, used_ = 0;
+};
+
+void put_part(Backwards& out, const std::vector<SourceRow>& entries, Part part) {
   size_t mark = out.size();
-  for (auto source = sources.rbegin(); source != sources.rend(); ++source)
-    if (source->steps.has_value() == (part == kLists) &&
-        (source->present.empty() || source->present[row]))
-      put_entry(out, *source, row);
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry)
+    if (entry->source->steps.has_value() == (part == kLists)) put_entry(out, *entry->source, entry->row);
   out.wrap(1 + part, mark);
 }
 
 }  // namespace
 
 Divided<uint8_t> encode(const std::vector<Source>& sources, size_t rows, bool sequence_example) {
-  for (const Source& source : sources)
-    require(source.present.empty() || source.present.size() == rows, "one flag for each row");
+  Entries each(sources, rows);
   Divided<uint8_t> out;
   out.offsets.push(0);
   Backwards record;
   for (size_t row = 0; row < rows; ++row) {
     record.clear();
-    if (sequence_example) put_part(record, sources, row, kLists);
-    put_part(record, sources, row, kContext);
+    const std::vector<SourceRow>& entries = each.next();
+    if (sequence_example) put_part(record, entries, kLists);
+    put_part(record, entries, kContext);
     out.values.append(record.message());
     out.offsets.push(out.values.size());
   }

@@ -21,6 +21,8 @@ struct Source {
   Rows features;              // Over the values: one for each row or, in a list, each step.
   std::optional<Rows> steps;  // Over `features`; present for a feature list.
   Bytes present;              // A flag for each row, or empty if all rows have the key.
+  // If given, the only records that the source has rows for, rising. Its row i is record only[i]'s.
+  std::optional<Ints> only;
 };
 
 // Writes the entries in the order of `sources`, as protobuf itself would write them.

@@ -31,7 +31,8 @@ from seqfeed.storage.files import File, PathLike, StorageOptions
 from seqfeed.storage.publish import Output
 from seqfeed.workers import Workers, default_threads
 
-_GROUP_BYTES = 512 << 10  # Rows are encoded in groups of about this size.
+_GROUP_BYTES = 512 << 10  # Rows are encoded in groups of about this size,
+_COLUMN_BYTES = 2 << 10  # or of this for each column, since each costs a few calls in every group.
 _PAYLOADS = (bytes, bytearray, memoryview)
 
 
@@ -170,7 +171,8 @@ class Writer:
         first, width = self._encoder.count - len(records), len(self._files)
         for turn in range(min(width, len(records))):
             self._files[(first + turn) % width].write(records.take(slice(turn, None, width)))
-        fitting = len(records) * _GROUP_BYTES // records.nbytes
+        room = max(_GROUP_BYTES, _COLUMN_BYTES * self._encoder.width)
+        fitting = len(records) * room // records.nbytes
         self._group = max(1, min(fitting, 4 * self._group, 1 << 16))
         self._on_progress(len(records))
 

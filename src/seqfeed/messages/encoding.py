@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import chain, pairwise
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,10 @@ from seqfeed.messages.narrowing import Narrowing
 from seqfeed.messages.schema import DTYPES, key_bytes
 
 _KINDS = {"b": "int64", "i": "int64", "u": "int64", "f": "float32"}
+_SPARSE = 8  # Rows are sparse if they have less than this part of all their keys.
+
+#: A key, its values, and the rows that they are in; None if there is one for every row.
+_Values: TypeAlias = tuple[str, list[Any], Ints | None]
 
 
 class MessageEncoder:
@@ -38,6 +42,7 @@ class MessageEncoder:
     def __init__(self, feature_lists: Collection[str] = (), how_to_round: str = "") -> None:
         self.feature_lists = frozenset(listed(feature_lists))
         self.count = 0
+        self.width = 0  #: The number of keys in the rows that were encoded last.
         self.dtypes: dict[str, str | None] = {}
         #: That of the records from which the rows were read, if they were.
         self.layout = FeatureLayout()
@@ -49,8 +54,7 @@ class MessageEncoder:
 
     def encode_rows(self, rows: list[Mapping[str, Any]]) -> Records:
         """A key that a row lacks, or that is None there, is left out of its record."""
-        sources = [self._from_items(*each) for each in _features_of(rows)]
-        return self._encode(sources, len(rows))
+        return self._encode([self._from_values(*each) for each in _features_of(rows)], len(rows))
 
     def encode_columns(self, table: Mapping[str, Any]) -> Records:
         """Each column is a list, an array, `Strings`, `Ragged` or `Padded` (less its padding)."""
@@ -58,7 +62,7 @@ class MessageEncoder:
         sources = []
         for name, given in table.items():
             if isinstance(given, list | tuple):
-                sources += [self._from_items(*each) for each in _unnested(name, list(given), 0)]
+                sources += [self._from_values(*each) for each in _unnested(name, list(given))]
             elif missing.any_in(given):
                 sources.append(self._from_items(name, missing.as_list(given)))
             elif _is_objects(column := convert.as_column(given)):
@@ -82,8 +86,16 @@ class MessageEncoder:
             if key == other:
                 raise _twice(key.decode(errors="replace"))
         data, offsets = _kernel.encode(sources, count, bool(self.feature_lists))
-        self.count += count
+        self.count, self.width = self.count + count, len(sources)
         return Records(data, offsets[:-1], offsets[1:])
+
+    def _from_values(self, name: str, items: list[Any], only: Ints | None) -> tuple[Any, ...]:
+        try:
+            return *self._from_items(name, items)[:-1], only
+        except SchemaError as error:
+            if only is not None and error.record is not None:
+                error.record = self.count + int(only[error.record - self.count])
+            raise
 
     def _from_items(self, name: str, items: list[Any]) -> tuple[Any, ...]:
         present, types = None, set(map(type, items))
@@ -155,7 +167,7 @@ class MessageEncoder:
             data, strings = flat.data, flat.offsets
         else:
             data, strings = offset_math.raw(self._narrowed(name, flat.reshape(-1), fail)), None
-        return key_bytes(name), DTYPES.index(dtype), data, strings, features, steps, present
+        return key_bytes(name), DTYPES.index(dtype), data, strings, features, steps, present, None
 
     def _had_steps(self, name: str, column: Column) -> bool:
         if name in self.layout.feature_lists:
@@ -184,21 +196,33 @@ class MessageEncoder:
         raise SchemaError(f"{name!r} {cause}", record=self.count + row)
 
 
-def _features_of(rows: list[Any], depth: int = 0) -> Iterator[tuple[str, list[Any]]]:
-    """Yield each key with its value in every row."""
-    for name in dict.fromkeys(chain.from_iterable(rows)):
-        yield from _unnested(name, [row.get(name) for row in rows], depth)
+def _features_of(rows: list[Any], only: Ints | None = None, depth: int = 0) -> Iterator[_Values]:
+    """Yield each key's values, at a cost that does not grow with the keys that a row lacks."""
+    names = dict.fromkeys(chain.from_iterable(rows))
+    if len(names) * len(rows) <= _SPARSE * sum(map(len, rows)):
+        for name in names:
+            yield from _unnested(name, [row.get(name) for row in rows], only, depth)
+        return
+    holders: dict[str, list[int]] = {name: [] for name in names}
+    for number, row in enumerate(rows):
+        for name in row:
+            holders[name].append(number)
+    for name, numbers in holders.items():
+        chosen = np.array(numbers, np.int64) if only is None else only[numbers]
+        yield from _unnested(name, [rows[number][name] for number in numbers], chosen, depth)
 
 
-def _unnested(name: str, items: list[Any], depth: int) -> Iterator[tuple[str, list[Any]]]:
+def _unnested(
+    name: str, items: list[Any], only: Ints | None = None, depth: int = 0
+) -> Iterator[_Values]:
     """Within a dict "a", the key "b" is written as "a/b"."""
     first = next((item for item in items if item is not None), None)
     if isinstance(first, Mapping) and all(x is None or isinstance(x, Mapping) for x in items):
         nest.check_depth(depth)
-        for key, values in _features_of([item or {} for item in items], depth + 1):
-            yield f"{name}/{key}", values
+        for key, values, chosen in _features_of([item or {} for item in items], only, depth + 1):
+            yield f"{name}/{key}", values, chosen
     else:
-        yield name, items
+        yield name, items, only
 
 
 def flat_table(table: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
