@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
@@ -18,8 +20,10 @@ from seqfeed.pipeline.engine.lazy_blocks import Zipped, weave
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.split import thresholds, to_53_bits
+from seqfeed.pipeline.stages.split import to_53_bits
 from seqfeed.pipeline.stages.take_skip_repeat import labelled
+
+_MOST_DRAWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,38 +170,28 @@ class Mix(_Union):
     def stream(self, run: Run, state: State) -> Stream:
         draws, ended, states = state or (0, [], None)
         key, feeds = run.key(self.seed, Purpose.MIX), self._feeds(run, states)
-        while live := [i for i, weight in enumerate(self.weights) if weight and i not in ended]:
-            cuts = np.array(thresholds([self.weights[i] for i in live])[1:])
-            while True:
-                ready = np.array([feeds[i].available() for i in live])
-                counters = np.arange(draws, draws + min(4096, int(ready.sum()) + 1))
-                picks = np.searchsorted(cuts, to_53_bits(_kernel.draw_each(key, counters)), "right")
-                count = _served(picks, ready)
-                if count:
-                    yield self._woven(feeds, np.array(live)[picks[:count]], draws, ended)
-                    draws += count
-                    continue
-                draws += 1
-                if (failed := feeds[live[picks[0]]].pull()) is None:
-                    break
+        lottery, positions = _Lottery(self.weights, ended), [feed.position for feed in feeds]
+        # A round costs Python's time only for the inputs that it draws, however many there are.
+        ready, touched, count = np.zeros(len(feeds), np.int64), lottery.live.tolist(), _MOST_DRAWS
+        while len(lottery.live):
+            ready[touched] = [feeds[i].available() for i in touched]
+            most = min(_MOST_DRAWS, 4 * count + 256, int(ready.sum()) + 1)
+            picks = lottery.picks(_kernel.draw_each(key, np.arange(draws, draws + most)))
+            if count := _served(picks, ready):
+                chunk, touched = _woven(feeds, positions.copy(), picks[:count], draws, ended)
+                for i in touched:
+                    positions[i] = feeds[i].position
+                yield chunk
+                del chunk
+            elif failed := feeds[picks[0]].pull():
+                touched = [int(picks[0])]
                 yield failed
-            if self.until == "first":
+            elif self.until == "first":
                 return
-            ended = sorted([*ended, live[picks[0]]])
-
-    def _woven(self, feeds: list[Feed], picks: Ints, draws: int, ended: list[int]) -> Chunk:
-        before: list[Position] = [feed.position for feed in feeds]
-        used, owners, counts = np.unique(picks, return_inverse=True, return_counts=True)
-        pulled = [feeds[i].pull(n) for i, n in zip(used.tolist(), counts.tolist(), strict=True)]
-        chunks = [chunk for chunk in pulled if chunk]
-        marks = dict(zip(used.tolist(), (chunk.marks for chunk in chunks), strict=True))
-
-        def at(count: int) -> State:
-            taken = np.bincount(picks[:count], minlength=len(before)).tolist()
-            states = [marks[i].at(n) if n else before[i]() for i, n in enumerate(taken)]
-            return [draws + count, ended, states]
-
-        return Chunk(weave([chunk.block for chunk in chunks], owners), Marks.of(len(picks), at))
+            else:
+                ended, touched = sorted([*ended, int(picks[0])]), []
+                lottery.remove(int(picks[0]))
+            draws += count or 1
 
     def size(self, run: Run) -> int | None:
         sizes = self._sizes(run) if self.until == "all" else None
@@ -211,7 +205,48 @@ class Mix(_Union):
         return any(flags) if self.until == "all" else all(flags)
 
 
+class _Lottery:
+    """Divides the numbers of 53 bits among the live inputs, exactly as `thresholds` does."""
+
+    def __init__(self, weights: tuple[float, ...], ended: list[int]) -> None:
+        exact, gone = list(map(Fraction, weights)), set(ended)
+        scale = max(weight.denominator for weight in exact)  # A power of two, as all the others.
+        self.live = np.array([i for i, w in enumerate(exact) if w and i not in gone], np.int64)
+        self._weights = np.array([int(exact[i] * scale) for i in self.live], object)
+        self._cuts: Ints | None = None
+
+    def remove(self, number: int) -> None:
+        kept = self.live != number
+        self.live, self._weights, self._cuts = self.live[kept], self._weights[kept], None
+
+    def picks(self, hashes: NDArray[np.uint64]) -> Ints:
+        if self._cuts is None:
+            sums = np.cumsum(self._weights)
+            self._cuts = ((sums << 53) // sums[-1]).astype(np.int64)
+        return self.live[np.searchsorted(self._cuts, to_53_bits(hashes), "right")]
+
+
 def _served(picks: Ints, ready: Ints) -> int:
     """Return how many picks come before the first for which no element is at hand."""
-    short = np.flatnonzero(np.bincount(picks, minlength=len(ready)) > ready)
-    return min((int(np.flatnonzero(picks == i)[ready[i]]) for i in short), default=len(picks))
+    counts = np.bincount(picks, minlength=len(ready))
+    if not len(short := np.flatnonzero(counts > ready)):
+        return len(picks)
+    order = np.argsort(picks.astype(np.min_scalar_type(len(ready))), kind="stable")
+    return int(order[(np.cumsum(counts) - counts + ready)[short]].min())
+
+
+def _woven(
+    feeds: list[Feed], before: list[Position], picks: Ints, draws: int, ended: list[int]
+) -> tuple[Chunk, list[int]]:
+    """Return the elements that were picked, and the inputs that they came from."""
+    counts = np.bincount(picks)
+    used, owners = np.flatnonzero(counts).tolist(), (np.cumsum(counts > 0) - 1)[picks]
+    chunks = [chunk for i in used if (chunk := feeds[i].pull(int(counts[i])))]
+    marks = dict(zip(used, (chunk.marks for chunk in chunks), strict=True))
+
+    def at(count: int) -> State:
+        taken = np.bincount(picks[:count], minlength=len(before)).tolist()
+        states = [marks[i].at(n) if n else before[i]() for i, n in enumerate(taken)]
+        return [draws + count, ended, states]
+
+    return Chunk(weave([chunk.block for chunk in chunks], owners), Marks.of(len(picks), at)), used

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,14 +13,16 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Block, Items
+from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import StateError
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import concat
+from seqfeed.pipeline.engine.reservoir import Reservoir
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.pipeline.engine.stage import Stage, Unary, by_position
+from seqfeed.workers import Workers
 
 _LANES = 8
 _EVERYTHING = 2**62
@@ -88,6 +90,9 @@ class PermuteRuns(Reorder):
     def _windows(self, run: Run, done: int) -> Stream:
         key = self.key(run, Purpose.RUNS)
         cuts, chained = self.source.runs(run)
+        workers = run.session.workers
+        if any(not file.is_local for stage in self.source.walk() for file in stage.files_read):
+            workers = run.session.resource(PermuteRuns, partial(Workers, _LANES))  # They only wait.
         order, turns = _schedule(key, chained)
         bounds = np.flatnonzero(np.diff(turns, prepend=-1, append=-2)) if len(turns) else turns
         firsts = offset_math.from_lengths(np.diff(cuts)[order])[bounds]
@@ -103,7 +108,7 @@ class PermuteRuns(Reorder):
             if jobs:
                 left = np.arange(max(0, done - first), size)
                 mixed = _kernel.permute(_kernel.draw(key, window), size, left)
-                block = concat(list(run.session.workers.ordered(jobs))).take(mixed)
+                block = concat(list(workers.ordered(jobs))).take(mixed)
                 yield Chunk.counted(block, max(done, first))
 
 
@@ -177,30 +182,35 @@ class _Sliding:
         self.taken: int = self.oldest  # Inputs so far.
         self.before: Position = self.feed.position  # Of input `oldest`.
         self.history = Marks.join([])  # Of the inputs from `oldest` on.
+        self.held = Reservoir()
 
     def stream(self) -> Stream:
         if self.resumed:
-            inputs, block = self._replay()
+            inputs = self._replay()
         else:
-            chunks = []
+            marks = []
             while self.taken < self.slots and (chunk := self.feed.pull(self.slots - self.taken)):
-                self.taken += chunk.size
-                chunks.append(chunk)
                 if chunk.error:
-                    yield chunks.pop()
-            block, self.history, _ = Chunk.join(chunks)
-            inputs = np.arange(self.taken)
-            del chunks
+                    yield chunk
+                    continue
+                self.taken += chunk.size
+                self.held.add(chunk.block)
+                marks.append(chunk.marks)
+            self.history, inputs, chunk = Marks.join(marks), np.arange(self.taken), None
         if self.total is None:
             if self.taken >= self.slots:
-                block = yield from self._slide(inputs, block)
+                yield from self._slide(inputs)
             order = _kernel.permute(self.drain_key, len(inputs), np.arange(len(inputs)))
-            self.total, inputs, block = self.taken, inputs[order], block.take(order)
+            self.total, inputs = self.taken, inputs[order]
+            self.held.keep(order)
         if len(inputs):
-            yield Chunk(block, self._marks(inputs, self.taken))
+            draining, step = self._marks(inputs, self.taken), self.held.portion
+            for start in range(0, len(inputs), step):
+                stop = min(start + step, len(inputs))
+                yield Chunk(self.held.take(np.arange(start, stop)), draining.slice(start, stop))
 
-    def _replay(self) -> tuple[Ints, Block]:
-        """Return the inputs that were held, by slot or, if draining, in the order still to come."""
+    def _replay(self) -> Ints:
+        """Hold the inputs again, and return them by slot or, if draining, in the order to come."""
         if self.total is None:
             inputs, end = (
                 _kernel.held_before(self.key, self.slots, self.done),
@@ -214,28 +224,27 @@ class _Sliding:
                 self.drain_key, slots, np.arange(self.done - end + slots, slots)
             )
             inputs = _kernel.held_before(self.key, slots, end - slots)[order]
-        wanted, blocks, marks = np.sort(inputs), [], []
+        wanted, marks = np.sort(inputs), []
         while self.taken < end:
             if (chunk := self.feed.pull(end - self.taken)) is None:
                 raise StateError("the data ends before the position that was saved")
             first, last = np.searchsorted(wanted, [self.taken, self.taken + chunk.size])
-            blocks.append(chunk.block.take(wanted[first:last] - self.taken))
+            self.held.add(chunk.block, wanted[first:last] - self.taken)
             marks.append(chunk.marks)
             self.taken += chunk.size
         self.history = Marks.join(marks)
-        return inputs, concat(blocks or [Items([])]).take(np.searchsorted(wanted, inputs))
+        self.held.keep(np.searchsorted(wanted, inputs))
+        return inputs
 
-    def _slide(self, inputs: Ints, block: Block) -> Generator[Chunk, None, Block]:
-        patience = 0.0
+    def _slide(self, inputs: Ints) -> Stream:
+        patience, most = 0.0, min(self.held.portion, self.slots // 2)
         while chunk := self.feed.pull():
             if chunk.error:
                 yield chunk
                 continue
-            # Every exchange copies the buffer, so inputs are collected while that saves time.
+            # Every exchange goes over all slots, so inputs are collected while that saves time.
             chunks, count, deadline = [chunk], chunk.size, time.perf_counter() + patience
-            while (
-                2 * count < self.slots and time.perf_counter() < deadline and self.feed.available()
-            ):
+            while count < most and time.perf_counter() < deadline and self.feed.available():
                 chunks.append(self.feed.pull() or chunk)
                 count += chunks[-1].size
             started = time.perf_counter()
@@ -243,14 +252,15 @@ class _Sliding:
             places = np.arange(self.slots)
             leaving = _kernel.exchange(places, chosen, self.slots)
             leaving_inputs = _kernel.exchange(inputs, chosen, self.taken)
-            pool = concat([block, *(chunk.block for chunk in chunks)])
+            self.held.add(concat([chunk.block for chunk in chunks]))
             self.history = Marks.join([self.history, *(chunk.marks for chunk in chunks)])
             self.taken += count
-            marks, block = self._marks(leaving_inputs, int(inputs.min())), pool.take(places)
+            marks, block = self._marks(leaving_inputs, int(inputs.min())), self.held.take(leaving)
+            self.held.keep(places)
             patience = 8 * (time.perf_counter() - started)
             del chunks, chunk
-            yield Chunk(pool.take(leaving), marks)
-        return block
+            yield Chunk(block, marks)
+            del block
 
     def _marks(self, leaving: Ints, staying: int) -> Marks:
         """Return the marks of these inputs as they leave, and forget those before `staying`."""
