@@ -5,7 +5,9 @@ from __future__ import annotations
 import errno
 import io
 import os
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,9 +20,12 @@ from seqfeed.records import framing, signatures
 from seqfeed.records.framing import Damage
 from seqfeed.storage import cache_folder, compression, digests, hub, urls
 from seqfeed.storage.compression import Anchor, Codec
+from seqfeed.storage.downloads import RANGE_BYTES
 from seqfeed.storage.files import File
+from seqfeed.workers import Workers
 
 MAGIC, VERSION = b"SFINDEX\n", 1
+_URLS_AT_ONCE = 6
 _MOST_INFLATION = 4096  # Deflate reaches 1,032, and recovery may inflate some bytes again.
 
 
@@ -97,6 +102,20 @@ def open_index(file: File, *, skip: bool) -> FileIndex:
     if index.damage and not skip:
         raise index.damage[0].error()
     return index
+
+
+def open_indexes(files: list[File], *, skip: bool, workers: Workers) -> list[FileIndex]:
+    """Return each file's index. Several URLs are read at once, however few the `workers`."""
+
+    def weight(file: File) -> int:  # A URL's reader holds three ranges.
+        size = file.version.size if file.version else 0
+        return max(1 << 20, min(size, 3 * RANGE_BYTES))
+
+    jobs = ((partial(open_index, file, skip=skip), weight(file)) for file in files)
+    if workers.count >= _URLS_AT_ONCE or all(file.is_local for file in files):
+        return list(workers.ordered(jobs))
+    with closing(Workers(_URLS_AT_ONCE)) as waiting:
+        return list(waiting.ordered(jobs))
 
 
 def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> None:

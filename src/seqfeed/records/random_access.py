@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Iterable
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,10 @@ from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError
 from seqfeed.records import framing, unpacked_copies
 from seqfeed.records.framing import Damage
-from seqfeed.records.index import FileIndex, open_index
+from seqfeed.records.index import FileIndex, open_indexes
 from seqfeed.storage import compression, downloads, local_reader
 from seqfeed.storage.compression import Pieces, UnpackedPiece
-from seqfeed.storage.files import File
+from seqfeed.storage.files import File, each
 from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import INLINE, Workers
 
@@ -32,7 +32,8 @@ from seqfeed.workers import INLINE, Workers
 RUN_BYTES = 2 << 20
 
 _LARGEST_SEEKABLE_MEMBER = 8 << 20
-_WORTH_A_REQUEST = 1 << 20  # A shorter gap between records is cheaper to read than to skip.
+# A shorter gap between records is read and not skipped: in a plain file; in a compressed one.
+_PLAIN_GAP, _PACKED_GAP = 16 << 10, 1 << 20
 _LONGEST_SPAN = 32 << 20
 _OPEN_CURSORS = 16
 # What one pass may map. The pages are the system's cache, but count as the process's memory too.
@@ -49,8 +50,7 @@ class IndexedFiles:
     """Files whose whole records are numbered consecutively."""
 
     def __init__(self, files: Iterable[File], *, skip: bool, workers: Workers = INLINE) -> None:
-        jobs = ((partial(open_index, file, skip=skip), 1 << 20) for file in files)
-        self.indexes = list(workers.ordered(jobs))
+        self.indexes = open_indexes(list(files), skip=skip, workers=workers)
         self.firsts = offset_math.from_lengths([len(index) for index in self.indexes])
         self.damage = [damage for index in self.indexes for damage in index.damage]
         self.record_bytes = sum(i.unpacked_size for i in self.indexes) // max(1, len(self)) + 1
@@ -171,20 +171,24 @@ class View:
     def _read_elsewhere(
         self, data: Bytes, files: Ints, starts: Ints, offsets: Ints, kept: Cursors | None
     ) -> None:
+        def fill(span: tuple[FileIndex, Ints]) -> None:
+            index, rows = span
+            base, begins, stops = int(starts[rows[0]]), starts[rows], ends[rows]
+            source = (kept or own).read(index, base, int(stops[-1]))
+            _scatter(source, begins - base, stops - base, data, offsets[rows])
+
+        ends, spans = starts + np.diff(offsets), list[tuple[FileIndex, Ints]]()
+        for number in self.elsewhere.intersection(np.unique(files).tolist()):
+            rows, index = np.flatnonzero(files == number), self._files.indexes[number]
+            rows = rows[np.argsort(starts[rows], kind="stable")]
+            begins, gap = starts[rows], _PLAIN_GAP if index.codec == "none" else _PACKED_GAP
+            far = begins[1:] - ends[rows[:-1]] > gap
+            apart = np.flatnonzero(far | np.diff((begins - begins[0]) // _LONGEST_SPAN)) + 1
+            spans += [(index, part) for part in np.split(rows, apart)]
+        # Kept cursors and inflaters go on from where they stopped, so they take spans in turn.
+        at_once = [] if kept or self._files.compressed else [index.file for index, _ in spans]
         with closing(Cursors()) as own:
-            for number in self.elsewhere.intersection(np.unique(files).tolist()):
-                rows = np.flatnonzero(files == number)
-                rows = rows[np.argsort(starts[rows], kind="stable")]
-                begins = starts[rows]
-                ends = begins + (offsets[rows + 1] - offsets[rows])
-                far = begins[1:] - ends[:-1] > _WORTH_A_REQUEST
-                apart = np.flatnonzero(far | np.diff((begins - begins[0]) // _LONGEST_SPAN)) + 1
-                for group in np.split(np.arange(len(rows)), apart):
-                    base, index = int(begins[group[0]]), self._files.indexes[number]
-                    span = (kept or own).read(index, base, int(ends[group[-1]]))
-                    _scatter(
-                        span, begins[group] - base, ends[group] - base, data, offsets[rows[group]]
-                    )
+            each(fill, spans, at_once)
 
 
 class Maps:

@@ -16,6 +16,7 @@ from seqfeed.arrays.blocks import Block, Loaded, Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, StateError
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, State, Stream
+from seqfeed.pipeline.engine.lanes import chained
 from seqfeed.pipeline.engine.lazy_blocks import Refs
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import JOB_BYTES, Skippable
@@ -29,9 +30,11 @@ from seqfeed.storage.compression import Anchor, Codec
 from seqfeed.storage.downloads import RANGE_BYTES
 from seqfeed.storage.files import File, identify, in_turn
 from seqfeed.storage.local_reader import Replaced
-from seqfeed.workers import Once
+from seqfeed.workers import Once, Workers
 
 _MOST_SAMPLED_FILES, _MOST_BUNDLED_FILES = 64, 1024
+_LANE_BYTES = 256 << 10
+_WORTH_A_REQUEST = 128 << 10  # Bytes in a record.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,24 +94,41 @@ class RecordFiles(FileSource):
         return IndexedRecordFiles(self.files, self.skip, self.budget)
 
     def stream(self, run: Run, state: State) -> Stream:
-        with closing(run.session.workers.ahead(_bundled(self._findings(run, state)))) as findings:
+        first, position, member_offset, offset, record = state or (0, 0, 0, 0, 0)
+        if min(first, position, member_offset, offset, record) < 0:
+            raise StateError("no pass over these files reaches the position that was saved")
+        place, workers = Place(Anchor(position, member_offset), offset, record), run.session.workers
+        lanes = (
+            _bundled(self._findings(start, stop, place if start == first else Place(), workers))
+            for start, stop in pairwise(self._lane_bounds(first))
+        )
+        with closing(chained(lanes, workers, _span)) as findings:
             for found in findings:
                 if isinstance(found, Damage):
                     run.session.skip(found, self.budget)
                 else:
                     yield found
 
-    def _findings(self, run: Run, state: State) -> Generator[Chunk | Damage, None, None]:
-        first, position, member_offset, offset, record = state or (0, 0, 0, 0, 0)
-        if min(first, position, member_offset, offset, record) < 0:
-            raise StateError("no pass over these files reaches the position that was saved")
-        place, workers = Place(Anchor(position, member_offset), offset, record), run.session.workers
+    def _lane_bounds(self, first: int) -> Iterator[int]:
+        """Cut the files into parts that are read at the same time.
+
+        Small files stay together, and so do URLs, which are fetched ahead by other means.
+        """
+        yield first
+        for number in range(first, len(self.files) - 1):
+            if (found := self.files[number].found) and found.size >= _LANE_BYTES:
+                yield number + 1
+        yield len(self.files)
+
+    def _findings(
+        self, first: int, stop: int, place: Place, workers: Workers
+    ) -> Generator[Chunk | Damage, None, None]:
         # Small files are read together once the one before has proved small. Twice as many are
         # tried each time, so that little is read in vain.
         trying = unread = 0
-        for number, file in enumerate(in_turn(self.files[first:]), first):
+        for number, file in enumerate(in_turn(self.files[first:stop]), first):
             if trying and number >= unread and self.codec in (None, "none"):
-                bundle = bundles.read(self.files[number : number + trying])
+                bundle = bundles.read(self.files[number : min(stop, number + trying)])
                 unread, trying = number + bundle.files, min(2 * bundle.files, _MOST_BUNDLED_FILES)
                 if size := len(bundle.records):
                     at = partial(_state_in_bundle, number, bundle.after)
@@ -193,7 +213,7 @@ def _bundled(
     with closing(findings):
         try:
             for found in findings:
-                weight = JOB_BYTES if isinstance(found, Damage) else _span(found)
+                weight = _span(found)
                 if held and (weight >= JOB_BYTES // 2 or size >= JOB_BYTES):
                     yield Chunk.join(held)
                     held, size = [], 0
@@ -210,9 +230,11 @@ def _bundled(
         raise failure
 
 
-def _span(chunk: Chunk) -> int:
-    assert isinstance(chunk.block, Records)
-    return int(chunk.block.ends[-1] - chunk.block.starts[0])
+def _span(found: Chunk | Damage) -> int:
+    if isinstance(found, Damage):
+        return JOB_BYTES
+    assert isinstance(found.block, Records)
+    return sum(int(ends[-1] - starts[0]) for _, starts, ends in found.block.pieces)
 
 
 @dataclass(frozen=True)
@@ -267,7 +289,8 @@ class IndexedRecordFiles(RecordFiles):
 
     def stream(self, run: Run, state: State) -> Stream:
         files, start = self.index(run), state or 0
-        copied, in_full = files.unseekable, not run.defer or run.access == "runs"
+        copied = files.unseekable
+        in_full = not run.defer or (run.access == "runs" and not _singly(run, files))
         if in_full:  # Only to begin in the middle of a file is a copy of it needed.
             within = int(np.searchsorted(files.firsts, start, "right")) - 1
             copied &= {within} if start > files.firsts[within] else set()
@@ -289,7 +312,7 @@ class IndexedRecordFiles(RecordFiles):
             copied = files.indirect if run.access == "scattered" else files.compressed
             return Refs(self._store(run, copied), positions)
         store = self._store(run, frozenset())
-        if run.defer and not store.view.elsewhere:
+        if run.defer and (not store.view.elsewhere or _singly(run, files)):
             return Refs(store, positions)
         return _read(store, positions, run.session.resource(Cursors, Cursors))
 
@@ -305,6 +328,11 @@ class IndexedRecordFiles(RecordFiles):
         if run.access == "scattered":
             view = run.session.resource(Maps, Maps).of(view)
         return _RecordStore(view, self.skip and not run.strict, self.budget)
+
+
+def _singly(run: Run, files: IndexedFiles) -> bool:
+    """Whether a rank is better off fetching its scattered records one by one than whole runs."""
+    return run.shared and not files.compressed and files.record_bytes >= _WORTH_A_REQUEST
 
 
 def _read(store: _RecordStore, numbers: Ints, cursors: Cursors) -> Block:
