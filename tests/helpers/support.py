@@ -110,3 +110,6 @@ def tiny_blocks(monkeypatch, size):
     monkeypatch.setattr("seqfeed.pipeline.engine.stage._MOST_REFERENCES", size)
     monkeypatch.setattr("seqfeed.pipeline.engine.scheduler.Pace.MOST", size)
     monkeypatch.setattr("seqfeed.workers.SMALLEST_JOB", 1)
+    monkeypatch.setattr("seqfeed.pipeline.stages.file_sources._LANE_BYTES", 40 * size)
+    monkeypatch.setattr("seqfeed.pipeline.stages.regroup._WORTH_A_THREAD", 0)
+    monkeypatch.setattr("seqfeed.pipeline.engine.reservoir._LITTLE_BYTES", 0)

@@ -274,6 +274,7 @@ class Dataset(ColumnMethods):
         size: int | None = None,
         *,
         max_tokens: int | None = None,
+        by: str | None = None,
         window: int = 16_384,
         seed: int | None = 0,
         drop_remainder: bool = False,
@@ -283,13 +284,16 @@ class Dataset(ColumnMethods):
 
         Rows are sorted `window` at a time. A batch has at most `size` rows, and in no column do its
         rows times its width exceed `max_tokens`. `padding` is the options of `padded_batch`.
+
+        `by` names a column that holds each row's length. An earlier `transform` of other columns
+        then runs after the grouping, and only on the rank that gets the batch.
         """
         from seqfeed.pipeline.stages.batch_by_length import ByLength
 
         size = whole_or_none("size", size, 1)
         max_tokens = whole_or_none("max_tokens", max_tokens, 1)
         given = self._stage, whole("window", window, 1), self._padding(**padding)
-        return Dataset(ByLength(*given, size, max_tokens, Seed.of(seed), bool(drop_remainder)))
+        return Dataset(ByLength(*given, size, max_tokens, Seed.of(seed), bool(drop_remainder), by))
 
     def pack(
         self,

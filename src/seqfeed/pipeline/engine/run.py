@@ -128,6 +128,8 @@ class Run:
     replayed: bool = False
     #: A choice by value must come out again, so the functions before it must be repeatable.
     repeatable: bool = False
+    #: What that is for the functions after the nearest stage that chooses by value.
+    repeatable_after: bool = False
     #: The name of a later stage that cuts parts by position; see leaks.py.
     parted: str = ""
     #: If set, reordering stages use this epoch's order. Other draws are still those of `epoch`.
@@ -153,7 +155,7 @@ class Run:
         if stage.replays and state is not None:
             run = run.but(replayed=True)
         if stage.by_value and (run.shared or run.replayed or run.parted):
-            run = run.but(repeatable=True)
+            run = run.but(repeatable=True, repeatable_after=run.repeatable)
         if run.parted and (stage.freezes or stage.repeats):
             run = run.but(parted="")
         return self.session.track(self._until_halted(stage.stream(run, state)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -181,7 +182,7 @@ class Stage:
     def endless(self) -> bool:
         return any(stage.endless for stage in self.inputs)
 
-    @property
+    @cached_property
     def batched(self) -> bool:
         return bool(self.inputs) and all(stage.batched for stage in self.inputs)
 
@@ -276,10 +277,12 @@ class Stage:
         return size
 
     def walk(self) -> Iterator[Stage]:
-        """Yield every stage of the recipe, each after its inputs."""
-        for stage in self.inputs:
-            yield from stage.walk()
-        yield self
+        """Return every stage of the recipe, each after its inputs."""
+        stages, coming = [], [self]
+        while coming:
+            stages.append(coming.pop())
+            coming += stages[-1].inputs
+        return reversed(stages)
 
     def back_to(self, wanted: Callable[[Stage], bool]) -> Stage:
         """Go back to the nearest wanted stage, or else to one that has no input or several."""
@@ -308,6 +311,18 @@ class OneToOne(Unary):
     elementwise = True
     by_value = False
     transparent = True
+
+    @cached_property
+    def _origin(self) -> Stage:
+        return self.source._origin if isinstance(self.source, OneToOne) else self.source
+
+    def yields_batches(self, run: Run) -> bool:
+        return self._origin.yields_batches(run)  # At once, however long the chain.
+
+    @property
+    def rewrites(self) -> frozenset[Any] | None:
+        """The only columns that it looks at or changes, if it is known to keep their names."""
+        return None
 
     def apply(self, run: Run, block: Block) -> Block:
         """Return what becomes of a block, without loading it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,22 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays import nest
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Columns
+from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
-from seqfeed.pipeline.engine.lazy_blocks import Grouped
+from seqfeed.arrays.padded import Padded
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
+from seqfeed.errors import SchemaError
+from seqfeed.pipeline.engine.chunks import State, Stream
+from seqfeed.pipeline.engine.lazy_blocks import Grouped, Refs
 from seqfeed.pipeline.engine.run import Run
+from seqfeed.pipeline.engine.scheduler import load_in_order
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
-from seqfeed.pipeline.engine.stage import Step
+from seqfeed.pipeline.engine.stage import OneToOne, Stage, Step
 from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.batch import as_one_batch
 from seqfeed.pipeline.stages.collate import Collator
+from seqfeed.pipeline.stages.map import no_such_column
 from seqfeed.pipeline.stages.regroup import MeasuredRows, Windowed
 
 _USUAL_ROWS = 64
@@ -32,6 +40,7 @@ class ByLength(Windowed):
     max_tokens: int | None
     seed: Seed
     drop_remainder: bool
+    by: Any = None
 
     def __post_init__(self) -> None:
         if self.count is None and self.max_tokens is None:
@@ -46,16 +55,39 @@ class ByLength(Windowed):
     def arguments(self) -> dict[str, Any]:
         sizes = {"size": self.count, "max_tokens": self.max_tokens, "window": self.window}
         rest = {"seed": self.seed, "drop_remainder": self.drop_remainder}
-        return sizes | rest | self.options.given
+        return sizes | rest | self.options.given | ({} if self.by is None else {"by": self.by})
+
+    @cached_property
+    def _parted(self) -> tuple[Stage, list[OneToOne]]:
+        return (self.source, []) if self.by is None else _postponed(self.source, {self.by})
+
+    @property
+    def measured(self) -> Stage:
+        return self._parted[0]
+
+    def lengths_in(self, tree: nest.Nest) -> dict[nest.Path, Ints]:
+        if self.by is None:
+            return super().lengths_in(tree)
+        found = {p: _lengths(p, c) for p, c in nest.walk(tree) if self.by in nest.names(p)}
+        if not found:
+            raise no_such_column(self.by, tree)
+        return found
+
+    def stream(self, run: Run, state: State) -> Stream:
+        chunks = super().stream(run, state)
+        # As if they had not been postponed, users' functions run in order, or on one rank.
+        return load_in_order(chunks, run) if self._parted[1] and not run.defer else chunks
 
     @property
     def unit(self) -> int:
         return self.count or 1
 
     def too_long(self, path: nest.Path, lengths: Ints) -> tuple[Any, str]:
-        if self.max_tokens is None:
-            return False, ""
-        return self.padding(path).widths_for(lengths) > self.max_tokens, (
+        negative, most = lengths < 0, self.max_tokens
+        unfit = negative | (most is not None and self.padding(path).widths_for(lengths) > most)
+        if negative.any() and negative[unfit.argmax()]:
+            return unfit, "but a length cannot be negative."
+        return unfit, (
             f"so that its padded width alone exceeds max_tokens={self.max_tokens}. To cut long "
             "rows, pass max_length."
         )
@@ -69,7 +101,7 @@ class ByLength(Windowed):
         dropped = len(window.rows) % self.unit if self.drop_remainder else 0
         run.session.dropped += dropped
         rows = permutation(Purpose.ROWS, len(window.rows) - dropped)
-        by_column = zip(window.paths, window.lengths[rows].T, strict=True)
+        by_column = zip(window.paths, window.lengths.take(rows, axis=0).T, strict=True)
         widths = np.stack([self.padding(path).widths_for(lengths) for path, lengths in by_column])
         order = _sorted(widths)
         if any(stage.repeats for stage in self.source.walk()) and not window.first_version:
@@ -79,8 +111,14 @@ class ByLength(Windowed):
         bounds = self._bounds(widths.max(axis=0)[order])
         batches = permutation(Purpose.BATCHES, len(bounds) - 1)
         places, bounds = _kernel.value_positions(bounds[batches], bounds[batches + 1], len(rows))
-        collate = Collator(run.session, self.options)
-        return Grouped(window.rows.take(rows[order[places]]), bounds, collate)
+        chosen, block = rows[order[places]], window.rows
+        # Each batch's rows are copied just before they are padded, and only on its rank. In a
+        # shuffle's buffer, though, a few batches would keep their whole window in memory.
+        lazily = block.native and run.access != "runs"
+        picked = Refs(_Rows(block), chosen) if lazily else block.take(chosen)
+        for stage in self._parted[1]:
+            picked = stage.apply(run.but(repeatable=run.repeatable_after), picked)
+        return Grouped(picked, bounds, Collator(run.session, self.options))
 
     def _bounds(self, widths: Ints) -> Ints:
         """Cut rows into as few batches as the limits allow. Widths rise, or begin to anew."""
@@ -116,6 +154,51 @@ class ByLength(Windowed):
         return (self.count or _USUAL_ROWS) * self.source.fanout
 
 
+class _Rows:
+    """An `ElementStore` of a window's rows."""
+
+    fragile = False
+
+    def __init__(self, block: LoadedBlock) -> None:
+        self._block, self.element_bytes = block, block.nbytes // len(block) + 1
+
+    def load(self, numbers: Ints) -> Loaded:
+        return Loaded(self._block.take(numbers))
+
+
+def _postponed(stage: Stage, needed: set[Any]) -> tuple[Stage, list[OneToOne]]:
+    """Return a recipe without the stages that rewrite only columns not yet needed, and those."""
+    if isinstance(stage, OneToOne) and (columns := stage.rewrites) is not None:
+        if needed.isdisjoint(columns):
+            rest, later = _postponed(stage.source, needed)
+            return rest, [*later, stage]
+        needed = needed | columns
+    elif (
+        len(stage.inputs) != 1
+        or stage.by_value
+        or stage.changes_elements
+        or stage.freezes
+        or stage.joins
+    ):
+        return stage, []
+    rest, later = _postponed(stage.inputs[0], needed)
+    return (stage.with_inputs([rest]) if later else stage), later
+
+
+def _lengths(path: nest.Path, column: Any) -> Ints:
+    if isinstance(column, Ragged | Padded):
+        return column.lengths
+    if column.dtype.kind not in "iu" or column.size != len(column):
+        held = "strings" if isinstance(column, Strings) else column.dtype
+        shape = f" of shape {column.shape[1:]}" if column.ndim > 1 else ""
+        raise SchemaError(
+            f"by needs one integer for each element, or a sequence, but {nest.label(path)} holds "
+            f"{held}{shape}. Make a column of whole lengths first."
+        )
+    lengths: Ints = column.reshape(-1).astype(np.int64, copy=False)
+    return lengths
+
+
 def _hashes(window: MeasuredRows) -> content_hashes.Hashes:
     leaves = nest.leaves(window.rows.columns())
     plain = tuple(leaf for leaf in leaves if content_hashes.can_hash(leaf))
@@ -144,7 +227,15 @@ def _sorted(widths: Ints) -> Ints:
     array([[1, 2, 2, 3, 3, 1],
            [2, 2, 1, 1, 3, 3]])
     """
-    _, ranks = np.unique(widths.max(axis=0), return_inverse=True)
-    differences = (widths[0] - widths[1:]) * np.where(ranks % 2, -1, 1)
-    order: Ints = np.lexsort((*differences, ranks))
+    if widths.max(initial=0) < 2**15:  # NumPy sorts such numbers by counting, several times faster.
+        widths = widths.astype(np.int16)
+    widest = widths.max(axis=0)
+    order = np.argsort(widest, kind="stable")
+    if len(widths) == 1:
+        return order
+    widest = widest[order]
+    backwards = np.logical_xor.accumulate(np.diff(widest, prepend=widest[:1]) > 0)
+    differences = (widths[0] - widths[1:]).take(order, axis=1)
+    differences *= 1 - 2 * backwards.view(np.int8)
+    order = order[np.lexsort((*differences, widest))]
     return order

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,12 +25,14 @@ from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, 
 from seqfeed.pipeline.engine.lazy_blocks import Grouped
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
-from seqfeed.pipeline.engine.stage import Unary
+from seqfeed.pipeline.engine.stage import Stage, Unary
 from seqfeed.pipeline.stages.collate import ColumnOptions
 
 #: A window ends early once it holds this many numbers and bytes of strings. Saved positions depend
 #: on it. It counts values because the bytes of a list's numbers depend on the lists around it.
 MOST_VALUES = 1 << 25
+
+_WORTH_A_THREAD = 512 << 10  # Bytes in a window.
 
 
 class MeasuredRows(NamedTuple):
@@ -69,39 +72,75 @@ class Windowed(Unary):
         """Return a column's options, but for `fill`, which alone depends on the column's type."""
         return self.options.for_column(path, is_text=False)
 
+    @property
+    def measured(self) -> Stage:
+        """The stage whose elements are regrouped. It has the same state as the source."""
+        return self.source
+
+    def lengths_in(self, tree: nest.Nest) -> dict[nest.Path, Ints]:
+        """Return the lengths that the rows go by."""
+        found = {p: c.lengths for p, c in nest.walk(tree) if isinstance(c, Ragged | Padded)}
+        if not found:
+            raise SchemaError(
+                f"{self.name}() needs a column of sequences, and these elements have none. "
+                'Tokenize text first, and declare a feature of varying length as Seq("int64").'
+            )
+        return found
+
     def stream(self, run: Run, state: State) -> Stream:
+        with closing(run.session.workers.ordered(self._jobs(run, state))) as chunks:
+            yield from filter(lambda chunk: chunk.size or chunk.error, chunks)
+
+    def _jobs(self, run: Run, state: State) -> Iterator[tuple[Callable[[], Chunk], int]]:
+        """Read each window here, where users' functions must run, and yield what regroups it."""
         inner, number, done, *saved = state or (None, 0, 0)
-        run = run.but(defer=False)
-        supply = _Supply(self, run, inner)
+        supply, first = _Supply(self, run.but(defer=False), inner), number
         while True:
             before, pieces = supply.position, []
             for found in supply.window():
                 if isinstance(found, MeasuredRows):
                     pieces.append(found)
                 elif not done:  # Otherwise it came before the position that was saved.
-                    yield Chunk.failed(found)
+                    yield partial(Chunk.failed, found), 0
             if not pieces:
                 if done:
                     raise StateError("the data ends before the position that was saved")
                 return
-            lengths = np.concatenate([piece.lengths for piece in pieces])
-            check = [] if done and not saved else [_kernel.crc32c(offset_math.raw(lengths))]
-            if done and saved != check:
-                raise StateError(
-                    f"the sequences before {self.name}() have other lengths than when the state "
-                    "was saved. A function that draws random numbers belongs in random_map()."
-                )
-            rows = join_loaded([piece.rows for piece in pieces])
-            window = MeasuredRows(rows, pieces[0].paths, lengths, first_version=not check)
-            del pieces, found, rows
-            groups = self.regroup(run, number, window)
-            count = len(groups)
-            del window
-            if done < count:
-                at = partial(_state_after, before, supply.position, number, count, check)
-                yield Chunk(groups, Marks.of(count, at)).slice(done, count)
-            del groups
+            del found
+            # One window is regrouped while the next is read, if that is worth a thread. The first
+            # is wanted at once.
+            size = sum(piece.rows.nbytes for piece in pieces if piece.rows.native)
+            apart = number > first and size >= _WORTH_A_THREAD
+            place = _WindowPlace(before, supply.position, number, done, saved)
+            yield (
+                partial(self._regrouped, run, place, pieces),
+                max(size, run.session.workers.room // 2) if apart else 0,
+            )
             number, done = number + 1, 0
+
+    def _regrouped(self, run: Run, place: _WindowPlace, pieces: list[MeasuredRows]) -> Chunk:
+        before, after, number, done, saved = place
+        lengths = np.concatenate([piece.lengths for piece in pieces])
+        check = [] if done and not saved else [_kernel.crc32c(offset_math.raw(lengths))]
+        if done and saved != check:
+            raise StateError(
+                f"the sequences before {self.name}() have other lengths than when the state "
+                "was saved. A function that draws random numbers belongs in random_map()."
+            )
+        rows = join_loaded([piece.rows for piece in pieces])
+        window = MeasuredRows(rows, pieces[0].paths, lengths, first_version=not check)
+        pieces.clear()
+        count = len(groups := self.regroup(run, number, window))
+        at = partial(_state_after, before, after, number, count, check)
+        return Chunk(groups, Marks.of(count, at)).slice(min(done, count), count)
+
+
+class _WindowPlace(NamedTuple):
+    before: Position
+    after: Position
+    number: int
+    done: int  #: Groups that were delivered before the pass was resumed,
+    saved: list[int]  #: and the checksum that was saved then.
 
 
 def _state_after(
@@ -115,7 +154,7 @@ class _Supply:
 
     def __init__(self, stage: Windowed, run: Run, state: State) -> None:
         self.stage, self.run = stage, run
-        self.feed = Feed(load_in_order(run.pull(stage.source, state), run), state)
+        self.feed = Feed(load_in_order(run.pull(stage.measured, state), run), state)
         self.position: Position = self.feed.position
         self.left_over: Chunk | None = None
         self.paths: list[nest.Path] | None = None
@@ -129,16 +168,16 @@ class _Supply:
             if chunk.error:
                 yield chunk.error
                 continue
-            piece, weights = self._measured(loaded(chunk))
+            piece, tree = self._measured(loaded(chunk))
             count, error = self._fitting(piece)
-            sums = values + np.cumsum(weights[:count])
-            if count and sums[-1] >= MOST_VALUES:
+            if count and values + _values_in(tree, np.array([count]))[0] >= MOST_VALUES:
+                sums = values + _values_in(tree, np.arange(1, count + 1))
                 enough = 0 if values >= MOST_VALUES else int(np.searchsorted(sums, MOST_VALUES)) + 1
                 left = min(left, enough + (left - enough) % unit)
             if count >= left:
                 count, error = left, None
             if count:
-                left, values = left - count, int(sums[count - 1])
+                left, values = left - count, values + int(_values_in(tree, np.array([count]))[0])
                 yield MeasuredRows(piece.rows.slice(0, count), piece.paths, piece.lengths[:count])
             if error:
                 self.run.failure(error)
@@ -148,24 +187,18 @@ class _Supply:
             if used < chunk.size:
                 self.left_over = chunk.slice(used, chunk.size)
 
-    def _measured(self, rows: LoadedBlock) -> tuple[MeasuredRows, Ints]:
+    def _measured(self, rows: LoadedBlock) -> tuple[MeasuredRows, nest.Nest]:
         try:
             tree = rows.columns()
             self.stage.options.check_names(tree)
-            found = {p: c.lengths for p, c in nest.walk(tree) if isinstance(c, Ragged | Padded)}
+            found = self.stage.lengths_in(tree)
             paths = sorted(found, key=repr)
             self._check(paths)
         except SchemaError as error:
             raise origins.blame(error, rows.origins, 0) from None
-        weights: Any = sum(map(_value_counts, nest.leaves(tree)))
-        return MeasuredRows(rows, paths, np.stack([found[path] for path in paths], axis=1)), weights
+        return MeasuredRows(rows, paths, np.stack([found[path] for path in paths], axis=1)), tree
 
     def _check(self, paths: list[nest.Path]) -> None:
-        if not paths:
-            raise SchemaError(
-                f"{self.stage.name}() needs a column of sequences, and these elements have none. "
-                'Tokenize text first, and declare a feature of varying length as Seq("int64").'
-            )
         self.paths = self.paths or paths
         if differing := set(paths) ^ set(self.paths):
             raise SchemaError(
@@ -184,9 +217,12 @@ class _Supply:
         return count, error and origins.blame(error, piece.rows.origins, count)
 
 
-def _value_counts(column: Any) -> Ints:
-    """Return how many numbers, strings and bytes of strings each row holds."""
-    return np.diff(_values_before(column, np.arange(len(column) + 1)))
+def _values_in(tree: nest.Nest, counts: Ints) -> Ints:
+    """Return how many numbers, strings and bytes of strings the first so many rows hold."""
+    rows = np.append(0, counts)
+    before: Any = sum(_values_before(column, rows) for column in nest.leaves(tree))
+    held: Ints = before[1:] - before[0]
+    return held
 
 
 def _values_before(column: Any, rows: Ints) -> Ints:
