@@ -120,7 +120,11 @@ class LoadedBlock(Block):
         return self
 
     def _origins(self, rows: Any) -> Ints | None:
-        return None if self.origins is None else self.origins[rows]
+        if self.origins is None:
+            return None
+        quick = self.origins.flags.f_contiguous and not isinstance(rows, slice)
+        chosen: Ints = self.origins.T.take(rows, axis=1).T if quick else self.origins[rows]
+        return chosen
 
 
 def joined_origins(blocks: list[LoadedBlock]) -> Ints | None:

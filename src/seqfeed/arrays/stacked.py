@@ -50,9 +50,9 @@ class Stacked(Items):
     """
 
     def __init__(
-        self, rows: Columns, shapes: Shapes | None = None, origins: Ints | None = None
+        self, rows: Columns | list[Any], shapes: Shapes | None = None, origins: Ints | None = None
     ) -> None:
-        self._held: Columns | list[Any] = rows
+        self._held = rows
         self._shapes, self.origins = shapes or {}, origins
 
     @property
@@ -72,28 +72,29 @@ class Stacked(Items):
     def nbytes(self) -> int:
         return held.nbytes if isinstance(held := self._held, Columns) else super().nbytes
 
-    def merge(self, blocks: list[LoadedBlock]) -> Items:
+    def merge(self, blocks: list[LoadedBlock]) -> Stacked:
         held = (block._held for block in blocks if isinstance(block, Stacked))
         parts = [part for part in held if isinstance(part, Columns)]
-        if len(parts) < len(blocks) or len({part.kind for part in parts}) > 1:
-            return super().merge(blocks)
+        alike = len(parts) == len(blocks) and len({part.kind for part in parts}) == 1
+        rows = parts[0].merge(parts) if alike else super().merge(blocks).items
         shapes = {key: shape for block in blocks for key, shape in block.shapes.items()}
-        return Stacked(parts[0].merge(parts), shapes, joined_origins(blocks))
+        return Stacked(rows, shapes, joined_origins(blocks))
 
-    def take(self, indices: Ints) -> Items:
-        if isinstance(held := self._held, Columns):
-            return Stacked(held.take(indices), self._shapes, self._origins(indices))
-        return super().take(indices)
+    def take(self, indices: Ints) -> Stacked:
+        held = self._held
+        rows = held.take(indices) if isinstance(held, Columns) else super().take(indices).items
+        return Stacked(rows, self._shapes, self._origins(indices))
 
-    def copy(self, indices: Ints) -> Items:
-        taken = self.take(indices)
-        return taken if isinstance(taken, Stacked) else super().copy(indices)
+    def copy(self, indices: Ints) -> Stacked:
+        if isinstance((taken := self.take(indices))._held, list):
+            taken._held = list(map(convert.detached, taken._held))
+        return taken
 
-    def slice(self, start: int, stop: int) -> Items:
-        if isinstance(held := self._held, Columns):
-            start, stop, _ = slice(start, stop).indices(len(held))
-            return Stacked(held.slice(start, stop), self._shapes, self._origins(slice(start, stop)))
-        return super().slice(start, stop)
+    def slice(self, start: int, stop: int) -> Stacked:
+        held, where = self._held, self._origins(slice(start, stop))
+        start, stop = min(start, len(held)), min(stop, len(held))
+        rows = held.slice(start, stop) if isinstance(held, Columns) else held[start:stop]
+        return Stacked(rows, self._shapes, where)
 
     def columns(self) -> nest.Nest:
         if isinstance(held := self._held, Columns):

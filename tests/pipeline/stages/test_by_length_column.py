@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from support import plain
+from support import plain, tiny_blocks
 
 import seqfeed as sf
 from seqfeed.pipeline.stages import regroup
@@ -125,3 +125,21 @@ def test_regrouping_in_the_pool_changes_nothing(stage, monkeypatch):
 
     assert trace(4) == trace(1)
     assert threads == {threading.current_thread()}
+
+
+@pytest.mark.parametrize("unread", [0, 50, 96])
+def test_records_give_what_their_rows_in_memory_give(tmp_path, monkeypatch, unread):
+    """A window keeps records, except those that are mostly features left out of the schema."""
+    tiny_blocks(monkeypatch, 40)
+    rows = [{"id": i, "x": [i] * n} for i, n in enumerate(LENGTHS)]
+    stored = [row | {"other": bytes(600 * (row["id"] < unread))} for row in rows]
+    records = sf.read(
+        sf.write(tmp_path / "a", stored), {"id": sf.Fixed("int64"), "x": sf.Seq("int64")}
+    )
+    for count in (1, 2):
+        found, expected = (
+            each.repeat(count).batch_by_length(8, window=120).iterate(epoch=0, threads=3)
+            for each in (records, sf.from_slices(rows))
+        )
+        assert plain(list(found)) == plain(list(expected))
+        assert found.report() == expected.report()

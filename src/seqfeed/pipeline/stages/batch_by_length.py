@@ -11,7 +11,7 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays import nest
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock
+from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
@@ -36,6 +36,7 @@ _USUAL_ROWS = 64
 class ByLength(Windowed):
     name = "batch_by_length"
     reorders = True
+    keeps_records = True
     count: int | None
     max_tokens: int | None
     seed: Seed
@@ -114,8 +115,10 @@ class ByLength(Windowed):
         chosen, block = rows[order[places]], window.rows
         # Each batch's rows are copied just before they are padded, and only on its rank. In a
         # shuffle's buffer, though, a few batches would keep their whole window in memory.
-        lazily = block.native and run.access != "runs"
-        picked = Refs(_Rows(block), chosen) if lazily else block.take(chosen)
+        if isinstance(block, Columns) and run.access != "runs":
+            picked: Block = Refs(_Rows(block), chosen)
+        else:
+            picked = block.take(chosen)
         for stage in self._parted[1]:
             picked = stage.apply(run.but(repeatable=run.repeatable_after), picked)
         return Grouped(picked, bounds, Collator(run.session, self.options))
@@ -200,7 +203,7 @@ def _lengths(path: nest.Path, column: Any) -> Ints:
 
 
 def _hashes(window: MeasuredRows) -> content_hashes.Hashes:
-    leaves = nest.leaves(window.rows.columns())
+    leaves = nest.leaves(window.rows.load().block.columns())
     plain = tuple(leaf for leaf in leaves if content_hashes.can_hash(leaf))
     return content_hashes.of_elements(Columns(plain, len(window.rows)))
 

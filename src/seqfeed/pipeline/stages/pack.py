@@ -55,7 +55,7 @@ class Pack(Windowed):
         )
 
     def regroup(self, run: Run, number: int, window: MeasuredRows) -> Grouped:
-        rows, paths, lengths, _ = window
+        rows, paths, lengths = window.rows.load().block, window.paths, window.lengths
         sizes = np.stack([self._kept(*each) for each in zip(paths, lengths.T, strict=True)], axis=1)
         bins = _kernel.first_fit(sizes.reshape(-1), np.array(list(map(self._length, paths))))
         # A list takes its type from its neighbours, which must not depend on how work is divided.

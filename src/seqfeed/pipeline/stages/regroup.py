@@ -7,22 +7,23 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import nest, origins
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import LoadedBlock, join_loaded
+from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock, Records, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.padding import Padding
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, StateError
+from seqfeed.messages.decoding import Decoder
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, Stream
-from seqfeed.pipeline.engine.lazy_blocks import Grouped
+from seqfeed.pipeline.engine.lazy_blocks import Deferred, Grouped, concat
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage, Unary
@@ -38,7 +39,7 @@ _WORTH_A_THREAD = 512 << 10  # Bytes in a window.
 class MeasuredRows(NamedTuple):
     """Some elements, and `lengths[element, column]` of their sequences."""
 
-    rows: LoadedBlock
+    rows: Block  #: Loaded, unless the stage `keeps_records`. They then load without an error.
     paths: list[nest.Path]
     lengths: Ints
     #: It is being resumed from a state of version 1, and must be grouped as it was then.
@@ -53,6 +54,9 @@ class Windowed(Unary):
 
     joins = True
     replays = True
+    #: Rows that come straight from the decoder wait as records, and are decoded again in their
+    #: groups. The kernel does that sooner than it gathers each column, and without the GIL.
+    keeps_records: ClassVar[bool] = False
     window: int
     options: ColumnOptions
 
@@ -127,9 +131,12 @@ class Windowed(Unary):
                 f"the sequences before {self.name}() have other lengths than when the state "
                 "was saved. A function that draws random numbers belongs in random_map()."
             )
-        rows = join_loaded([piece.rows for piece in pieces])
+        blocks = [piece.rows for piece in pieces]
+        ready = [block for block in blocks if isinstance(block, LoadedBlock)]
+        rows = join_loaded(ready) if len(ready) == len(blocks) else concat(blocks)
         window = MeasuredRows(rows, pieces[0].paths, lengths, first_version=not check)
         pieces.clear()
+        del blocks, ready
         count = len(groups := self.regroup(run, number, window))
         at = partial(_state_after, before, after, number, count, check)
         return Chunk(groups, Marks.of(count, at)).slice(min(done, count), count)
@@ -154,7 +161,10 @@ class _Supply:
 
     def __init__(self, stage: Windowed, run: Run, state: State) -> None:
         self.stage, self.run = stage, run
-        self.feed = Feed(load_in_order(run.pull(stage.measured, state), run), state)
+        chunks = run.pull(stage.measured, state)
+        self.feed = Feed(
+            load_in_order(map(_remembering, chunks) if stage.keeps_records else chunks, run), state
+        )
         self.position: Position = self.feed.position
         self.left_over: Chunk | None = None
         self.paths: list[nest.Path] | None = None
@@ -169,7 +179,7 @@ class _Supply:
                 yield chunk.error
                 continue
             piece, tree = self._measured(loaded(chunk))
-            count, error = self._fitting(piece)
+            count, error = self._fitting(piece, loaded(chunk).origins)
             if count and values + _values_in(tree, np.array([count]))[0] >= MOST_VALUES:
                 sums = values + _values_in(tree, np.arange(1, count + 1))
                 enough = 0 if values >= MOST_VALUES else int(np.searchsorted(sums, MOST_VALUES)) + 1
@@ -196,7 +206,8 @@ class _Supply:
             self._check(paths)
         except SchemaError as error:
             raise origins.blame(error, rows.origins, 0) from None
-        return MeasuredRows(rows, paths, np.stack([found[path] for path in paths], axis=1)), tree
+        kept = rows.records if isinstance(rows, _Decoded) else rows
+        return MeasuredRows(kept, paths, np.stack([found[path] for path in paths], axis=1)), tree
 
     def _check(self, paths: list[nest.Path]) -> None:
         self.paths = self.paths or paths
@@ -206,7 +217,7 @@ class _Supply:
                 "a sequence in only some of them"
             )
 
-    def _fitting(self, piece: MeasuredRows) -> tuple[int, Exception | None]:
+    def _fitting(self, piece: MeasuredRows, where: Ints | None) -> tuple[int, Exception | None]:
         """Return how many rows come before the first that is too long, and that one's error."""
         count, error = len(piece.rows), None
         for path, lengths in zip(piece.paths, piece.lengths.T, strict=True):
@@ -214,7 +225,37 @@ class _Supply:
             if np.any(flags):
                 count = int(np.argmax(flags))
                 error = SchemaError(f"{nest.label(path)} has {lengths[count]} steps, {why}")
-        return count, error and origins.blame(error, piece.rows.origins, count)
+        return count, error and origins.blame(error, where, count)
+
+
+class _Decoded(Columns):
+    """Decoded rows, with the same rows as records that are still to be decoded."""
+
+    def __init__(self, rows: Columns, records: Block) -> None:
+        super().__init__(rows.tree, rows.count, rows.origins)
+        self.records = records
+
+    def slice(self, start: int, stop: int) -> _Decoded:
+        return _Decoded(super().slice(start, stop), self.records.slice(start, stop))
+
+
+def _remembering(chunk: Chunk) -> Chunk:
+    block = chunk.block
+    if isinstance(block, Deferred) and isinstance(block.function, Decoder) and not block.serial:
+        return Chunk(Deferred(block.inner, partial(_decode, block.function)), chunk.marks)
+    return chunk
+
+
+def _decode(decoder: Decoder, records: LoadedBlock) -> Loaded:
+    rows, error = decoder(records)
+    # Records may be mostly features that the schema leaves out, which a window must not hold.
+    if (
+        isinstance(rows, Columns)
+        and isinstance(records, Records)
+        and records.nbytes < 2 * rows.nbytes
+    ):
+        rows = _Decoded(rows, Deferred(records.slice(0, len(rows)), decoder))
+    return Loaded(rows, error)
 
 
 def _values_in(tree: nest.Nest, counts: Ints) -> Ints:
