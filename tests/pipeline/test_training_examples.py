@@ -90,6 +90,15 @@ def test_a_bad_record_is_reported_in_its_place_whichever_column_where_reads(tmp_
         next(iterator)
 
 
+def test_a_split_keeps_the_windows_of_a_record_together(path):
+    for rows in (sf.read(path), sf.from_slices(ROWS), sf.read(path).crop(5, seed=0)):
+        after = rows.windows(2).select("user").split([0.5, 0.5])
+        before = [part.windows(2).select("user") for part in rows.split([0.5, 0.5])]
+        assert list(map(values, after)) == list(map(values, before))
+    one = sf.from_slices({"x": [range(99)]}).windows(2)
+    assert all(map(values, one.split([0.5, 0.5], by="position")))
+
+
 def test_the_padding_of_packed_rows_is_never_masked():
     packed = sf.from_slices({"ids": [[1, 2], [3]]}).pack(4).mask_steps("ids", 1, mask_id=9)
     [row] = values(packed.select("ids", "ids_labels"))

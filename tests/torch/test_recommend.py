@@ -71,7 +71,8 @@ def test_two_ranks_that_are_killed_resume_and_see_each_customer_once(tmp_path):
     command.append(f"--checkpoints={folder}")
     # Importing takes far longer than training, so all the ranks are forked from one process.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["lightning", "seqfeed.torch", "torch._dynamo"])
+    heavy = ["lightning", "pandas", "pyarrow.csv", "seqfeed.torch", "torch._dynamo"]
+    context.set_forkserver_preload(heavy)
 
     def start(rank, port):
         settings = {
@@ -95,7 +96,7 @@ def test_two_ranks_that_are_killed_resume_and_see_each_customer_once(tmp_path):
             port = free.getsockname()[1]
         ranks, deadline = [start(0, port), start(1, port)], time.monotonic() + 200
         while any(r.is_alive() for r in ranks) and not until() and time.monotonic() < deadline:
-            time.sleep(0.005)
+            time.sleep(0.01)
         for rank in ranks:
             rank.kill()
         for rank in ranks:

@@ -78,6 +78,8 @@ class Stage:
     keeps_elements: ClassVar[bool] = False
     #: It has one element for each of its one source's, and that source's state.
     transparent: ClassVar[bool] = False
+    #: It cuts each record into elements that share steps, so a split must keep those together.
+    overlaps: ClassVar[bool] = False
     #: It makes one element of several.
     joins: ClassVar[bool] = False
     #: A sequence may run on into its next element, where nothing shows that it began earlier.

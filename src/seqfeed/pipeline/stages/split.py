@@ -250,7 +250,7 @@ def split(
 
 
 def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
-    if stage.elementwise or stage.keeps_elements:
+    if stage.elementwise or stage.keeps_elements or (stage.overlaps and by != "position"):
         return stage.with_inputs([_at_the_source(stage.inputs[0], part, by)])
     earlier = list(stage.walk())
     if any(each.repeats for each in earlier):

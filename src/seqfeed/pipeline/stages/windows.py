@@ -38,6 +38,7 @@ class Windows(Unary):
     name = "windows"
     changes_elements = True
     replays = True
+    overlaps = True
     length: int
     stride: int
     min_length: int
