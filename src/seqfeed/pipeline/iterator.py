@@ -23,6 +23,9 @@ from seqfeed.pipeline.stages import distribute
 
 _MOST_ELEMENTS = 2048  # That become Python objects at a time.
 
+#: What a pass keeps of its session when it goes on after an error, or in a forked child.
+_LASTING = "version", "seeds", "entropy", "used_entropy", "skipped", "dropped", "padding"
+
 # Iterators in mid-pass. A forked child has none of their threads, and must start them afresh.
 _running: weakref.WeakSet[DatasetIterator] = weakref.WeakSet()
 _inherited: list[Any] = []
@@ -44,12 +47,8 @@ class DatasetIterator:
         threads: int,
         recover: bool = False,
     ) -> None:
-        self._stage, self._progress, self._threads, self._recover = (
-            stage,
-            progress,
-            threads,
-            recover,
-        )
+        self._stage, self._progress = stage, progress
+        self._threads, self._recover = threads, recover
         self._epoch = progress.epoch if epoch is None else epoch
         self._counts = epoch is None
         self._until_begun = 2  # Elements. The first alone is a peek.
@@ -119,15 +118,7 @@ class DatasetIterator:
     def _open(self) -> Iterator[Chunk]:
         if self._session.halt.is_set() or self._session.process != os.getpid():
             earlier, self._session = self._session, Session(self._threads, recover=self._recover)
-            for name in (
-                "version",
-                "seeds",
-                "entropy",
-                "used_entropy",
-                "skipped",
-                "dropped",
-                "padding",
-            ):
+            for name in _LASTING:
                 setattr(self._session, name, getattr(earlier, name))
         run = Run(self._session, self._epoch)
         self._finalizer = weakref.finalize(self, self._session.abandon)
@@ -198,7 +189,9 @@ class DatasetIterator:
         progress, position = self._progress, state["position"]
         if isinstance(position, dict) and "rows" in position and not saved.final_share(self._stage):
             self._stage = distribute.Distribute(self._stage, 0, 1, "split")  # Ranks split a batch.
-        progress.epoch, progress.seeds = state["epoch"] + state["finished"], seeds
+        for seed, value in zip(drawn, seeds, strict=True):
+            seed.value = value
+        progress.epoch = state["epoch"] + state["finished"]
         if state["entropy"] is not None:
             progress.entropy = state["entropy"]
         self._session = progress.session(self._stage, self._threads, self._recover)

@@ -14,6 +14,7 @@ from seqfeed.pipeline.engine.chunks import Chunk, Marks, State, Stream
 from seqfeed.pipeline.engine.epochs import Progress
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
+from seqfeed.pipeline.engine.seeds import Seed
 from seqfeed.pipeline.engine.stage import OneToOne, Stage
 from seqfeed.pipeline.stages.distribute import Distribute
 from seqfeed.pipeline.stages.take_skip_repeat import Shard
@@ -59,8 +60,8 @@ class InWorkers(OneToOne):
 
     def stream(self, run: Run, state: State) -> Stream:
         session = run.session
-        progress = Progress(run.epoch, list(session.seeds.values()), session.entropy)
-        job = _Job(_Rest(self.source, state), progress, self.threads)
+        progress = Progress(run.epoch, session.entropy)
+        job = _Job(_Rest(self.source, state), progress, session.seeds, self.threads)
         generator = _generator_for(self.source, run.epoch, state)
         for message in torch.utils.data.DataLoader(
             job, None, collate_fn=_unchanged, generator=generator, **self.options
@@ -81,12 +82,13 @@ class _Job(torch.utils.data.IterableDataset[dict[str, Any]]):
 
     stage: Stage
     progress: Progress
+    seeds: dict[Seed, int]
     threads: int | None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         stage, threads = own_turns(self.stage, self.threads)
         with closing(self.progress.session(stage, threads)) as session:
-            run = Run(session, self.progress.epoch)
+            session.seeds, run = self.seeds, Run(session, self.progress.epoch)
             for chunk in load_in_order(run.pull(stage, None), run):
                 for count, batch in enumerate(loaded(chunk).elements(), 1):
                     yield {

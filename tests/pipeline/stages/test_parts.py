@@ -220,3 +220,14 @@ def test_a_split_by_content_refuses_values_that_change_but_not_a_source_that_gro
 def test_an_id_is_not_rounded_for_the_floats_beside_it():
     with pytest.raises(sf.SchemaError, match=f"{2**53 + 1} would be rounded"):
         list(sf.from_generator(lambda: [2**53 + 1, float("nan")]).batch(2))
+
+
+def test_parts_of_an_unseeded_order_stay_apart_when_one_of_them_is_resumed():
+    def parts():
+        shuffled = ROWS.shuffle(reshuffle=False)
+        return shuffled.skip(20), shuffled.take(20)
+
+    (train, validation), (new_train, new_validation) = parts(), parts()
+    iter(new_train).load_state_dict(iter(train).state_dict())
+    assert members(new_train) == members(train)
+    assert members(new_validation) == members(validation)

@@ -27,7 +27,6 @@ class Progress:
     """The mutable part of a dataset."""
 
     epoch: int = 0  #: That the next pass runs.
-    seeds: list[int] | None = None  #: From a loaded state, in place of the recipe's drawn ones.
     entropy: int = field(default_factory=entropy)
     #: Where recipes begin that have this one's code, but new function objects.
     family: Progress | None = None
@@ -36,12 +35,12 @@ class Progress:
         """Note that this epoch has been run."""
         self.epoch = max(self.epoch, epoch + 1)
         if family := self.family:
-            family.seeds, family.entropy = self.seeds, self.entropy
+            family.entropy = self.entropy
             family.count(epoch)
 
     def session(self, stage: Stage, threads: int, recover: bool = False) -> Session:
-        session, drawn = Session(threads, recover=recover), drawn_seeds(stage)
-        session.seeds = dict(zip(drawn, self.seeds or [seed.value for seed in drawn], strict=True))
+        session = Session(threads, recover=recover)
+        session.seeds = {seed: seed.value for seed in drawn_seeds(stage)}
         session.entropy = self.entropy
         return session
 

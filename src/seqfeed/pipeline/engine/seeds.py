@@ -38,9 +38,13 @@ def entropy() -> int:
     return int.from_bytes(os.urandom(7)) >> 3  # JSON readers in other languages keep 53 bits.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Seed:
-    """A user's seed, or one drawn when the stage was made, which saved states then carry."""
+    """A user's seed, or one drawn when the stage was made, which saved states then carry.
+
+    A loaded state replaces the value for all that are built on the stage, so that parts of one
+    order stay apart. A pass goes by the value that it began with, which its session holds.
+    """
 
     value: int
     given: bool
