@@ -20,6 +20,7 @@ from seqfeed.pipeline.engine.run import Run, Session
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages import distribute
+from seqfeed.workers import Cancelled
 
 _MOST_ELEMENTS = 2048  # That become Python objects at a time.
 
@@ -36,7 +37,7 @@ class DatasetIterator:
     until the end, an error, `close`, or the last reference to the iterator.
 
     After an error it stands before the element that failed, so `next` tries that one again.
-    Several threads may share it, and each element goes to one of them.
+    Several threads may share it, and each element goes to one of them. `close` ends it for all.
     """
 
     def __init__(
@@ -72,7 +73,7 @@ class DatasetIterator:
     def __next__(self) -> Any:
         with self._lock:
             used = self._used
-            if used == len(self._items):
+            if used == len(self._items) or self._closed:
                 self._advance()
                 used = 0
             item, self._items[used] = self._items[used], None
@@ -94,18 +95,22 @@ class DatasetIterator:
 
     def _advance(self) -> None:
         self._forget_items()
-        if self._closed:
-            raise StopIteration
+        chunk = None
         try:
-            chunk = None if self._finished else next(self._stream or self._open(), None)
+            if not (self._finished or self._closed):
+                chunk = next(self._stream or self._open(), None)
             if chunk:
                 self._items, self._marks = list(loaded(chunk).elements()), chunk.marks
-        except BaseException:
+        except BaseException as error:
             exiting = self._session.halt.is_set() and not threading.main_thread().is_alive()
             self._stop()
             if exiting:  # A daemon thread that prints a traceback now can abort the process.
                 raise SystemExit from None
-            raise
+            if not (self._closed and isinstance(error, Exception | Cancelled)):
+                raise
+        if self._closed:  # If by another thread just now, the stages may have seen a false end.
+            self._stop()
+            raise StopIteration
         if chunk is None:
             self._finished = True
             self.close()
@@ -135,10 +140,11 @@ class DatasetIterator:
         self._items, self._used = [], 0
 
     def _stop(self, finalizing: bool = False) -> None:
-        self._forget_items()
-        if self in _running:
+        if self._lock.acquire(blocking=False):  # Otherwise another thread is taking an element.
+            self._forget_items()
+            self._lock.release()
+        if self in _running and self._finalizer.detach():
             _running.discard(self)
-            self._finalizer.detach()
             (self._session.abandon if finalizing else self._session.close)()
         self._stream = None
 
@@ -185,12 +191,16 @@ class DatasetIterator:
                 seeds[number:number] = [seed.value] * seed.of_values
         if len(seeds) != len(drawn):
             raise StateError("the recipe differs: the state has another number of drawn seeds")
-        self._stop()
+        with self._lock:
+            self._stop()
+            for seed, value in zip(drawn, seeds, strict=True):
+                seed.value = value
+            self._stand_at(state)
+
+    def _stand_at(self, state: Mapping[str, Any]) -> None:
         progress, position = self._progress, state["position"]
         if isinstance(position, dict) and "rows" in position and not saved.final_share(self._stage):
             self._stage = distribute.Distribute(self._stage, 0, 1, "split")  # Ranks split a batch.
-        for seed, value in zip(drawn, seeds, strict=True):
-            seed.value = value
         progress.epoch = state["epoch"] + state["finished"]
         if state["entropy"] is not None:
             progress.entropy = state["entropy"]

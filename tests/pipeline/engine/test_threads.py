@@ -171,6 +171,26 @@ def test_threads_that_share_an_iterator_get_each_element_once():
     assert sorted(n for part in parts for n in part) == list(range(50_000))
 
 
+@pytest.mark.parametrize("stage", ["map", "filter"])
+@pytest.mark.parametrize("ahead", [0, 2])
+def test_closing_ends_the_loop_of_another_thread_where_it_stands(stage, ahead):
+    def hold_up(n):
+        if n == 5:
+            reached.set()
+            assert iterator._session.halt.wait(10)
+        return n
+
+    reached, numbers = threading.Event(), sf.from_slices(np.arange(1, 50))
+    dataset = getattr(numbers, stage)(hold_up).batch(2).prefetch(ahead)
+    iterator, later = iter(dataset), iter(dataset)
+    with ThreadPoolExecutor(1) as pool:
+        head = pool.submit(list, iterator)
+        assert reached.wait(10)
+        iterator.close()
+    later.load_state_dict(iterator.state_dict())
+    assert np.concatenate([*head.result(), *later]).tolist() == list(range(1, 50))
+
+
 def test_importing_loads_nothing_heavy():
     code = "import sys, seqfeed; print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
