@@ -21,7 +21,6 @@ from seqfeed.errors import printable
 from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import State
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.distribute import Distribute
 
 PATIENCE = 5.0  #: Seconds for which a rank waits for the others.
 
@@ -61,14 +60,13 @@ def check(stage: Stage, epoch: int, position: State = None) -> Claim:
     group = _group()
     if group is None or group.group.WORLD is _inherited or (size := group.get_world_size()) == 1:
         return Claim()
-    divided = (each for each in stage.walk() if isinstance(each, Distribute))
-    shares = [each for each in divided if each.world_size == size]
+    shares = [each for each in stage.walk() if each.share and each.share[1] == size]
     if not shares:
         return Claim()
     claim = {
         "rank": group.get_rank(),
         "id": os.urandom(8).hex(),
-        "sources": [_describe(each.source) | {"remainder": each.remainder} for each in shares],
+        "sources": list(map(_describe, shares)),
         "epoch": epoch,
         # The stages after `distribute` may have another state on each rank.
         "position": saved.digest(position if saved.final_share(stage) else position is None),
@@ -105,9 +103,10 @@ def _group() -> Any:
 
 
 def _describe(stage: Stage) -> dict[str, Any]:
-    if stage not in _described:
-        _described[stage] = {"recipe": saved.recipe(stage), "data": saved.data(stage)}
-    return _described[stage]
+    """Return what the ranks must agree on, of a stage that divides among them."""
+    if (source := stage.inputs[0]) not in _described:
+        _described[source] = {"recipe": saved.recipe(source), "data": saved.data(source)}
+    return _described[source] | {"remainder": stage.settings().get("remainder")}
 
 
 def _meet(store: Any, claim: dict[str, Any], size: int) -> tuple[Claim, str]:

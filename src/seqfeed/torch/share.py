@@ -10,7 +10,7 @@ from seqfeed.arguments import one_of
 from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.distribute import REMAINDERS, Distribute, Remainder
+from seqfeed.pipeline.stages.distribute import REMAINDERS, Remainder
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Share:
         self.stage()  # What no rank could run is refused now.
 
     def _is_distributed(self) -> bool:
-        return any(isinstance(stage, Distribute) for stage in stage_of(self.dataset).walk())
+        return any(stage.share for stage in stage_of(self.dataset).walk())
 
     def is_partial(self) -> bool:
         """Say whether some of the batches go to other ranks."""
-        return any(isinstance(s, Distribute) and s.world_size > 1 for s in self.stage().walk())
+        return any(stage.share and stage.share[1] > 1 for stage in self.stage().walk())
 
     def among(self, rank: int, world_size: int) -> Share:
         """Return the share of this rank, unless the user has chosen one."""

@@ -16,7 +16,6 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import Seed
 from seqfeed.pipeline.engine.stage import OneToOne, Stage
-from seqfeed.pipeline.stages.distribute import Distribute
 from seqfeed.pipeline.stages.take_skip_repeat import Shard
 from seqfeed.storage import digests
 from seqfeed.torch import tensors
@@ -104,7 +103,7 @@ def _generator_for(stage: Stage, epoch: int, start: State) -> torch.Generator:
 
     It follows `torch.manual_seed`, but draws nothing from the generator that the model uses.
     """
-    ranks = [each.rank for each in stage.walk() if isinstance(each, Distribute)]
+    ranks = [each.share[0] for each in stage.walk() if each.share]
     seed = digests.of(repr((torch.initial_seed(), epoch, ranks, start)).encode())
     return torch.Generator().manual_seed(int(seed, 16))
 
