@@ -76,6 +76,11 @@ def cropping(length):
 
 UNREPEATABLE = [
     lambda: cropping(lambda _: random.randint(1, 5)).batch_by_length(4),
+    lambda: (
+        ROWS.map(lambda r: {**r, "share": random.random()})
+        .map(lambda r: {"x": r["x"][: 1 + int(5 * r["share"])]})
+        .batch_by_length(4)
+    ),
     lambda: cropping(lambda _: np.random.randint(1, 5)).pack(9).batch(2),
     lambda: cropping(lambda _: GENERATOR.integers(1, 5)).batch_by_length(4),
     lambda: cropping(lambda _: np.random.default_rng().integers(1, 5)).batch_by_length(4),
@@ -106,6 +111,7 @@ def test_other_random_numbers_are_refused_where_choices_must_come_out_again(make
         lambda: cropping(lambda row: random.Random(int(row["id"])).randint(1, 5)).batch_by_length(
             4
         ),
+        lambda: ROWS.map(lambda r: {**r, "x": r["x"] + np.random.rand()}).batch_by_length(4),
         lambda: cropping(lambda _: int(random.random()) + 3).batch_by_length(4),
         lambda: ROWS.random_map(
             lambda row, rng: {**row, "x": row["x"][: rng.integers(1, 5)]}, seed=0

@@ -18,12 +18,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, TypeAlias
 
-from seqfeed.arrays import convert, foreign
+import numpy as np
+
+from seqfeed.arrays import convert, foreign, nest
 from seqfeed.errors import DataError
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import notes
+
+_View: TypeAlias = Callable[[Any], Any] | None
 
 _FIRST_CALLS, _THEN_EVERY = 256, 128
 _COMPARED = 8  # Elements at the start of an iterator.
@@ -36,7 +40,7 @@ def repeatable(function: Callable[..., Any], run: Run) -> Callable[..., Any]:
         return function
     watched = notes(run.session, repeatable)
     if id(function) not in watched:
-        watched[id(function)] = _Watched(function)
+        watched[id(function)] = _Watched(function, _lengths if function is run.measured else None)
     checked: _Watched = watched[id(function)]
     return checked
 
@@ -47,26 +51,32 @@ def checked_call(function: Callable[[], Any], holder: Callable[..., Any]) -> Any
 
 
 class _Watched:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.calls = function, itertools.count()
+    def __init__(self, function: Callable[..., Any], view: _View) -> None:
+        self.function, self.view, self.calls = function, view, itertools.count()
         self.suspect = _holds_generator(function)
 
     def __call__(self, *arguments: Any) -> Any:
         if (number := next(self.calls)) >= _FIRST_CALLS and number % _THEN_EVERY:
             return self.function(*arguments)
-        return _checked(self.function, self.function, self.suspect, arguments)
+        return _checked(self.function, self.function, self.suspect, arguments, self.view)
 
 
 def _checked(
-    call: Callable[..., Any], holder: Any, suspect: bool, arguments: tuple[Any, ...]
+    call: Callable[..., Any],
+    holder: Any,
+    suspect: bool,
+    arguments: tuple[Any, ...],
+    view: _View = None,
 ) -> Any:
     given, before = convert.as_element(arguments, copy=True), _global_states()
     result, seen = _looked_at(call(*arguments))
     if suspect or _global_states() != before:
         from seqfeed.pipeline.fingerprint.digest import fingerprint
 
-        first = fingerprint(seen, lenient=True)
-        if fingerprint(_looked_at(call(*given))[1], lenient=True) != first:
+        def digest(value: Any) -> str:
+            return fingerprint(view(value) if view else value, lenient=True)
+
+        if digest(seen) != digest(_looked_at(call(*given))[1]):
             name = getattr(inspect.unwrap(holder), "__qualname__", type(holder).__name__)
             raise DataError(
                 f"the function {name} draws random numbers of its own, so ranks, workers, "
@@ -74,6 +84,17 @@ def _checked(
                 "Draw with random_map(lambda element, rng: ...), and reorder with shuffle()."
             )
     return result
+
+
+def _lengths(result: Any) -> Any:
+    """Return what batching by length can go by: sizes, and single integers."""
+
+    def outline(leaf: Any) -> Any:
+        if getattr(leaf, "ndim", 0) or isinstance(leaf, bytes | list):
+            return len(leaf)
+        return None if isinstance(leaf, np.floating) else leaf
+
+    return nest.map_leaves(outline, convert.as_element(result))
 
 
 def _looked_at(result: Any) -> tuple[Any, Any]:

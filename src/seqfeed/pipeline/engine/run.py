@@ -130,6 +130,8 @@ class Run:
     repeatable: bool = False
     #: What that is for the functions after the nearest stage that chooses by value.
     repeatable_after: bool = False
+    #: A function of whose results that choice sees only the lengths.
+    measured: object = None
     #: The name of a later stage that cuts parts by position; see leaks.py.
     parted: str = ""
     #: If set, reordering stages use this epoch's order. Other draws are still those of `epoch`.

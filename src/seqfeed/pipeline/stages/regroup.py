@@ -92,6 +92,9 @@ class Windowed(Unary):
         return found
 
     def stream(self, run: Run, state: State) -> Stream:
+        if not run.repeatable_after and not any(stage.repeats for stage in self.source.walk()):
+            last = self.source.back_to(lambda stage: stage.by_value or stage.changes_elements)
+            run = run.but(measured=None if last.by_value else getattr(last, "call", None))
         with closing(run.session.workers.ordered(self._jobs(run, state))) as chunks:
             yield from filter(lambda chunk: chunk.size or chunk.error, chunks)
 
