@@ -26,6 +26,7 @@ test-slow: $(VENV)/.slow build/seaweedfs
 
 bench: $(VENV)/.recommend $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py $(DATA) --peers $(PEERS)/bin/python --chart build/speed.svg
+	$(BIN)/python benchmarks/programs.py $(DATA)
 	$(BIN)/python benchmarks/costs.py $(DATA)
 	$(BIN)/python benchmarks/recipes.py $(DATA) $(LOG)
 

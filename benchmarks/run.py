@@ -70,10 +70,10 @@ def make_data(root, names):
 
 
 class Side:
-    def __init__(self, python, root, name):
+    def __init__(self, name, *command):
         self.name = name
         self.process = subprocess.Popen(
-            [python, HERE / "side.py", root, name],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -112,10 +112,12 @@ def main():
     names = args.cases or list(CASES)
     make_data(args.root, names)
 
+    pythons = dict.fromkeys(("tensorflow", *NATIVE, *LAYER), sys.executable)
+    pythons |= dict.fromkeys(PEERS if args.peers else (), args.peers)
     sides = {
-        name: Side(sys.executable, args.root, name) for name in ("tensorflow", *NATIVE, *LAYER)
+        name: Side(name, python, HERE / "side.py", args.root, name)
+        for name, python in pythons.items()
     }
-    sides |= {name: Side(args.peers, args.root, name) for name in PEERS if args.peers}
     print("| Case | Reader | Records/s | TensorFlow's | Ratio | CPU µs a record | TensorFlow's |")
     print("|---|---|--:|--:|--:|--:|--:|")
     bars = []

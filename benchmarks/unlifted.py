@@ -2,8 +2,8 @@
 
     python unlifted.py run DIR MODULE [unlifted]    # DIR comes from `workloads.py make`
 
-It prints the JSON line of workloads.py. The function branches on a value, which TensorFlow turns
-into a graph's `cond` and seqfeed.tf leaves to Python.
+It prints the JSON line of workloads.py. The function loops over a tensor, which TensorFlow turns
+into a graph's loop and seqfeed.tf leaves to Python.
 """
 
 import importlib
@@ -24,7 +24,7 @@ def recommendation(tf, root):
             default = "" if spec[name].dtype == tf.string else -1
             row[name] = tf.sparse.to_dense(row[name], default)
         items = row["item_ids"]
-        if row["label"] > 0:
+        for _ in tf.range(tf.cast(row["label"] > 0, tf.int32)):
             items = items[1:]
         return row | {"item_ids": items}, row["label"]
 

@@ -1,5 +1,6 @@
-// What passes between string columns and a tokenizer, which knows only Python's objects.
+// String columns to and from Python's objects, which tokenizers need, and to fields and numbers.
 #include "bind.h"
+#include "fields.h"
 
 namespace seqfeed {
 namespace {
@@ -42,11 +43,27 @@ nb::tuple pack_rows(nb::iterable rows, const std::vector<int64_t>& before,
   return to_numpy(std::move(out));
 }
 
+nb::tuple fields_of(ByteArray data, IntArray starts, IntArray ends, uint8_t delimiter, bool quotes) {
+  Texts records = texts(data, starts, ends);
+  Fields out = unlocked(data.size(), [&] { return split_fields(records, delimiter, quotes); });
+  return nb::make_tuple(to_numpy(std::move(out.texts)), to_numpy(out.offsets));
+}
+
+template <class T>
+nb::tuple numbers_of(ByteArray data, IntArray starts, IntArray ends) {
+  Texts cells = texts(data, starts, ends);
+  Numbers<T> out = unlocked(8 * cells.size(), [&] { return read_numbers<T>(cells); });
+  return nb::make_tuple(to_numpy(out.values), to_numpy(out.unread));
+}
+
 }  // namespace
 
 void bind_text(nb::module_& module) {
   module.def("decode_strings", &decode_strings);
   module.def("pack_rows", &pack_rows);
+  module.def("split_fields", &fields_of);
+  module.def("read_integers", &numbers_of<int64_t>);
+  module.def("read_reals", &numbers_of<double>);
 }
 
 }  // namespace seqfeed

@@ -260,3 +260,11 @@ def pack_rows(
     rows: Iterable[list[int]], before: Sequence[int], after: Sequence[int], /
 ) -> tuple[_Ints, _Ints]:
     """Return values and offsets of the rows, each between `before` and `after`."""
+
+def split_fields(
+    data: _Data, starts: _Ints, ends: _Ints, delimiter: int, quotes: bool, /
+) -> tuple[tuple[_Bytes, _Ints], _Ints]:
+    """This and the next two are described in fields.h."""
+
+def read_integers(data: _Data, starts: _Ints, ends: _Ints, /) -> tuple[_Ints, _Ints]: ...
+def read_reals(data: _Data, starts: _Ints, ends: _Ints, /) -> tuple[NDArray[np.float64], _Ints]: ...

@@ -22,7 +22,8 @@ STEPS = {
     "lookup": lambda e: e | {"ids": tf.cast(TABLE.lookup(e["words"]), tf.int64)},
     "concat": lambda e: e | {"ids": tf.concat([[e["n"]], e["ids"]], 0)},
     "sum": lambda e: e | {"n": tf.reduce_sum(e["ids"])},
-    "first, which fails if there is none": lambda e: e | {"n": e["ids"][0]},
+    # Under a new name, since an operation whose result is not used is not run in a trace.
+    "first, which fails if there is none": lambda e: e | {f"first {len(e)}": e["ids"][0]},
 }
 ENDINGS = {
     "rows": lambda d: d,
@@ -87,13 +88,19 @@ def test_lifted_and_unlifted_maps_are_equal(rows, steps, ending):
         return element
 
     def branching(serialized):
-        return function(serialized) if serialized != "" else function(serialized)  # noqa: RUF034
+        return function(serialized) if tf.strings.length(serialized) % 2 else function(serialized)  # noqa: RUF034
+
+    def untraced(serialized):
+        Dataset.range(1)
+        return function(serialized)
 
     source = Dataset.from_tensor_slices(tf.constant([record(*row) for row in rows], tf.string))
-    lifted, unlifted = source.map(function), source.map(branching)
+    lifted, unlifted = source.map(function), source.map(untraced)
     assert "traced, and run on whole blocks" in lifted.explain()
-    assert unlifted.explain().endswith("called for each element, because it branches on a value")
+    assert unlifted.explain().endswith("called for each element, because it makes a dataset")
     assert lifted.element_spec == unlifted.element_spec
+    assert "on whole blocks" in (branched := source.map(branching)).explain()
+    assert outcomes(branched) == outcomes(unlifted)
     assert outcomes(lifted) == outcomes(unlifted)
     finish = ENDINGS[ending]
     assert outcomes(finish(lifted.ignore_errors())) == outcomes(finish(unlifted.ignore_errors()))

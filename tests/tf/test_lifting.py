@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seqfeed.tf as tf
-from seqfeed.tf._tracing.traced_function import Traced, as_element, join_elements, split_elements
+from seqfeed.tf._tensors.columns import join_elements, split_elements
+from seqfeed.tf._tracing.results import as_element
+from seqfeed.tf._tracing.traced_function import Traced
 
 CASES = runpy.run_path(str(Path(__file__).parents[2] / "conformance" / "operations" / "in_map.py"))
 SPECS = {key: tf.TensorSpec(*parts) for key, parts in CASES["SIGNATURE"].items()}
@@ -80,7 +82,7 @@ def test_each_recorded_function_agrees_on_both_paths(name, elements):
         return CASES["FUNCTIONS"][name](tf, dict(element, table=TABLE))
 
     traced = Traced(function, (SPECS,))
-    assert (traced.reason is not None) == name.startswith("python_branch")
+    assert traced.reason is None
     assert assert_paths_agree(function, traced, elements) > 3
 
 

@@ -37,6 +37,7 @@ CUTS = {
     "three": lambda d: [d.take(65), d.skip(65).take(18), d.skip(83)],
     "nested": lambda d: [d.take(85).take(65), d.take(85).skip(65), d.skip(85)],
     "batches": lambda d: [d.batch(3).take(21).unbatch(), d.batch(3).skip(21).unbatch()],
+    "enumerate": lambda d: [every_fourth(d.enumerate()), the_others(d.enumerate())],
     "shards": lambda d: [d.shard(3, index) for index in range(3)],
     "shards of a part": lambda d: [d.take(15), *(d.skip(15).shard(2, i) for i in range(2))],
 }
@@ -98,11 +99,31 @@ def test_an_order_that_is_not_reshuffled_stays():
     assert plain(part) == plain(part)
 
 
-def test_a_skip_that_comes_too_late_is_warned_of():
+def test_a_skip_that_comes_too_late_is_refused():
     whole = SOURCES["shuffle"](1)
     plain(whole.take(80).repeat(2))
-    with pytest.warns(sf.DataWarning, match="Make both parts before"):
+    with pytest.raises(ValueError, match="Make both parts before"):
         whole.skip(80)
+
+
+def test_a_skip_may_follow_one_pass_over_its_take():
+    whole = SOURCES["shuffle"](None)
+    assert sorted(plain(whole.take(80)) + plain(whole.skip(80))) == list(range(100))
+
+
+def every_fourth(numbered):
+    return numbered.filter(lambda i, _: i % 4 == 0).map(lambda _, x: x)
+
+
+def the_others(numbered):
+    return numbered.filter(lambda i, _: i % 4 != 0).map(lambda _, x: x)
+
+
+def test_a_lone_filter_on_positions_is_a_new_sample_and_a_late_second_is_refused():
+    numbered = SOURCES["shuffle"](1).enumerate()
+    assert len({frozenset(plain(every_fourth(numbered))) for _ in range(3)}) == 3
+    with pytest.raises(ValueError, match="Make both parts before"):
+        the_others(numbered)
 
 
 @pytest.mark.parametrize("seed", [1, None])

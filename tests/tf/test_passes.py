@@ -82,6 +82,21 @@ def test_a_cache_that_cannot_be_checked_is_built_again(tmp_path):
             assert plain(dataset.cache(str(tmp_path / "cache"))) == [0] * (k - 1)
 
 
+def test_a_cache_that_is_built_again_holds_the_same(tmp_path):
+    def built(function):
+        unknown = (x for x in ())
+        dataset = Dataset.range(50).shuffle(50).map(lambda x: (unknown, function(x))[1])
+        with pytest.warns(sf.DataWarning, match="built anew in every run"):
+            return plain(dataset.cache(str(tmp_path / "cache")))
+
+    def noisy(x):
+        return x + tf.random.uniform([], 0, 2**40, tf.int64)
+
+    assert built(noisy) == built(noisy)
+    with pytest.raises(Exception, match="draws random numbers of its own"):
+        built(lambda x: int(x) + random.randrange(2**30))
+
+
 @pytest.mark.parametrize("again", [lambda values: values, lambda values: (x for x in values)])
 def test_a_generator_that_is_used_up_is_an_error(again):
     values = iter(range(3))

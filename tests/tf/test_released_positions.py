@@ -22,6 +22,16 @@ PIPELINES = {
     "skip": lambda d: d.shuffle(40, seed=1).skip(10).shuffle(40, seed=2),
     "take": lambda d: [(s := d.shuffle(9)).take(30), s.skip(30)][0],
     "shard": lambda d: d.shuffle(9).map(noisy).shard(2, 1),
+    "window": lambda d: d.window(5, 3).flat_map(lambda w: w.batch(2)).map(tf.reduce_sum),
+    "group_by_window": lambda d: (
+        d.map(lambda x: (x, tf.strings.as_string(tf.range(x % 4))))
+        .group_by_window(lambda x, _: x % 3, lambda _, w: w.padded_batch(2), 5)
+        .map(lambda x, _: tf.reduce_sum(x))
+    ),
+    "enumerate": lambda d: [
+        (e := d.shuffle(9).enumerate()).filter(lambda i, _: i % 4 > 0).map(lambda _, x: x),
+        e.filter(lambda i, _: i % 4 == 0),
+    ][0],
     "flat_map": lambda d: d.flat_map(lambda x: Dataset.range(x, x + 2).map(noisy).shuffle(2)),
 }
 

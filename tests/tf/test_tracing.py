@@ -93,7 +93,7 @@ def hides_errors(x):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: x * 2 if x > 0 else x, "branches on a value"),
+        (lambda x: x * 2 if x > 0 else {}[0], "raises KeyError on one of its branches"),
         (lambda x: x.numpy() * 2, "calls .numpy()"),
         (hides_errors, "calls .numpy()"),
         (lambda x: np.multiply(x, 2), "hands a tensor to NumPy"),

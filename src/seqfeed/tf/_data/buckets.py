@@ -15,10 +15,9 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped, concat, weave
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.tf._data import batches
-from seqfeed.tf._data.blocks import columns_of, each_leaf
+from seqfeed.tf._data.blocks import each_leaf
 from seqfeed.tf._data.functions import Runner, noted, scalar_runner
 from seqfeed.tf._data.passes import replayed
 from seqfeed.tf._data.plan import INFINITE, UNKNOWN, Plan, UnseenSpec, whole
@@ -84,27 +83,21 @@ class Buckets(Unary):
             yield self._grouped(held, [(b, np.flatnonzero(keys == b)) for b in np.unique(keys)])
 
     def _keyed(self, run: Run) -> Iterator[tuple[LoadedBlock, Ints] | Exception]:
-        for chunk in load_in_order(run.pull(self.source, None), run):
-            if chunk.error:
-                yield chunk.error
-            block = loaded(chunk)
-            while len(block):
-                found, error = self.length.within(run)(block)
-                lengths = columns_of(found, self.length.traced.specs)
-                keys = np.searchsorted(self.boundaries, lengths, "right")
-                start = 0
-                for stop in [*np.flatnonzero(keys >= len(self.collators)).tolist(), len(keys)]:
-                    if start < stop:
-                        yield block.slice(start, stop), keys[start:stop]
-                    if stop < len(keys):
-                        yield _BeyondBoundaries(
-                            "with pad_to_bucket_boundary, every length must be less than the "
-                            f"last boundary, {self.boundaries[-1]}, but one is {lengths[stop]}"
-                        )
-                    start = stop + 1
-                if error:
-                    yield error
-                block = block.slice(len(keys) + (error is not None), len(block))
+        for found in self.length.beside(self.source, run):
+            if isinstance(found, Exception):
+                yield found
+                continue
+            block, lengths = found
+            keys, start = np.searchsorted(self.boundaries, lengths, "right"), 0
+            for stop in [*np.flatnonzero(keys >= len(self.collators)).tolist(), len(keys)]:
+                if start < stop:
+                    yield block.slice(start, stop), keys[start:stop]
+                if stop < len(keys):
+                    yield _BeyondBoundaries(
+                        "with pad_to_bucket_boundary, every length must be less than the "
+                        f"last boundary, {self.boundaries[-1]}, but one is {lengths[stop]}"
+                    )
+                start = stop + 1
 
     def _grouped(self, pool: Block, groups: list[tuple[Any, Ints]]) -> Block:
         collators = [self.collators[bucket] for bucket, _ in groups]

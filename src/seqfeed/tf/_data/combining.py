@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Block
@@ -15,7 +15,7 @@ from seqfeed.pipeline.engine.chunks import Feed, State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import entropy
-from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.engine.stage import OneToOne, Stage
 from seqfeed.pipeline.fingerprint.digest import Unfingerprintable, fingerprint
 from seqfeed.pipeline.stages import combine, take_skip_repeat
 from seqfeed.pipeline.stages.cache import Cache
@@ -42,6 +42,7 @@ from seqfeed.tf._tensors.layout import depth
 from seqfeed.tf._tensors.specs import TensorSpec
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
+_UNCHECKED = "unchecked "
 _CHOICE = TensorSpec([], int64)
 
 
@@ -182,12 +183,28 @@ def choose(datasets: Any, choice_dataset: Any, stop_on_empty: bool) -> Plan:
 
 
 class _DiskCache(DiskCache):
+    """A tf program has no `version` to vouch for what cannot be checked, so that is built again."""
+
     def _key(self) -> str:
         try:
             return fingerprint(self)
-        except Unfingerprintable as error:  # A tf program has no `version` to vouch for it with.
+        except Unfingerprintable as error:
             warn(f"the cache {self.path} is built anew in every run: {error}")
-            return str(entropy())
+            return f"{_UNCHECKED}{entropy()}"
+
+    def _build(self, run: Run, key: str, stream: BinaryIO) -> None:
+        stage = replace(self, source=_Alike(self.source)) if key.startswith(_UNCHECKED) else self
+        DiskCache._build(stage, run, key, stream)
+
+
+@dataclass(frozen=True, eq=False)
+class _Alike(OneToOne):
+    """Its source gives the same in every run, as a cache that lasted would, or else an error."""
+
+    def stream(self, run: Run, state: State) -> Stream:
+        seeds = [stage.draws for stage in self.source.walk() if stage.draws]
+        pinned = {seed: number for number, seed in enumerate(seeds) if not seed.given}
+        return super().stream(Pass.of(run, pinned=pinned, entropy=0, repeatable=True), state)
 
 
 def cache(plan: Plan, filename: Any) -> Plan:

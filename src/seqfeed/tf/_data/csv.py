@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from seqfeed.storage.files import File
 from seqfeed.tf._data import files, functions
 from seqfeed.tf._data.dataset import Dataset
 from seqfeed.tf._ops.codecs import decode_csv
-from seqfeed.tf._ops.csv_syntax import CsvSyntax
 from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import DType
 
@@ -33,20 +33,31 @@ class _CsvRecords(files.Divided):
     def arguments(self) -> dict[str, Any]:
         return {"delimiter": self.delimiter, "quoted": self.quoted, "header": self.header}
 
+    def _split(self, text: bytes) -> tuple[list[bytes], bytes]:
+        """Return the whole records at the start of a text, without line ends, and the rest."""
+        gap = re.escape(self.delimiter)
+        # Only a quote that begins a field can hide a line end. A last CR may yet be half a CRLF.
+        field = (rb'(?:"(?:[^"]|"")*+"|(?!"))' if self.quoted else b"") + rb"[^\r\n%b]*+" % gap
+        record = re.compile(rb"(%b(?:%b%b)*+)(?:\r\n|\n|\r(?=.))" % (field, gap, field), re.S)
+        found, at = [], 0
+        while match := record.match(text, at):
+            found.append(match[1])
+            at = match.end()
+        return found, text[at:]
+
     def records(self, file: File) -> Iterator[Block]:
-        syntax = CsvSyntax(self.delimiter, self.quoted)
         held, unwanted = b"", int(self.header)
         with closing(file.open()) as reader:
             for piece in compression.pieces(reader, self.codec):
                 if isinstance(piece, Break):
                     raise DamageError(piece.cause, path=file.path)
-                found, held = syntax.records(held + piece.data.tobytes())
+                found, held = self._split(held + piece.data.tobytes())
                 kept, unwanted = found[unwanted:], 0 if found else unwanted
                 yield Columns(Strings.from_list(kept), len(kept))
                 if len(held) > limits.record_bytes:
                     cause = f"a record exceeds seqfeed.limits.record_bytes = {limits.record_bytes}"
                     raise LimitError(cause, path=file.path)
-        if held and syntax.records(held + b"\n")[1]:
+        if held and self._split(held + b"\n")[1]:
             raise DataError("the file ends within a quoted field", path=file.path)
         if held and not unwanted:
             yield Columns(Strings.from_list([held.removesuffix(b"\r")]), 1)

@@ -17,11 +17,14 @@ from seqfeed.tf._data import (
     buckets,
     combining,
     files,
+    flattening,
     functions,
     interleaving,
     native,
+    parts,
     sequential,
     tensor_sources,
+    windows,
 )
 from seqfeed.tf._data.iterators import Described, Iterator, NumpyIterator
 from seqfeed.tf._data.options import Options
@@ -159,10 +162,10 @@ class Dataset(Described):
         return Dataset(functions.mapped(self._plan, map_func, parallel))
 
     def filter(self, predicate: Callable[..., Any], name: Name = None) -> Dataset:
-        return Dataset(functions.filtered(self._plan, predicate))
+        return Dataset(parts.filtered(self._plan, predicate))
 
     def flat_map(self, map_func: Callable[..., Any], name: Name = None) -> Dataset:
-        return Dataset(interleaving.interleaved(self._plan, map_func, 1, 1, "flat_map"))
+        return Dataset(flattening.flat_map(self._plan, map_func))
 
     def interleave(
         self,
@@ -292,7 +295,7 @@ class Dataset(Described):
         drop_remainder: Any = False,
         name: Name = None,
     ) -> Dataset:
-        return Dataset(sequential.window(self._plan, size, shift, stride, drop_remainder))
+        return Dataset(windows.window(self._plan, size, shift, stride, drop_remainder))
 
     def group_by_window(
         self,
@@ -303,7 +306,7 @@ class Dataset(Described):
         name: Name = None,
     ) -> Dataset:
         how = key_func, reduce_func, window_size, window_size_func
-        return Dataset(sequential.group_by_window(self._plan, *how))
+        return Dataset(flattening.group_by_window(self._plan, *how))
 
     # Running.
 

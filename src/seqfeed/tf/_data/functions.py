@@ -20,7 +20,7 @@ from seqfeed.pipeline.engine.fusion import BatchPlan
 from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import Pace, load_in_order
+from seqfeed.pipeline.engine.scheduler import Pace, load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages import map as mapping
 from seqfeed.tf import nest
@@ -45,8 +45,9 @@ from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import bool_
 from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.specs import NoneTensorSpec, TensorSpec, is_dense, spec_of
+from seqfeed.tf._tracing.results import as_element, symbolic_arguments
 from seqfeed.tf._tracing.snapshot import Snapshot
-from seqfeed.tf._tracing.traced_function import Traced, as_element, symbolic_arguments
+from seqfeed.tf._tracing.traced_function import Traced
 from seqfeed.tf.errors import OpError
 
 _MOST_PEEKED = 1000  # Elements on which a function may fail before it has shown its results.
@@ -118,9 +119,9 @@ def result_spec(traced: Traced, plan: Plan, given: Callable[[Any], Any] = argume
     return UnseenSpec()
 
 
-def noted(plan: Plan, name: str, function: Any, traced: Traced) -> tuple[str, ...]:
+def noted(plan: Plan, name: str, function: Any, traced: Traced, how: str = "") -> tuple[str, ...]:
     called = getattr(function, "__name__", type(function).__name__)
-    return *plan.notes, f"{name}({called}): {traced.explain()}"
+    return *plan.notes, f"{name}({called}): {how or traced.explain()}"
 
 
 class Watch:
@@ -171,6 +172,21 @@ class Runner:
 
     def batch_plan(self, collate: object) -> BatchPlan | None:
         return plan_parsing(self.traced)
+
+    def beside(self, source: Stage, run: Run) -> Iterator[tuple[LoadedBlock, Any] | Exception]:
+        """Yield a stage's blocks with the column of their results, and each error in its place."""
+        runner = self.within(run)
+        for chunk in load_in_order(run.pull(source, None), run):
+            if chunk.error:
+                yield chunk.error
+            block = loaded(chunk)
+            while len(block):
+                found, error = runner(block)
+                if len(found):
+                    yield block.slice(0, len(found)), columns_of(found, self.traced.specs)
+                if error:
+                    yield error
+                block = block.slice(len(found) + (error is not None), len(block))
 
     def _lifted(self, block: LoadedBlock) -> LoadedBlock:
         columns = columns_of(block, self.spec)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from seqfeed.tf._data.plan import (
 )
 from seqfeed.tf._tensors.chance import Chance, note, using
 from seqfeed.tf._tensors.graph import state
-from seqfeed.tf._tracing.traced_function import _loose
+from seqfeed.tf._tracing.results import loose
 from seqfeed.workers import default_threads
 
 
@@ -41,6 +41,8 @@ from seqfeed.workers import default_threads
 class Opening(Interleave):
     """An interleave whose datasets draw anew in each pass. `seed` is set if its function draws."""
 
+    #: How its function is run, if not as the trace says.
+    how: ClassVar[str] = ""
     seed: Seed | None
     nested: bool = field(default_factory=lambda: state.chance is not None, compare=False)
     _turns: Turns = field(default_factory=Turns)
@@ -57,6 +59,9 @@ class Opening(Interleave):
                 if turned.epoch
                 else turned
             )
+        return self.opened(run, state)
+
+    def opened(self, run: Run, state: State) -> Stream:
         return super().stream(run, state)
 
 
@@ -92,7 +97,11 @@ def cycle_for(cycle_length: Any, parallel_calls: Any) -> int:
     return math.ceil(0.66 * cores) if calls == AUTOTUNE else min(calls or cores, cores)
 
 
-def interleaved(plan: Plan, function: Any, cycle: int, block: int, name: str) -> Plan:
+def interleaved(
+    plan: Plan, function: Any, cycle: int, block: int, name: str, kind: Any = Opening
+) -> Plan:
+    """`kind` is a stage that may call the function less often. It is used if that cannot show."""
+
     @wraps(function, updated=())
     def make(*values: Any) -> Any:
         result = function(*values)
@@ -106,11 +115,12 @@ def interleaved(plan: Plan, function: Any, cycle: int, block: int, name: str) ->
     tried, found = traced.specs is None, result_spec(traced, plan)
     spec = found.element_spec if isinstance(found, DatasetSpec) else found
     if tried:  # Other elements may give datasets with other sizes.
-        spec = nest.map_structure(_loose, spec)
+        spec = nest.map_structure(loose, spec)
     seeds = Seeds.of(function, traced.facts)
     opener = _Opener(Runner.of(traced, plan.spec), spec, seeds)
     seed = seeds.own if traced.facts & DRAWS else None
-    stage = Opening(Eager(plan.stage, plan.spec), opener, cycle, block, seed=seed)
+    kind = Opening if traced.facts or tried else kind
+    stage = kind(Eager(plan.stage, plan.spec), opener, cycle, block, seed=seed)
     order = parts.Order(parts.Cuts(stage._turns), parts.SLOTS * ("reshuffles" in traced.facts))
-    notes = noted(plan, name, function, traced)
+    notes = noted(plan, name, function, traced, stage.how)
     return plan.then(stage, spec=spec, size=UNKNOWN, notes=notes, orders=(*plan.orders, order))

@@ -14,7 +14,7 @@ from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import NoneTensorSpec, ShapedSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.traced_function import as_element
+from seqfeed.tf._tracing.results import as_element
 from seqfeed.tf.errors import InvalidArgumentError, OutOfRangeError
 
 

@@ -2,6 +2,7 @@
 
 A part is cut from the first epoch's order, and in later epochs is shuffled within itself. A `take`
 is a part only if a `skip` further along is made from the same order. Otherwise it is a new sample.
+So is a filter on the numbers of `enumerate`, unless another such filter is made.
 """
 
 from __future__ import annotations
@@ -11,15 +12,18 @@ from typing import Any, NamedTuple
 
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
-from seqfeed.errors import warn
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Seed
 from seqfeed.pipeline.engine.stage import Stage, Unary
+from seqfeed.pipeline.fingerprint.digest import Unfingerprintable, fingerprint
 from seqfeed.pipeline.stages import take_skip_repeat
+from seqfeed.pipeline.stages.combine import Zip
 from seqfeed.pipeline.stages.shuffle import Buffer
+from seqfeed.tf._data import functions
 from seqfeed.tf._data.passes import Pass, Turns, forgives
 from seqfeed.tf._data.plan import Plan
+from seqfeed.tf._data.tensor_sources import Range
 from seqfeed.tf._tensors.graph import state as tracing_state
 
 #: The buffer of a part whose elements are not those that the user gave a buffer size for.
@@ -44,7 +48,8 @@ class Cuts:
     turns: Turns = field(default_factory=Turns)  #: Of the reordering itself.
     passes: dict[Route, Turns] = field(default_factory=dict)
     skips: set[Route] = field(default_factory=set)
-    sampled: set[Route] = field(default_factory=set)  #: Takes that have run in a later order.
+    filters: set[Route] = field(default_factory=set)
+    sampled: set[Route] = field(default_factory=set)  #: Cuts that have run in a later order.
 
 
 class Order(NamedTuple):
@@ -94,7 +99,8 @@ class _Cut(take_skip_repeat.Subset):
     def stream(self, run: Run, state: State) -> Stream:
         cuts = self._orders[0].cuts
         if not self.holds or run.session.version == 1:  # Such a position is in the epoch's order.
-            if run.held is None and (run.epoch or cuts.turns.taken):
+            later = run.epoch or (isinstance(run, Pass) and run.renews and cuts.turns.taken)
+            if run.held is None and later and not self.holds:
                 cuts.sampled.add(self._route)
             return super().stream(run, state)
         turn = cuts.passes.setdefault(self._route, Turns()).next(run).epoch
@@ -149,6 +155,17 @@ class Shard(_Cut, take_skip_repeat.Shard):
     pass
 
 
+@dataclass(frozen=True, eq=False)
+class _Filtered(_Cut, take_skip_repeat.Skip):
+    """All that a filter on positions has kept."""
+
+    name = ""
+
+    @property
+    def holds(self) -> bool:
+        return all(len(order.cuts.filters) > 1 for order in self._orders)
+
+
 def _cut(plan: Plan, kind: Any, route: Route, *arguments: int) -> Plan:
     in_pass = tracing_state.chance is not None
     stage = kind(plan.stage, *arguments, _orders=plan.orders, _route=route, _in_pass=in_pass)
@@ -157,6 +174,36 @@ def _cut(plan: Plan, kind: Any, route: Route, *arguments: int) -> Plan:
 
 def _moves(plan: Plan) -> bool:
     return bool(plan.orders) and not plan.stage.endless
+
+
+def _refuse_late(plan: Plan, earlier: set[Route], first: str, second: str) -> None:
+    if earlier & plan.orders[0].cuts.sampled and any(o.records != 0 for o in plan.orders):
+        raise ValueError(
+            f"{first} has already given elements of a reshuffled order, which {second} would give "
+            "too. Make both parts before iterating over either, or shuffle with "
+            "reshuffle_each_iteration=False."
+        )
+
+
+def filtered(plan: Plan, predicate: Any) -> Plan:
+    result, zipped = functions.filtered(plan, predicate), plan.stage
+    if not (
+        _moves(plan)
+        and isinstance(result.stage, functions.Filter)
+        and isinstance(zipped, Zip)
+        and isinstance(zipped.sources[0], Range)
+        and result.stage.runner.traced.reads_first_argument
+    ):
+        return result
+    try:  # One filter that is made again, as in a loop over epochs, is not a second part.
+        route = Route(others=(fingerprint(result.stage.runner),))
+    except Unfingerprintable:
+        route = Route(others=(id(getattr(predicate, "__code__", predicate)),))
+    others = plan.orders[0].cuts.filters - {route}
+    _refuse_late(plan, others, "a filter on the numbers of enumerate", "this one")
+    for order in plan.orders:
+        order.cuts.filters.add(route)
+    return _cut(result, _Filtered, route, 0)
 
 
 def take(plan: Plan, count: int) -> Plan:
@@ -170,14 +217,8 @@ def skip(plan: Plan, count: int) -> Plan:
     if not _moves(plan) or not count:
         return plan.then(take_skip_repeat.Skip(plan.stage, count))
     skipped, others = plan.route or Route()
-    route, cuts = Route(skipped + count, others), plan.orders[0].cuts
-    if Route(skipped, (*others, count)) in cuts.sampled and any(
-        o.records != 0 for o in plan.orders
-    ):
-        warn(
-            f"take({count}) has already given other elements than those that skip({count}) leaves "
-            "out. Make both parts before iterating over either."
-        )
+    route = Route(skipped + count, others)
+    _refuse_late(plan, {Route(skipped, (*others, count))}, f"take({count})", f"skip({count})")
     for order in plan.orders:
         order.cuts.skips.add(route)
     return _cut(plan, Skip, route, count)

@@ -17,22 +17,20 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import Pace, loaded
 from seqfeed.pipeline.engine.stage import Unary
 from seqfeed.tf import nest
-from seqfeed.tf._data import batches, functions, interleaving, tensor_sources
+from seqfeed.tf._data import batches, functions, tensor_sources
 from seqfeed.tf._data.blocks import block_of, each_leaf
 from seqfeed.tf._data.functions import arguments
 from seqfeed.tf._data.passes import Eager, iterate, replayed
 from seqfeed.tf._data.plan import (
     UNKNOWN,
-    DatasetSpec,
     Plan,
     UnseenSpec,
     common_spec,
-    dataset,
     tracing,
     whole,
 )
 from seqfeed.tf._tensors.columns import batched
-from seqfeed.tf._tensors.dtypes import bool_, int64
+from seqfeed.tf._tensors.dtypes import bool_
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
 from seqfeed.tf._tensors.specs import SparseTensorSpec, TensorSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor
@@ -102,81 +100,6 @@ class Sequential(Unary):
 def _then(plan: Plan, label: str, start: Callable[[], Machine], spec: Any, **changes: Any) -> Plan:
     stage = Sequential(Eager(plan.stage, plan.spec), label, start, spec)
     return plan.then(stage, **{"spec": spec, "size": UNKNOWN, **changes})
-
-
-class _Windows(Machine):
-    def __init__(self, spec: Any, size: int, shift: int, stride: int, drop: bool) -> None:
-        self._spec, self._shift, self._stride, self._drop = spec, shift, stride, drop
-        self._span, self._unwanted = (size - 1) * stride + 1, 0
-        self._held: list[Any] = []
-
-    def push(self, element: Any) -> Iterable[Any]:
-        if self._unwanted:
-            self._unwanted -= 1
-            return ()
-        self._held.append(element)
-        return [self._next()] if len(self._held) == self._span else ()
-
-    def finish(self) -> Iterable[Any]:
-        while self._held and not self._drop:
-            yield self._next()
-
-    def _next(self) -> Any:
-        def part(spec: Any, *values: Any) -> Any:
-            return dataset(tensor_sources.of_elements(list(values), spec))
-
-        window = each_leaf(part, self._spec, *self._held[:: self._stride])
-        self._unwanted = max(0, self._shift - len(self._held))
-        del self._held[: self._shift]
-        return window
-
-
-def window(plan: Plan, size: Any, shift: Any, stride: Any, drop_remainder: Any) -> Plan:
-    size, stride = whole("size", size, 1), whole("stride", stride, 1)
-    shift, drop, count = (
-        whole("shift", size if shift is None else shift, 1),
-        bool(drop_remainder),
-        plan.size,
-    )
-    if count >= 0:
-        count = len(range(0, count - (size - 1) * stride if drop else count, shift))
-    start = partial(_Windows, plan.spec, size, shift, stride, drop)
-    label = f"window({size}, {shift}, {stride}, {drop})"
-    return _then(plan, label, start, nest.map_structure(DatasetSpec, plan.spec), size=count)
-
-
-class _Groups(Machine):
-    def __init__(self, spec: Any, key: Traced, size: Traced) -> None:
-        self._spec, self._key, self._size = spec, key, size
-        self._groups: dict[int, tuple[Any, int, list[Any]]] = {}
-
-    def push(self, element: Any) -> Iterable[Any]:
-        key = self._key.run_one(arguments(element))
-        if (number := int(key)) not in self._groups:
-            if (size := int(self._size.run_one((key,)))) <= 0:
-                raise InvalidArgumentError(f"the size of a window must be positive, not {size}")
-            self._groups[number] = key, size, []
-        _, size, members = self._groups[number]
-        members.append(element)
-        return [self._close(number)] if len(members) == size else ()
-
-    def finish(self) -> Iterable[Any]:
-        return map(self._close, sorted(self._groups))
-
-    def _close(self, number: int) -> Any:
-        key, _, members = self._groups.pop(number)
-        return key, dataset(tensor_sources.of_elements(members, self._spec))
-
-
-def group_by_window(plan: Plan, key_func: Any, reduce_func: Any, size: Any, size_func: Any) -> Plan:
-    if (size is None) == (size_func is None):
-        raise ValueError("give either window_size or window_size_func")
-    key_spec = TensorSpec([], int64)
-    key = functions.scalar_runner(plan, key_func, int64, "key_func").traced
-    sizes = functions.scalar_function(size_func or (lambda _: size), int64, "window_size_func")
-    start = partial(_Groups, plan.spec, key, functions.trace(sizes, (key_spec,)))
-    groups = _then(plan, "group_by_window", start, (key_spec, DatasetSpec(plan.spec)))
-    return interleaving.interleaved(groups, reduce_func, 1, 1, "group_by_window")
 
 
 class _While(Machine):

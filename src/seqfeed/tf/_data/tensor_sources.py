@@ -42,8 +42,8 @@ from seqfeed.tf._tensors.convert import tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
 from seqfeed.tf._tensors.specs import TensorSpec, TypeSpec, is_dense, spec_of
 from seqfeed.tf._tensors.tensor import Tensor, Value
+from seqfeed.tf._tracing.results import as_element
 from seqfeed.tf._tracing.snapshot import unfixed
-from seqfeed.tf._tracing.traced_function import as_element
 from seqfeed.tf.errors import InvalidArgumentError, ShapeError
 
 _LARGEST = 2**63 - 1

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed import limits
+from seqfeed import _kernel, limits
 from seqfeed.arrays import Ragged, Strings
 from seqfeed.arrays.strings import stored
-from seqfeed.tf._ops.csv_syntax import CsvSyntax
-from seqfeed.tf._ops.strings import each_string, number_parser, text, text_operand
+from seqfeed.tf._ops.strings import each_string, read_numbers, text, text_operand
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import known, param, tensor
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, require_kind, string
@@ -55,20 +54,35 @@ def decode_raw(
         values = np.frombuffer(b"".join(items), stored_as).astype(dtype.numpy)
         return values.reshape(*array.shape, min(sizes) // dtype.size)
 
-    def block(count: int, column: Strings, _: None) -> Any:
-        offsets, spare = np.divmod(column.offsets - column.offsets[0], dtype.size)
+    def vectors(count: int, column: Any, _: None) -> Any:
+        """Return all the values of each element, whose strings must be equally long."""
+        texts = column.values if isinstance(column, Ragged) else column
+        offsets, spare = np.divmod(texts.offsets - texts.offsets[0], dtype.size)
         if spare.any():
             return NotImplemented
-        values = np.frombuffer(column.data[column.offsets[0] : column.offsets[-1]], stored_as)
+        if texts is not column:
+            each, offsets = np.diff(offsets), offsets[column.offsets]
+            widths = np.diff(offsets) // np.maximum(column.lengths, 1)
+            if (np.repeat(widths, column.lengths) != each).any():
+                return NotImplemented
+        values = np.frombuffer(texts.data[texts.offsets[0] : texts.offsets[-1]], stored_as)
         return Ragged.unchecked(values.astype(dtype.numpy), offsets)
 
     def lift(call: Call) -> Any:
-        return batchwise(call) if length is not None else None if dims(x) else block
+        return batchwise(call) if length is not None else None if dims(x) else vectors
 
     def static() -> Any:
         return (*dims(x), known(length) and length // dtype.size)
 
-    return dense("decode_raw", kernel, [x], dtype, static, lift, [length])
+    def flat(array: Array, _: None) -> Array:
+        return kernel(array, None).ravel()
+
+    result = dense("decode_raw", kernel, [x], dtype, static, lift, [length])
+    if result._symbol and length is None and x._dims == (None,):
+        result._symbol.flat = dense(
+            "decode_raw", flat, [x], dtype, lambda: [None], lambda _: vectors, [None]
+        )
+    return result
 
 
 def _default(value: Any) -> Tensor:
@@ -80,6 +94,15 @@ def _default(value: Any) -> Tensor:
             "each of record_defaults must hold one value, or none if required"
         )
     return default
+
+
+def _texts(data: Array, starts: Array, ends: Array, given: Array, fills: Strings) -> Any:
+    """Return a row of strings for each fill, which stands where no range of the data is given."""
+    if not given.all():
+        starts = np.where(given, starts, fills.offsets[:-1, None] + len(data))
+        ends = np.where(given, ends, fills.offsets[1:, None] + len(data))
+        data = _kernel.join([data, fills.data])
+    return Strings.unchecked(*_kernel.gather([(data, starts.ravel(), ends.ravel())], 1))
 
 
 def decode_csv(
@@ -104,37 +127,68 @@ def decode_csv(
         raise ValueError("select_cols and record_defaults must be equally long")
     if len(text(field_delim)) != 1:
         raise InvalidArgumentError("field_delim must be a single byte")
-    fields, absent = CsvSyntax(text(field_delim), use_quote_delim).fields, (b"", text(na_value))
+    delimiter, absent = text(field_delim)[0], text(na_value)
+    places = np.array(range(len(defaults)) if chosen is None else chosen, np.int64)
+    # The columns of one type are read together: their numbers, defaults, and which have none.
+    kinds = []
+    for dtype in dict.fromkeys(default.dtype for default in defaults):
+        require_kind("decode_csv", dtype, "iufO")
+        own = [at for at, default in enumerate(defaults) if default.dtype is dtype]
+        fills = [[*defaults[at]._array.flat, dtype.zero[()]][0] for at in own]
+        required = np.array([not defaults[at]._array.size for at in own])
+        kinds.append((dtype, own, np.array(fills, dtype.numpy), required))
 
-    def column(index: int, cells: Sequence[bytes]) -> Array:
-        default, dtype = defaults[index]._array, defaults[index].dtype
-        if not default.size and any(cell in absent for cell in cells):
-            raise InvalidArgumentError(f"field {index} is required, but is empty")
-        read = bytes if dtype is string else number_parser(dtype)
-        with np.errstate(over="ignore"):
-            return np.array(
-                [default.item() if c in absent else read(c) for c in cells], dtype.numpy
-            )
+    def split(lines: Strings) -> tuple[Strings, Array]:
+        """Return all the fields, and where those of each record begin."""
+        ranges = lines.offsets[:-1], lines.offsets[1:]
+        fields, offsets = _kernel.split_fields(
+            lines.data, *ranges, delimiter, bool(use_quote_delim)
+        )
+        if len(offsets) <= lines.size:
+            shown = lines.reshape(-1)[len(offsets) - 1][:100]
+            raise InvalidArgumentError(f"a quote or line break is out of place in {shown!r}")
+        counts = np.diff(offsets) if chosen is None else np.searchsorted(places, np.diff(offsets))
+        if len(wrong := counts[counts != len(defaults)]):
+            raise InvalidArgumentError(f"expected {len(defaults)} fields, but got {wrong[0]}")
+        return Strings.unchecked(*fields), offsets[:-1, None]
 
-    def parse(lines: Any) -> list[Array]:
-        table = list(map(fields, np.asarray(lines).ravel().tolist()))
-        if chosen is not None:
-            table = [[row[at] for at in chosen if at < len(row)] for row in table]
-        for row in table:
-            if len(row) != len(defaults):
-                raise InvalidArgumentError(f"expected {len(defaults)} fields, but got {len(row)}")
-        cells = list(zip(*table, strict=True)) or [()] * len(defaults)
-        return [column(index, each).reshape(lines.shape) for index, each in enumerate(cells)]
+    def parse(lines: Strings) -> list[Any]:
+        fields, firsts = split(lines)
+        columns: dict[int, Any] = {}
+        for dtype, own, fills, required in kinds:
+            cells = firsts + places[own]
+            starts, ends = fields.offsets[:-1][cells], fields.offsets[1:][cells]
+            given = starts != ends
+            if absent and (alike := ends - starts == len(absent)).any():
+                given[alike] = fields.take_rows(cells[alike]) != absent
+            if required.any() and (lacking := required & ~given.all(0)).any():
+                raise InvalidArgumentError(
+                    f"field {own[lacking.argmax()]} is required, but is empty"
+                )
+            if dtype is string:
+                table = _texts(fields.data, starts.T, ends.T, given.T, Strings.from_list(fills))
+            else:
+                table = np.tile(fills, (lines.size, 1))
+                table[given] = read_numbers(fields.data, starts[given], ends[given], dtype)
+                table = table.T.copy()
+            table = table.reshape(len(own), *lines.shape)
+            columns |= {at: table[row] for row, at in enumerate(own)}
+        return [columns[at] for at in range(len(defaults))]
+
+    def run(lines: Tensor) -> list[Tensor]:
+        if lines._dims:
+            return list(map(Tensor, parse(stored(lines._value))))
+        return [Tensor(np.asarray(each).reshape(())) for each in parse(stored(lines._array[None]))]
 
     def block(count: int, lines: Any) -> list[Any]:
         if isinstance(lines, Ragged):
-            return [Ragged.unchecked(stored(each), lines.offsets) for each in parse(lines.values)]
-        return list(map(stored, parse(lines)))
+            return [Ragged.unchecked(each, lines.offsets) for each in parse(lines.values)]
+        return parse(lines)
 
     return list(
         emit(
             "decode_csv",
-            lambda lines: list(map(Tensor, parse(lines._array))),
+            run,
             [x],
             lambda: [TensorSpec(x.shape, default.dtype) for default in defaults],
             lambda call: None if depth_of(x) is None else block,

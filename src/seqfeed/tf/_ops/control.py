@@ -5,49 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from seqfeed.arrays.columns import concat, take_rows
 from seqfeed.tf import nest
 from seqfeed.tf._ops.elementwise import equal
-from seqfeed.tf._ops.reshaping import reshape
 from seqfeed.tf._ops.tensor_array import TensorArraySpec
-from seqfeed.tf._tensors.chance import for_rows
-from seqfeed.tf._tensors.columns import batched, column_of, conformed
+from seqfeed.tf._tensors.columns import batched, column_of
 from seqfeed.tf._tensors.convert import pack, tensor
 from seqfeed.tf._tensors.dtypes import as_dtype, bool_, require_kind
-from seqfeed.tf._tensors.graph import Graph, Symbol, give_up, recording, state
-from seqfeed.tf._tensors.operation import emit, is_symbolic, value_of
+from seqfeed.tf._tensors.graph import Symbol, give_up, state
+from seqfeed.tf._tensors.operation import emit, is_symbolic
 from seqfeed.tf._tensors.ragged_tensor import operand, row_count
 from seqfeed.tf._tensors.rows import rows
 from seqfeed.tf._tensors.specs import RaggedTensorSpec, TensorSpec, TypeSpec, spec_of
 from seqfeed.tf._tensors.tensor import Tensor
-from seqfeed.tf._tracing.replay import Program
-from seqfeed.tf._tracing.traced_function import Traced, common_specs, symbolic_arguments
+from seqfeed.tf._tracing.branches import body_of, captured, choose
+from seqfeed.tf._tracing.traced_function import Traced
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, ShapeError
 
 
 def _cannot_trace(reason: str) -> None:
     assert state.graph is not None
     give_up(Symbol(None, state.graph), reason)
-
-
-def _body(function: Callable[..., Any], specs: Any = ()) -> tuple[Graph, list[Symbol], Any]:
-    graph = Graph(state.graph)
-    with recording(graph):
-        symbols, arguments = symbolic_arguments(graph, specs)
-        result = function(*arguments)
-    return graph, symbols, result
-
-
-def _program(graph: Graph, symbols: list[Symbol], result: Any, specs: Sequence[Any]) -> Program:
-    pairs = zip(nest.flatten(result), specs, strict=True)
-    leaves = [None if v is None else operand(v, getattr(spec, "dtype", None)) for v, spec in pairs]
-    return Program(graph, symbols, leaves)
-
-
-def _captured(*programs: Program) -> list[Any]:
-    return [value_of(symbol) for program in programs for symbol in program.captures]
 
 
 def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
@@ -57,37 +34,7 @@ def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None 
     if not is_symbolic(pred):
         return true_fn() if pred else false_fn()
     require_kind("the condition of cond", pred.dtype, "b")
-    bodies = [_body(true_fn), _body(false_fn)]
-    specs = common_specs([result for _, _, result in bodies])
-    flat = nest.flatten(specs)
-    yes, no = (_program(*body, flat) for body in bodies)
-    cut = len(yes.captures)
-
-    def run(choice: Tensor, *values: Any) -> list[Any]:
-        return yes.run_one(values[:cut]) if choice else no.run_one(values[cut:])
-
-    def block(count: int, choices: Any, *columns: Any) -> list[Any]:
-        taken, parts = [np.flatnonzero(choices), np.flatnonzero(~choices)], []
-        for program, given, chosen in zip(
-            (yes, no), (columns[:cut], columns[cut:]), taken, strict=True
-        ):
-            own = [take_rows(column, chosen) for column in given]
-            found = for_rows(chosen, program.run_columns, own, len(chosen))
-            parts.append(list(map(conformed, found, program.specs, flat)))
-        order = np.argsort(np.concatenate(taken))
-        return [take_rows(concat(list(pair)), order) for pair in zip(*parts, strict=True)]
-
-    lifted = not yes.unlifted() and not no.unlifted()
-    inputs = [pred if pred._dims == () else reshape(pred, []), *_captured(yes, no)]
-    found = emit(
-        "cond",
-        run,
-        inputs,
-        lambda: flat,
-        lambda _: block if lifted else None,
-        yes.effects | no.effects,
-    )
-    return nest.pack_sequence_as(specs, found)
+    return choose(pred, body_of(true_fn), body_of(false_fn))
 
 
 def case(
@@ -176,7 +123,7 @@ def while_loop(
             shape if isinstance(shape, TypeSpec) else spec._with(shape=shape)
             for spec, shape in zip(specs, shapes, strict=True)
         ]
-    test, work = _program(*_body(holds, specs), [None]), _program(*_body(step, specs), specs)
+    test, work = body_of(holds, specs).program([None]), body_of(step, specs).program(specs)
     for at, (spec, found) in enumerate(zip(specs, work.specs, strict=True)):
         common = spec.most_specific_common_supertype([found])
         if isinstance(common, TensorArraySpec):  # It learns its shape from what the body writes.
@@ -194,7 +141,7 @@ def while_loop(
             most,
         )
 
-    inputs = [maximum_iterations, *first, *_captured(test, work)]
+    inputs = [maximum_iterations, *first, *captured(test, work)]
     last = emit("while_loop", run, inputs, lambda: specs, None, test.effects | work.effects)
     return nest.pack_sequence_as(loop_vars, last)
 
@@ -258,7 +205,7 @@ def map_fn(
         if not row_count(parts[0]):  # Only a trace tells the shape of the rows that there are not.
             specs = _refined(specs, Traced(apply, tuple(row_specs)).specs or specs)
         return nest.pack_sequence_as(signature, over(apply, parts))
-    program = _program(*_body(apply, row_specs), specs)
+    program = body_of(apply, row_specs).program(specs)
     specs = _refined(specs, program.specs)
 
     def run(*values: Any) -> list[Any]:
@@ -268,7 +215,7 @@ def map_fn(
     def stacked_specs() -> list[Any]:
         return [spec._batch(parts[0].shape[0]) for spec in specs]
 
-    found = emit("map_fn", run, [*parts, *_captured(program)], stacked_specs, None, program.effects)
+    found = emit("map_fn", run, [*parts, *captured(program)], stacked_specs, None, program.effects)
     return nest.pack_sequence_as(signature, found)
 
 

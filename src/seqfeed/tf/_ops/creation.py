@@ -110,13 +110,15 @@ def ones_like(input: Any, dtype: Any = None, name: str | None = None) -> Any:
     return _like(x, _one(as_dtype(dtype or x.dtype)))
 
 
-def range_values(start: Array, limit: Array, delta: Array) -> Array:
+def range_values(start: Any, limit: Any, delta: Any) -> Array:
+    if start.dtype.kind != "f":  # Python's integers are quicker to compare.
+        start, limit, delta = start.item(), limit.item(), delta.item()
     if delta == 0:
         raise ShapeError("range: delta must not be 0")
     if (limit > start and delta < 0) or (limit < start and delta > 0):
         raise ShapeError(f"range: steps of {delta} do not lead from {start} to {limit}")
-    if start.dtype.kind != "f":
-        return np.arange(int(start), int(limit), int(delta))
+    if isinstance(start, int):
+        return np.arange(start, limit, delta)
     count = math.ceil(abs((limit - start) / delta))
     return start + np.arange(count, dtype=start.dtype) * delta  # type: ignore[no-any-return]
 

@@ -40,6 +40,7 @@ def quiet(function: Kernel) -> Kernel:
         with np.errstate(all="ignore"):
             return function(*arrays)
 
+    kernel.loud = function  # type: ignore[attr-defined]  # For a caller that is quiet already.
     return kernel
 
 
@@ -47,15 +48,24 @@ def each_value(name: str, kernel: Kernel, x: Any, dtype: DType) -> Any:
     """Apply a kernel that gives one value for each value."""
     if type(x) is not Tensor:
         return map_values(x, lambda values: each_value(name, kernel, values, dtype))
-    return dense(name, kernel, [x], dtype, lambda: x._dims, valuewise)
+    result = dense(name, kernel, [x], dtype, lambda: x._dims, valuewise)
+    if x._symbol and x._symbol.flat is not None:
+        result._symbol.flat = each_value(name, kernel, x._symbol.flat, dtype)
+    return result
 
 
 def combine(name: str, kernel: Kernel, operands: Sequence[Any], dtype: DType) -> Any:
     """Apply a kernel to dense or ragged operands, which are broadcast against each other."""
     if all(type(each) is Tensor for each in operands):
-        return dense(
+        result = dense(
             name, kernel, operands, dtype, lambda: broadcast(*map(dims, operands)), broadcasting
         )
+        if result._symbol and len(shaped := [x for x in operands if x._dims != ()]) == 1:
+            flat = shaped[0]._symbol and shaped[0]._symbol.flat
+            if flat is not None:
+                given = [flat if x is shaped[0] else x for x in operands]
+                result._symbol.flat = combine(name, kernel, given, dtype)
+        return result
     if any(isinstance(each, SparseTensor) for each in operands):
         raise DTypeError(f"{name} does not take a SparseTensor; use tf.sparse.to_dense first")
     ragged = [each for each in operands if isinstance(each, RaggedTensor)]

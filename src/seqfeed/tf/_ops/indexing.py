@@ -58,14 +58,19 @@ def _plain(key: Any) -> tuple[Key, list[Tensor]]:
 
 def _filled(key: Key, values: Sequence[Any]) -> Key:
     """Put values in the places of the symbolic tensors."""
-    remaining = iter(values)
-
-    def fill(item: Any) -> Any:
-        if isinstance(item, Slice):
-            return Slice(fill(item.start), fill(item.stop), fill(item.step))
-        return next(remaining) if isinstance(item, Tensor) else item
-
-    return tuple(map(fill, key)) if values else key
+    if not values:
+        return key
+    remaining, found = iter(values), []
+    for item in key:
+        if type(item) is Slice:
+            start = next(remaining) if type(item.start) is Tensor else item.start
+            stop = next(remaining) if type(item.stop) is Tensor else item.stop
+            found.append(
+                Slice(start, stop, next(remaining) if type(item.step) is Tensor else item.step)
+            )
+        else:
+            found.append(next(remaining) if type(item) is Tensor else item)
+    return tuple(found)
 
 
 def _expanded(key: Key, rank: int) -> Key:
@@ -109,9 +114,10 @@ def getitem(x: Tensor, key: Any) -> Any:
     else:
         entries = None
 
+    closed = plain if any(item is ... for item in plain) else (*plain, ...)
+
     def kernel(array: Array, *values: int, lead: int = 0) -> Any:
-        full: Any = (Slice(None),) * lead + _filled(plain, values)
-        return array[full if any(item is ... for item in full) else (*full, ...)]
+        return array[(Slice(None),) * lead + _filled(closed, values)]
 
     def lift(call: Any) -> Any:
         full = _expanded(plain, len(dims(x)))

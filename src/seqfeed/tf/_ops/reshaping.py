@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,13 @@ def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
         return RaggedShape(x, dtype)
     if x._dims is not None and None not in x._dims:
         return Tensor(np.array(x._dims, dtype.numpy), dtype)
-    result = emit(
-        "shape",
-        lambda value: shape(value, dtype),
-        [x],
-        lambda: TensorSpec([x.shape.rank], dtype),
-        sequences.shapes,
-    )
+    spec = TensorSpec([x.shape.rank], dtype)
+    if x.dtype.kind == "O" or type(x) is not Tensor:  # Strings are left in their buffer.
+        result = emit("shape", lambda v: shape(v, dtype), [x], lambda: spec, sequences.shapes)
+    else:
+        result = dense(
+            "shape", attrgetter("shape"), [x], dtype, spec.shape.as_list, sequences.shapes
+        )
     result._symbol.partial = x._dims
     return result
 
@@ -73,7 +74,7 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
     sizes = shape(x.flat_values if isinstance(x, RaggedTensor) else x, dtype)
 
     def kernel(array: Array, lead: int = 0) -> Any:
-        return array.prod(-1)
+        return array[..., 0] if array.shape[-1] == 1 else array.prod(-1)
 
     return dense("size", kernel, [sizes], dtype, lambda: (), batchwise)
 
@@ -129,7 +130,9 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
     def static() -> Dims:
         return reshaped(partial(sizes), x.shape.num_elements())
 
-    return dense("reshape", kernel, [x], x.dtype, static, sequences.reshaping, [sizes])
+    flat: Any = x._symbol and x._symbol.flat
+    given = x if flat is None or is_symbolic(sizes) or 0 in sizes else flat
+    return dense("reshape", kernel, [given], x.dtype, static, sequences.reshaping, [sizes])
 
 
 _dense = tensor

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed import _kernel
 from seqfeed.arrays.strings import object_array, stored
 from seqfeed.features import HashBuckets
 from seqfeed.tf._ops import patterns
-from seqfeed.tf._ops.elementwise import cast, combine, each_value, map_values
+from seqfeed.tf._ops.elementwise import combine, each_value, map_values
 from seqfeed.tf._ops.reductions import reduce_dense, reduce_ragged
 from seqfeed.tf._tensors.convert import matching, tensor
 from seqfeed.tf._tensors.dtypes import (
@@ -21,7 +22,6 @@ from seqfeed.tf._tensors.dtypes import (
     as_dtype,
     bool_,
     float32,
-    float64,
     int32,
     int64,
     require_kind,
@@ -230,12 +230,28 @@ def number_parser(dtype: DType) -> Callable[[bytes], Any]:
     return integer if dtype.is_integer else real
 
 
+def read_numbers(data: Array, starts: Array, ends: Array, dtype: DType) -> Array:
+    """Return the numbers in these ranges of a buffer. The kernel reads all but the unusual ones."""
+    read = _kernel.read_integers if dtype.is_integer else _kernel.read_reals
+    values, unread = read(data, starts, ends)
+    if dtype.is_integer:
+        unread = np.append(unread, np.flatnonzero((values < dtype.min) | (values > dtype.max)))
+    with np.errstate(over="ignore"):
+        numbers = values.astype(dtype.numpy)
+        if len(unread):
+            texts = _kernel.unpack_strings(data, starts[unread], ends[unread])
+            numbers[unread] = np.array(list(map(number_parser(dtype), texts)), dtype.numpy)
+    return numbers
+
+
 def to_number(input: Any, out_type: Any = float32, name: str | None = None) -> Any:
     dtype = as_dtype(out_type)
-    read = each_string(
-        "to_number", number_parser(dtype), input, float64 if dtype.is_floating else dtype
-    )
-    return cast(read, dtype)
+    require_kind("reading a number", dtype, "iuf")
+
+    def read(texts: Any) -> Array:
+        return read_numbers(texts.data, texts.offsets[:-1], texts.offsets[1:], dtype)
+
+    return on_buffer("to_number", read, text_operand(input, "to_number"), dtype)
 
 
 def as_string(

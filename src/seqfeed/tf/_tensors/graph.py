@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 # Why an operation must run although its inputs are constant. "check" and "io" also keep it when
 # nothing uses its result; "io" is visible outside, so it must not be repeated.
@@ -26,18 +26,30 @@ class Symbol:
     """One value of a graph.
 
     `partial` holds the entries known of a vector that is a shape. `part_of` names the part of a
-    sparse tensor that the value is, and that tensor.
+    sparse tensor that the value is, and that tensor. `flat` is a vector of the same values, where
+    that lies in an array and the value itself would not.
     """
 
     spec: Any
     graph: Graph
     partial: tuple[int | None, ...] | None = None
     part_of: tuple[str, Symbol] | None = None
+    flat: Any = None
+
+
+class OnArrays(NamedTuple):
+    """An operation that is `kernel(*arrays, *params)`. Its first `arity` inputs are the arrays."""
+
+    kernel: Callable[..., Any]
+    arity: int
 
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """One operation. Each input is a Symbol or an eager value."""
+    """One operation. Each input is a Symbol or an eager value.
+
+    `unlifted` names the operations within its block form that run for each element.
+    """
 
     name: str
     run: Callable[..., Any]
@@ -45,6 +57,8 @@ class Node:
     inputs: list[Any]
     outputs: list[Symbol]
     effects: frozenset[Effect]
+    arrays: OnArrays | None = None
+    unlifted: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -55,7 +69,7 @@ class Graph:
     """
 
     parent: Graph | None = None
-    decide: Callable[[], bool] | None = None
+    decide: Callable[[Symbol], bool] | None = None
     nodes: list[Node] = field(default_factory=list)
     reason: str | None = None
     open: bool = True
@@ -110,10 +124,9 @@ def give_up(symbol: Symbol, reason: str) -> NoReturn:
     raise Unliftable(reason)
 
 
-def decide(symbol: Symbol, reason: str) -> bool:
-    """Pick a way for a branch on a symbolic value. The trace then only serves to learn specs."""
-    root = symbol.graph.root
-    if root.decide is None or not root.open:
-        give_up(symbol, reason)
-    root.reason = root.reason or reason
-    return root.decide()
+def decide(symbol: Symbol) -> bool:
+    """Return the way that the path which is being traced takes at a branch on this value."""
+    graph = state.graph
+    if graph is None or graph.decide is None or not graph.sees(symbol):
+        give_up(symbol, "uses a tensor outside the function or branch that made it")
+    return graph.decide(symbol)

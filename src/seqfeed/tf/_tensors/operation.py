@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from seqfeed.tf import nest
+from seqfeed.tf._tensors.chance import note
 from seqfeed.tf._tensors.dtypes import DType
-from seqfeed.tf._tensors.graph import Block, Effect, Node, Symbol, give_up, state
+from seqfeed.tf._tensors.graph import Block, Effect, Node, OnArrays, Symbol, give_up, state
 from seqfeed.tf._tensors.shapes import Dims
 from seqfeed.tf._tensors.specs import NoneTensorSpec, TensorSpec
 from seqfeed.tf._tensors.tensor import Tensor, Value
@@ -111,7 +112,9 @@ def dense(
             spec = TensorSpec(shape(), dtype)
     except UnknownRank:
         spec = TensorSpec(None, dtype)
-    return _record(run, Call(name, kernel, inputs, params, spec), lift, effects)
+    return _record(
+        run, Call(name, kernel, inputs, params, spec), lift, effects, OnArrays(kernel, count)
+    )
 
 
 def compute(
@@ -152,7 +155,11 @@ def _traces(inputs: Sequence[Any], effects: Collection[Effect]) -> bool:
 
 
 def _record(
-    run: Callable[..., Any], call: Call, lift: Lift | None, effects: Collection[Effect]
+    run: Callable[..., Any],
+    call: Call,
+    lift: Lift | None,
+    effects: Collection[Effect],
+    arrays: OnArrays | None = None,
 ) -> Any:
     graph = state.graph
     assert graph is not None
@@ -161,6 +168,8 @@ def _record(
     except UnknownRank:
         block = None
     inputs = [v._symbol if is_symbolic(v) else v for v in (*call.inputs, *call.params)]
+    if "io" in effects:
+        note("io")
     outputs = [Symbol(spec, graph) for spec in nest.flatten(call.spec)]
-    graph.nodes.append(Node(call.name, run, block, inputs, outputs, frozenset(effects)))
+    graph.nodes.append(Node(call.name, run, block, inputs, outputs, frozenset(effects), arrays))
     return nest.pack_sequence_as(call.spec, [value_of(symbol) for symbol in outputs])

@@ -123,7 +123,7 @@ class Tensor(Value):
 
     def __bool__(self) -> bool:
         if self._symbol is not None:
-            return decide(self._symbol, "branches on a value")
+            return decide(self._symbol)
         return bool(self._array)
 
     def __int__(self) -> int:

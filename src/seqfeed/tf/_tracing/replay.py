@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from seqfeed.tf._tensors.graph import Effect, Graph, Node, Symbol, state
 from seqfeed.tf._tensors.operation import is_symbolic
 from seqfeed.tf._tensors.specs import spec_of
 from seqfeed.tf._tensors.tensor import Value
+from seqfeed.tf._tracing.steps import Steps
 
 
 class Program:
@@ -27,37 +30,42 @@ class Program:
     def __init__(self, graph: Graph, inputs: Sequence[Symbol], results: Sequence[Any]) -> None:
         self.outputs = [value._symbol if is_symbolic(value) else value for value in results]
         self.specs = [spec_of(value) for value in results]
-        needed = dict.fromkeys(each for each in self.outputs if type(each) is Symbol)
+        self.needed = needed = dict.fromkeys(each for each in self.outputs if type(each) is Symbol)
         self.nodes: list[Node] = []
+        #: For each node, the values that nothing needs after it. Their memory is used again.
+        self._spent: list[set[Symbol]] = []
         for node in reversed(graph.nodes):
             if node.effects - {"random"} or any(symbol in needed for symbol in node.outputs):
                 self.nodes.append(node)
+                self._spent.append(
+                    {x for x in node.inputs if type(x) is Symbol and x not in needed}
+                )
                 needed.update(dict.fromkeys(each for each in node.inputs if type(each) is Symbol))
         self.nodes.reverse()
+        self._spent.reverse()
         self.captures = [symbol for symbol in needed if symbol.graph is not graph]
         self.inputs = [*inputs, *self.captures]
         self.effects: frozenset[Effect] = frozenset().union(*(n.effects for n in self.nodes))
 
     def unlifted(self) -> list[str]:
         """Name the operations that run for each element within a block."""
-        return list(dict.fromkeys(node.name for node in self.nodes if node.block is None))
+        names = (node.unlifted if node.block else [node.name] for node in self.nodes)
+        return list(dict.fromkeys(chain.from_iterable(names)))
 
-    def run_one(self, values: Sequence[Any]) -> list[Any]:
-        found = dict(zip(self.inputs, values, strict=True))
-        for node in self.nodes:
-            result = node.run(*[found[i] if type(i) is Symbol else i for i in node.inputs])
-            if isinstance(result, Value):
-                found[node.outputs[0]] = result
-            else:
-                found.update(zip(node.outputs, nest.flatten(result), strict=False))
-        return [found[each] if type(each) is Symbol else each for each in self.outputs]
+    @cached_property
+    def run_one(self) -> Steps:
+        """A function from a list of eager values to the list of results."""
+        return Steps(self.inputs, self.nodes, self.outputs)
 
     def run_columns(self, columns: Sequence[Any], count: int) -> list[Any]:
         if not count:
             return [column_of([], spec) for spec in self.specs]
         block = _Block(dict(zip(self.inputs, columns, strict=True)), count)
-        for node in self.nodes:
+        for node, spent in zip(self.nodes, self._spent, strict=True):
             block.run(node)
+            for symbol in spent:
+                block.columns.pop(symbol, None)
+                block.lists.pop(symbol, None)
         return [
             block.output(each, spec) for each, spec in zip(self.outputs, self.specs, strict=True)
         ]

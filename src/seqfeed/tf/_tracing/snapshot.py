@@ -213,7 +213,7 @@ class _Copier:
             name: self._made(cell, CellType(), (id(function), name))
             for name, cell in cells.items()
             if id(cell) not in self.shared
-            and any(users or callable(held) for held in _contents(cell))
+            and any(users or callable(held) for held in contents(cell))
         }
         copy = self._made(function, _like(function, real if late else names, cells | own))
         for name, cell in own.items():
@@ -237,7 +237,7 @@ def _is_computed(value: Any, name: str) -> bool:
     return isinstance(inspect.getattr_static(value, name, None), property | cached_property)
 
 
-def _contents(cell: CellType) -> list[Any]:
+def contents(cell: CellType) -> list[Any]:
     try:
         return [cell.cell_contents]
     except ValueError:  # Its variable has no value yet.
@@ -273,7 +273,7 @@ def unfixed(value: Any, within: tuple[Any, ...] = ()) -> Any:
         zip(value.__code__.co_freevars, map(unfixed, value.__closure__ or ()), strict=True)
     )
     for name, cell in cells.items():
-        for held in _contents(cell):
+        for held in contents(cell):
             if (original := unfixed(held, (*within, value))) is not held:
                 cells[name] = CellType(original)
     if type(value.__globals__) is dict and all(
