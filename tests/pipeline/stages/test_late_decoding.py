@@ -47,6 +47,12 @@ CHOICES = {
     "where": lambda d: d.where(lambda c: c["id"] == 1).select("steps"),
     "assign": lambda d: d.assign(n=lambda c: c["steps"]["t"].lengths).crop(1, seed=0),
     "split": lambda d: d.split([0.5, 0.5], key="id", seed=1)[0].repeat(2).crop(1, seed=0),
+    "by length": lambda d: (
+        d.assign(n=lambda c: c["steps"]["t"].lengths)
+        .batch_by_length(1, by="n")
+        .distribute(1, 2)
+        .unbatch()
+    ),
     "a rank": lambda d: d.windows(2).shuffle(4, seed=0).batch(2).distribute(1, 2),
 }
 
@@ -79,6 +85,12 @@ def test_shuffled_windows_resume(tmp_path, source):
     head = [next(before), next(before)]
     after.load_state_dict(through_json(before.state_dict()))
     assert pixels([*head, *after]) == pixels(recipe())
+
+
+def test_what_is_decoded_after_batching_by_length_is_padded():
+    rows = sf.from_slices({"clip": [b"abc", b"d", b"efgh", b"ij"], "samples": [3, 1, 4, 2]})
+    batches = rows.transform(clip=sf.Raw("uint8")).batch_by_length(2, by="samples")
+    assert sorted(batch["clip"].values.shape for batch in batches) == [(2, 2), (2, 4)]
 
 
 def brightest(columns):

@@ -34,6 +34,11 @@ class Late(Decode):
     #: The values of sequences end in the number of their step.
     numbered: bool = False
 
+    @property
+    def rewrites(self) -> frozenset[Any] | None:
+        paths = ((key,) if isinstance(key, str) else key for key in self.decoders)
+        return frozenset(name for path in paths for name in nest.names(path))
+
     def followed_by(self, stage: Stage) -> Stage:
         touched = stage.touches
         if touched is None or self.batched:
@@ -74,6 +79,10 @@ class Ahead(Late):
 
     read: tuple[nest.Path, ...] = ()
     cut: Wanted = ()
+
+    @property
+    def rewrites(self) -> None:
+        return None  # It belongs directly before its stage.
 
     @property
     def touches(self) -> tuple[nest.Path, ...]:
