@@ -55,6 +55,18 @@ def test_nothing_is_drawn_and_the_latest_steps_are_kept(path, cut):
     assert plain(serve([ROWS[2], ROWS[0]])) == ({"items": [[2, 1], [3]]}, 7)
 
 
+@pytest.mark.parametrize("options", [{}, {"side": "left", "fill": -1}, {"length": 5}])
+def test_a_single_row_is_served_as_its_batch_of_one(path, options):
+    vectors = prepared(sf.read(path)).assign(v=lambda c: c["items"].lookup(np.eye(4)))
+    batches = vectors.assign(none=lambda c: c["items"][:, :0]).padded_batch(1, **options)
+    for row, expected in zip(ROWS, batches, strict=True):
+        served = batches.serving()([row])
+        assert repr(served) == repr(expected)
+        for ours, theirs in zip(served.values(), expected.values(), strict=True):
+            assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+            assert getattr(ours, "side", None) == getattr(theirs, "side", None)
+
+
 def test_later_stages_may_use_the_columns_that_training_draws(path):
     drawn = prepared(sf.read(path)).sample_negatives("no", like="items", size=9)
     drawn = drawn.mask_steps("items", 1, mask_id=8).slice_steps(1, columns=["items", "no"])

@@ -20,6 +20,7 @@ from seqfeed.pipeline.stages.memory_sources import as_columns
 
 #: Those of a request by their lengths, so that aligned columns share them.
 _Offsets: TypeAlias = dict[tuple[int, ...], Ints]
+_LEAVES = {list, int, float, str, bytes, np.ndarray}
 
 
 class Server:
@@ -53,7 +54,8 @@ class Server:
     def __call__(self, rows: Any) -> Any:
         """Take a list of rows or a dict of columns, and return their batch."""
         if isinstance(rows, list) and rows and isinstance(rows[0], dict):
-            rows = nest.unzip_leaves(rows)
+            is_flat = len(rows) == 1 and {*map(type, rows[0].values())} <= _LEAVES
+            rows = {k: [v] for k, v in rows[0].items()} if is_flat else nest.unzip_leaves(rows)
         tree = self._typed((), rows, {})
         counts = set(map(len, nest.leaves(tree)))
         if len(counts) != 1 or 0 in counts:

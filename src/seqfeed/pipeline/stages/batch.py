@@ -11,9 +11,11 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays import columns, convert, nest
-from seqfeed.arrays.blocks import Block, Columns, LoadedBlock
+from seqfeed.arrays.blocks import Block, Columns, Items, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
+from seqfeed.arrays.ragged import Ragged
+from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped
@@ -120,6 +122,22 @@ def as_one_batch(collate: Collate) -> Step:
     return served_by(lambda rows: Grouped(rows, np.array([0, len(rows)]), collate))
 
 
+def _alone(rows: LoadedBlock, options: ColumnOptions) -> LoadedBlock | None:
+    """Return the batch of one flat row, which needs no padding. Most requests are such a row."""
+    if len(rows) != 1 or not isinstance(rows, Columns) or not isinstance(rows.tree, dict):
+        return None
+    batch = dict(rows.tree)
+    for name, column in rows.tree.items():
+        if type(column) is np.ndarray or type(column) is Strings:
+            continue
+        values = column.values if type(column) is Ragged else None
+        if type(values) is not np.ndarray or values.dtype.hasobject:
+            return None
+        details = options.for_column((name,), False).details
+        batch[name] = Padded.unchecked(values[None].copy(), column.offsets[1:].copy(), *details)
+    return Items([batch])
+
+
 def _grouped(rows: Chunk, bounds: Ints, collate: Collate) -> Chunk:
     return Chunk(Grouped(rows.block, bounds, collate), rows.marks.select(bounds[1:]))
 
@@ -131,6 +149,12 @@ class PaddedBatch(Batch):
 
     def collate(self, run: Run) -> Collate:
         return Collator(run.session, self.options)
+
+    def served(self, run: Run) -> Step:
+        general, options = super().served(run), self.options
+        if options is None or options.given.keys() - {"side", "fill", "keep"}:
+            return general
+        return lambda rows: _alone(rows, options) or general(rows)
 
     def needs(self, wanted: Wanted) -> Wanted:
         return (*wanted, *(self.options.named if self.options else ()))
