@@ -72,7 +72,7 @@ class Image(Decoder):
             return self._apart(values, files, plans)
         counts, dtype = sizes.prod(1), dtypes.pop()
         values.require_room(counts * dtype.itemsize)
-        flat = _kernel.empty(int(counts.sum()) * dtype.itemsize).view(dtype)  # From its pool.
+        flat = _room(int(counts.sum()) * dtype.itemsize).view(dtype)
         differs = (sizes != sizes[0]).any(0)
         slots: Any
         if differs.any():
@@ -123,6 +123,15 @@ class Image(Decoder):
         dtype = np.dtype(self.dtype or own)
         as_stored = kind in ("PNG", "JPEG") and (channels, dtype) == (stored, own) and not is_cmyk
         return _Plan(header, (height, width, channels), dtype, _codec(kind) if as_stored else None)
+
+
+def _room(size: int) -> Array:
+    """Return pooled memory that begins 16 bytes after a multiple of 32.
+
+    To rows at a multiple of 32, libjpeg-turbo writes past the cache, which takes far longer.
+    """
+    memory = _kernel.empty(size + 32)
+    return memory[(16 - memory.ctypes.data) % 32 :][:size]
 
 
 @cache
