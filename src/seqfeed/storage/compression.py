@@ -20,7 +20,9 @@ from seqfeed.workers import INLINE, Workers, check_wanted
 Codec: TypeAlias = Literal["none", "gzip", "zlib"]
 
 PIECE_BYTES = 1536 << 10
-_INPUT_BYTES = 256 << 10
+# Enough to fill the half piece that the inflater allocates for each call. If it never does, malloc
+# maps fresh pages every time, which costs half as much as the inflating.
+_INPUT_BYTES = 768 << 10
 _LARGEST_WHOLE_MEMBER = 8 << 20
 _SPARE_BYTES = 64 << 20
 _INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # Its stubs call it an instance.
@@ -197,7 +199,7 @@ class _Member:
             packed = self._reader.read(position, _INPUT_BYTES if inflater.needs_input else 0)
             position += len(packed)
             try:
-                data = inflater.decompress(packed.data, PIECE_BYTES)
+                data = inflater.decompress(packed.data, PIECE_BYTES // 2)
             except _INFLATE_ERROR:
                 return
             if data:

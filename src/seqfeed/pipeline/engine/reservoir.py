@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from seqfeed.arrays.blocks import Block
-from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.pipeline.engine.lazy_blocks import concat
 
-_PARTS = 12  # What is copied at a time is about this part of the whole.
-_MOST_BLOCKS = 2 * _PARTS
+_FEWEST_PARTS, _MOST_PARTS = 12, 64
 _MOST_STORED = 1.3  # Rows in the blocks for each element that is still held.
 _LITTLE_BYTES = 2 << 20  # So little is not worth dividing.
 
@@ -34,13 +35,23 @@ class Reservoir:
         """How many elements to add or take at a time."""
         self._enter()
         little = _LITTLE_BYTES * len(self._rows) // max(1, sum(self._sizes))
-        return max(1, little, len(self._rows) // _PARTS)
+        return max(1, little, len(self._rows) // self._parts)
+
+    @property
+    def _parts(self) -> int:
+        """What is copied at a time is about this part of the whole.
+
+        More parts take less memory, but each exchange goes over all the blocks and all the rows.
+        """
+        size = sum(self._sizes)
+        affordable = min(math.isqrt(size >> 16), size // (24 * len(self._rows) + 1))
+        return min(max(affordable, _FEWEST_PARTS), _MOST_PARTS)
 
     def add(self, block: Block, rows: Ints | None = None) -> None:
         """Append a block's elements, or those at some of its rows."""
         self._new.append(block if rows is None else block.take(rows).compact())
         self._new_count += len(self._new[-1])
-        if self._new_count * _PARTS > len(self._rows):
+        if self._new_count * self._parts > len(self._rows):
             self._enter()
 
     def take(self, indices: Ints) -> Block:
@@ -73,10 +84,10 @@ class Reservoir:
             self._blocks.append(block)
             self._sizes.append(block.nbytes)
         self._new, self._new_count = [], 0
-        if len(self._blocks) > _MOST_BLOCKS:
+        if len(self._blocks) > 2 * self._parts:
             self._merge(np.array(self._sizes))
 
-    def _merge(self, worth: np.ndarray) -> None:
+    def _merge(self, worth: Array) -> None:
         """Join what is held of the two blocks of least worth; of all, if that is little."""
         count = len(self._blocks) if sum(self._sizes) < 2 * _LITTLE_BYTES else 2
         chosen = np.argsort(worth, kind="stable")[:count].tolist()
