@@ -127,6 +127,11 @@ class Feed:
                 self._raised = error
         return self._chunk.size - self._used if self._chunk else 0
 
+    @property
+    def ended(self) -> bool:
+        """Whether nothing comes any more, not even an error."""
+        return not self.available() and self._chunk is None and self._raised is None
+
     def pull(self, limit: int | None = None) -> Chunk | None:
         """Return from one to `limit` elements, an error's chunk, or None at the end."""
         count = self.available()

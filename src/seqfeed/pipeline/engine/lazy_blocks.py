@@ -380,7 +380,11 @@ def concat(blocks: list[Block]) -> Block:
 
 def weave(blocks: list[Block], owners: Ints) -> Block:
     """Return a block whose element i is the next of `blocks[owners[i]]`. All must be used."""
-    return blocks[0] if len(blocks) == 1 else concat(blocks).take(_places(owners))
+    if len(blocks) == 1:
+        return blocks[0]
+    if len({block.kind for block in blocks} - {Chain}) == len(blocks):
+        return Chain(blocks, owners)
+    return concat(blocks).take(_places(owners))
 
 
 def whole_blocks(function: Callable[[LoadedBlock], LoadedBlock], block: LoadedBlock) -> Loaded:

@@ -15,7 +15,7 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
-from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, Stream
+from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Zipped, weave
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
@@ -170,28 +170,30 @@ class Mix(_Union):
     def stream(self, run: Run, state: State) -> Stream:
         draws, ended, states = state or (0, [], None)
         key, feeds = run.key(self.seed, Purpose.MIX), self._feeds(run, states)
-        lottery, positions = _Lottery(self.weights, ended), [feed.position for feed in feeds]
-        # A round costs Python's time only for the inputs that it draws, however many there are.
-        ready, touched, count = np.zeros(len(feeds), np.int64), lottery.live.tolist(), _MOST_DRAWS
+        lottery, weaver = _Lottery(self.weights, ended), _Weaver(feeds)
+        # A round costs Python's time only for the inputs that run out, however many there are.
+        ready, empty, count = np.zeros(len(feeds), np.int64), lottery.live.tolist(), _MOST_DRAWS
         while len(lottery.live):
-            ready[touched] = [feeds[i].available() for i in touched]
+            ready[empty] = list(map(weaver.refill, empty))
             most = min(_MOST_DRAWS, 4 * count + 256, int(ready.sum()) + 1)
             picks = lottery.picks(_kernel.draw_each(key, np.arange(draws, draws + most)))
+            first = int(picks[0])
             if count := _served(picks, ready):
-                chunk, touched = _woven(feeds, positions.copy(), picks[:count], draws, ended)
-                for i in touched:
-                    positions[i] = feeds[i].position
-                yield chunk
-                del chunk
-            elif failed := feeds[picks[0]].pull():
-                touched = [int(picks[0])]
-                yield failed
+                counts = weaver.add(picks[:count], draws, ended)
+                ready -= counts
+                empty = np.flatnonzero((ready == 0) & (counts > 0)).tolist()
+                yield from weaver.flush() if weaver.is_worth_a_chunk else ()
+            elif not feeds[first].ended:
+                yield from weaver.flush()
+                yield from filter(None, [feeds[first].pull()])  # An error.
+                empty = [first]
             elif self.until == "first":
-                return
+                break
             else:
-                ended, touched = sorted([*ended, int(picks[0])]), []
-                lottery.remove(int(picks[0]))
+                ended, empty = sorted([*ended, first]), []
+                lottery.remove(first)
             draws += count or 1
+        yield from weaver.flush()
 
     def size(self, run: Run) -> int | None:
         sizes = self._sizes(run) if self.until == "all" else None
@@ -235,18 +237,59 @@ def _served(picks: Ints, ready: Ints) -> int:
     return int(order[(np.cumsum(counts) - counts + ready)[short]].min())
 
 
-def _woven(
-    feeds: list[Feed], before: list[Position], picks: Ints, draws: int, ended: list[int]
-) -> tuple[Chunk, list[int]]:
-    """Return the elements that were picked, and the inputs that they came from."""
-    counts = np.bincount(picks)
-    used, owners = np.flatnonzero(counts).tolist(), (np.cumsum(counts > 0) - 1)[picks]
-    chunks = [chunk for i in used if (chunk := feeds[i].pull(int(counts[i])))]
-    marks = dict(zip(used, (chunk.marks for chunk in chunks), strict=True))
+class _Weaver:
+    """Collects rounds of picks, and takes their elements from the inputs as late as it can."""
 
-    def at(count: int) -> State:
-        taken = np.bincount(picks[:count], minlength=len(before)).tolist()
-        states = [marks[i].at(n) if n else before[i]() for i, n in enumerate(taken)]
-        return [draws + count, ended, states]
+    def __init__(self, feeds: list[Feed]) -> None:
+        self._feeds, self._positions = feeds, [feed.position for feed in feeds]
+        self._rounds: list[tuple[Ints, int, list[int]]] = []
+        self._pulled: dict[int, list[Chunk]] = {}
+        self._picked, self._owed = np.zeros((2, len(feeds)), np.int64)
 
-    return Chunk(weave([chunk.block for chunk in chunks], owners), Marks.of(len(picks), at)), used
+    def add(self, picks: Ints, draws: int, ended: list[int]) -> Ints:
+        """Note picks that follow this many draws. Return how many go to each input."""
+        counts = np.bincount(picks, minlength=len(self._feeds))
+        self._rounds.append((picks, draws, ended))
+        self._picked += counts
+        self._owed += counts
+        return counts
+
+    @property
+    def is_worth_a_chunk(self) -> bool:
+        """Each input in a chunk costs every later stage some time, so many must bring more."""
+        inputs = np.count_nonzero(self._picked)
+        return bool(inputs <= 8 or self._picked.sum() >= 8 * inputs)
+
+    def refill(self, number: int) -> int:
+        """Return how many elements an input has at hand beyond those that were picked."""
+        self._pull(number)
+        return self._feeds[number].available()
+
+    def _pull(self, number: int) -> None:
+        if (owed := int(self._owed[number])) and (chunk := self._feeds[number].pull(owed)):
+            self._pulled.setdefault(number, []).append(chunk)
+            self._owed[number] = 0
+
+    def flush(self) -> Stream:
+        if not self._rounds:
+            return
+        used, before = np.flatnonzero(self._picked).tolist(), self._positions.copy()
+        for number in used:
+            self._pull(number)
+            self._positions[number] = self._feeds[number].position
+        chunks = [Chunk.join(self._pulled.pop(number)) for number in used]
+        marks = dict(zip(used, (chunk.marks for chunk in chunks), strict=True))
+        picks = np.concatenate([some for some, _, _ in self._rounds])
+
+        def at(start: int, draws: int, ended: list[int], count: int) -> State:
+            taken = np.bincount(picks[: start + count], minlength=len(before)).tolist()
+            states = [marks[i].at(n) if n else before[i]() for i, n in enumerate(taken)]
+            return [draws + count, ended, states]
+
+        parts, start = [], 0
+        for some, draws, ended in self._rounds:
+            parts.append(Marks.of(len(some), partial(at, start, draws, ended)))
+            start += len(some)
+        owners = (np.cumsum(self._picked > 0) - 1)[picks]
+        self._rounds, self._picked[:] = [], 0
+        yield Chunk(weave([chunk.block for chunk in chunks], owners), Marks.join(parts))
