@@ -243,6 +243,13 @@ class Map(mapping.Apply):
         chunks = super().stream(run, state)
         return load_in_order(chunks, run) if forgives(run) else chunks
 
+    def applied(self, run: Run, state: State) -> Stream:
+        for chunk in super().applied(run, state):
+            start = 0
+            while (rows := self.runner.traced.best_rows) and chunk.size - start > 1.5 * rows:
+                yield chunk.slice(start, start := start + rows)
+            yield chunk.slice(start, chunk.size)
+
     def _in_order(self, run: Run, state: State) -> Stream:
         pace = _Pace()
         for chunk in load_in_order(run.pull(self.source, state), run):

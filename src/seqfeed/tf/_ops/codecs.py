@@ -157,7 +157,7 @@ def decode_csv(
         columns: dict[int, Any] = {}
         for dtype, own, fills, required in kinds:
             cells = firsts + places[own]
-            starts, ends = fields.offsets[:-1][cells], fields.offsets[1:][cells]
+            starts, ends = fields.offsets.take(cells), fields.offsets[1:].take(cells)
             given = starts != ends
             if absent and (alike := ends - starts == len(absent)).any():
                 given[alike] = fields.take_rows(cells[alike]) != absent
@@ -167,6 +167,9 @@ def decode_csv(
                 )
             if dtype is string:
                 table = _texts(fields.data, starts.T, ends.T, given.T, Strings.from_list(fills))
+            elif given.all():
+                table = read_numbers(fields.data, starts.ravel(), ends.ravel(), dtype)
+                table = table.reshape(given.shape).T.copy()
             else:
                 table = np.tile(fills, (lines.size, 1))
                 table[given] = read_numbers(fields.data, starts[given], ends[given], dtype)

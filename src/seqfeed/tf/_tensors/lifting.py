@@ -88,7 +88,7 @@ def _groups(columns: Sequence[Any], keys: Array) -> Iterator[tuple[Array, list[A
     """Yield each set of rows that have the same keys, and those rows of the columns as arrays."""
     order = np.lexsort(keys)
     changes = np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1
-    ordered = [take_rows(column, order) for column in columns]
+    ordered = [take_rows(column, order) for column in columns] if len(changes) else columns
     values = [np.asarray(c.values if isinstance(c, Ragged) else c) for c in ordered]
     for start, stop in pairwise([0, *changes.tolist(), len(order)]):
         arrays, count = [], stop - start
@@ -123,7 +123,8 @@ def _grouped(call: Call, run: Callable[[list[Any], Sequence[Any]], Array]) -> Bl
             return column_of([run(columns, _of_row(params, 0))])
         groups = list(_groups(columns, np.stack(keys)))
         found = column_of([run(arrays, _of_row(params, rows[0])) for rows, arrays in groups])
-        return take_rows(found, np.argsort(np.concatenate([rows for rows, _ in groups])))
+        order = np.argsort(np.concatenate([rows for rows, _ in groups]))
+        return take_rows(found, order) if len(groups) > 1 else found
 
     return block
 

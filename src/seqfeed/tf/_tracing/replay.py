@@ -24,13 +24,15 @@ class Program:
     """The operations of a graph that its results or its effects need.
 
     A branch or loop body also needs `captures`, the values of enclosing graphs that it uses; they
-    are passed after its own inputs. A program holds no state, so threads may share it.
+    are passed after its own inputs. Threads may share a program.
     """
 
     def __init__(self, graph: Graph, inputs: Sequence[Symbol], results: Sequence[Any]) -> None:
         self.outputs = [value._symbol if is_symbolic(value) else value for value in results]
         self.specs = [spec_of(value) for value in results]
         self.needed = needed = dict.fromkeys(each for each in self.outputs if type(each) is Symbol)
+        #: For each row of the last block, the size of the largest result that was not returned.
+        self.row_bytes = 0
         self.nodes: list[Node] = []
         #: For each node, the values that nothing needs after it. Their memory is used again.
         self._spent: list[set[Symbol]] = []
@@ -60,12 +62,16 @@ class Program:
     def run_columns(self, columns: Sequence[Any], count: int) -> list[Any]:
         if not count:
             return [column_of([], spec) for spec in self.specs]
-        block = _Block(dict(zip(self.inputs, columns, strict=True)), count)
+        given, widest = dict(zip(self.inputs, columns, strict=True)), 0
+        block = _Block(given.copy(), count)
         for node, spent in zip(self.nodes, self._spent, strict=True):
             block.run(node)
             for symbol in spent:
-                block.columns.pop(symbol, None)
+                column = block.columns.pop(symbol, None)
+                if column is not None and symbol not in given:
+                    widest = max(widest, column.nbytes)
                 block.lists.pop(symbol, None)
+        self.row_bytes = widest // count
         return [
             block.output(each, spec) for each, spec in zip(self.outputs, self.specs, strict=True)
         ]

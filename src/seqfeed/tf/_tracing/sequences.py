@@ -97,8 +97,12 @@ def padding(call: Call) -> Block | None:
         amounts = np.broadcast_to(np.asarray(amounts, np.int64), (count, len(inner) + 1, 2))
         if (amounts < 0).any():
             return NotImplemented
+        rows = _rows(column, count)
+        totals = rows.lengths + amounts[:, 0, 1]
+        if not (is_symbolic(call.inputs[1]) or amounts[:, 0, 0].any() or np.ptp(totals)):
+            return as_ragged(rows.pad(int(totals[0]), fill=filler._array[()]).values)  # One copy.
         before, after = (_repeated(filler, count, amounts[:, 0, end], inner) for end in (0, 1))
-        return join_steps([before, _rows(column, count), after])
+        return join_steps([before, rows, after])
 
     return block
 

@@ -14,6 +14,8 @@ from seqfeed.tf._tracing.branches import Paths
 from seqfeed.tf._tracing.replay import Program
 from seqfeed.tf._tracing.results import as_element, common_specs, loose
 
+_CACHED_BYTES = 3 << 20
+
 
 class Traced:
     """A function of arguments with the given specs (a tuple, of nested dicts and tuples).
@@ -58,6 +60,12 @@ class Traced:
         """Whether the result may depend on it."""
         program = self._program
         return program is None or program.inputs[0] in program.needed
+
+    @property
+    def best_rows(self) -> int | None:
+        """How many rows keep the results on the way in the processor's cache, if known."""
+        size = self._program and self._program.row_bytes
+        return _CACHED_BYTES // size + 1 if size else None
 
     def __fingerprint__(self) -> object:
         # The body of a py_function reads its variables late.
