@@ -97,8 +97,11 @@ inline void widen(const uint8_t* at, int64_t* out) {
       size_t stop = std::countr_zero(stops), extra = stop - start;
       if (extra < 8) [[likely]]
         *out++ = squeeze(load<uint64_t>(at + start) & ~uint64_t(0) >> (56 - 8 * extra));
+      else if (extra < 10)  // Hashes and negative numbers. A tenth byte gives only one bit.
+        *out++ = squeeze(load<uint64_t>(at + start)) | uint64_t(at[start + 8] & 0x7F) << 56 |
+                 uint64_t(at[stop] & (extra - 8)) << 63;
       else
-        *out++ = Cursor({at + start, end}).varint();
+        throw Malformed{};
       start = stop + 1;
     }
     at += start;
