@@ -44,8 +44,13 @@ class Stretches:
     #: For each run, the path number, the first record, and the byte of every record.
     parts: list[tuple[int, int, Ints]]
 
-    def __getitem__(self, rows: slice) -> Stretches:
-        start, stop, kept = rows.start, rows.stop, []
+    def __len__(self) -> int:
+        return sum(len(offsets) for _, _, offsets in self.parts)
+
+    def __getitem__(self, rows: slice) -> Stretches | Ints:
+        (start, stop, step), kept = rows.indices(len(self)), []
+        if step != 1:
+            return self.array()[rows]
         for path, first, offsets in self.parts:
             if len(part := offsets[max(0, start) : max(0, stop)]):
                 kept.append((path, first + max(0, start), part))
@@ -53,7 +58,7 @@ class Stretches:
         return Stretches(kept)
 
     def array(self) -> Ints:
-        table, row = np.empty((3, sum(len(part[2]) for part in self.parts)), np.int64).T, 0
+        table, row = np.empty((3, len(self)), np.int64).T, 0
         for path, first, offsets in self.parts:
             part, row = table[row : row + len(offsets)].T, row + len(offsets)
             part[0], part[1], part[2] = path, np.arange(first, first + len(offsets)), offsets
