@@ -231,3 +231,14 @@ def test_parts_of_an_unseeded_order_stay_apart_when_one_of_them_is_resumed():
     iter(new_train).load_state_dict(iter(train).state_dict())
     assert members(new_train) == members(train)
     assert members(new_validation) == members(validation)
+
+
+@pytest.mark.parametrize("options", [{}, {"buffer_size": 4, "chunks": True}])
+def test_a_reordered_dataset_can_be_shuffled_again_and_split(options):
+    source = ROWS.shuffle(seed=0).take(60)
+    part, later = (second(source.shuffle(seed=1, **options)) for _ in range(2))
+    assert members(part) == members(part) == members(second(source))
+    iterator, resuming = iter(part), iter(later)
+    head = [next(iterator) for _ in range(5)]
+    resuming.load_state_dict(iterator.state_dict())
+    assert values(resuming) == values(iterator) != values(head)

@@ -57,6 +57,10 @@ class Reorder(Unary):
     def key(self, run: Run, purpose: Purpose) -> int:
         return run.key(self.seed, purpose, self.reshuffle)
 
+    def gathered(self, run: Run, state: State) -> Stream:
+        """Shuffle in memory, for a source whose positions a split that went before it has taken."""
+        return run.pull(Buffer(self.source, self.seed, self.reshuffle, None), state)
+
 
 @dataclass(frozen=True, eq=False)
 class Permute(Reorder):
@@ -66,11 +70,13 @@ class Permute(Reorder):
         return _kernel.permute(self.key(run, Purpose.PERMUTATION), self.known_size(run), positions)
 
     def stream(self, run: Run, state: State) -> Stream:
+        if not self.addressable:
+            return self.gathered(run, state)
         return by_position(self, run.but(access="scattered"), state)
 
     @property
     def addressable(self) -> bool:
-        return True
+        return self.source.addressable
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         reading = run.but(access="scattered") if run.access == "runs" else run
@@ -85,6 +91,8 @@ class PermuteRuns(Reorder):
         return {**super().arguments(), "chunks": True}
 
     def stream(self, run: Run, state: State) -> Stream:
+        if not self.source.addressable:
+            return self.gathered(run, state)
         return run.session.workers.ahead(self._windows(run.but(access="runs"), state or 0))
 
     def _windows(self, run: Run, done: int) -> Stream:
