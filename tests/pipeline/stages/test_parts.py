@@ -242,3 +242,11 @@ def test_a_reordered_dataset_can_be_shuffled_again_and_split(options):
     head = [next(iterator) for _ in range(5)]
     resuming.load_state_dict(iterator.state_dict())
     assert values(resuming) == values(iterator) != values(head)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_columns_that_are_selected_do_not_decide_a_records_side(tmp_path, nested):
+    paths = sf.write(tmp_path / "a.tfrecord", {"x": np.arange(60), "a/y": np.arange(60)}, shards=2)
+    schema = {"x": sf.Fixed("int64"), "a": {"y": sf.Fixed("int64")}} if nested else None
+    both = sf.read(paths[0], schema).concatenate(sf.read(paths[1], schema))
+    assert members(second(both.select("x"))) == members(second(both))

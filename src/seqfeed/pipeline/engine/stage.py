@@ -214,8 +214,10 @@ class Stage:
 
         `by_value` allows arrangements that take a pass over the decoded data.
         """
-        given = [stage.indexed(by_value) for stage in self.inputs]
-        return self if given == list(self.inputs) else self.with_inputs(given)
+        return self._on([stage.indexed(by_value) for stage in self.inputs])
+
+    def _on(self, inputs: list[Stage]) -> Stage:
+        return self if inputs == list(self.inputs) else self.with_inputs(inputs)
 
     def needs(self, wanted: Wanted) -> Wanted | None:
         """Return the columns of its inputs from which it makes these, or None for all."""
@@ -243,8 +245,11 @@ class Stage:
     def narrowed(self, wanted: Wanted) -> Stage:
         """Return a stage with the same elements, which may lack all columns but these."""
         needed = self.needs(wanted) if self.inputs else None
-        given = [stage if needed is None else stage.narrowed(needed) for stage in self.inputs]
-        return self if given == list(self.inputs) else self.with_inputs(given)
+        return self if needed is None else self._on([each.narrowed(needed) for each in self.inputs])
+
+    def widened(self) -> Stage:
+        """Return the stage as it was before later ones narrowed it."""
+        return self._on([stage.widened() for stage in self.inputs])
 
     def fetch(self, run: Run, positions: Ints) -> Block:
         """Return the elements at these positions, which are at least one and within range."""

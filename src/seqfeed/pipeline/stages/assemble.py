@@ -53,6 +53,7 @@ class Assemble(Apply):
     parts: nest.Nest
     #: Why some part cannot be read. That is no error until it is clear that the part is wanted.
     fault: str = ""
+    _all_parts: nest.Nest = None  #: If it has been narrowed.
 
     @staticmethod
     def of(records: Stage, parts: nest.Nest) -> Assemble:
@@ -74,11 +75,18 @@ class Assemble(Apply):
         paths = [path for path, _ in nest.walk(self.parts)]
         found = [{p[0] for p in paths if x in nest.names(p)} for x in wanted if x is not Sequences]
         parts = {name: part for name, part in self.parts.items() if any(name in f for f in found)}
-        narrow = replace(Assemble.of(self.source.inputs[0], parts), progress=self.progress)
+        narrow = self._with(parts, self._all_parts or self.parts)
         stored = [] if narrow.fault else [part.schema for part in nest.leaves(parts)]
         has_steps = any(isinstance(each, Seq) for schema in stored for each in schema.values())
         # The error about a wrong name can show the right ones only if they are there.
         return narrow if found and all(found) and (has_steps or Sequences not in wanted) else self
+
+    def widened(self) -> Stage:
+        return self._with(self._all_parts, None) if self._all_parts else self
+
+    def _with(self, parts: nest.Nest, all_parts: nest.Nest) -> Assemble:
+        stage = Assemble.of(self.source.inputs[0], parts)
+        return replace(stage, _all_parts=all_parts, progress=self.progress)
 
     def served(self, run: Run) -> None:
         return None

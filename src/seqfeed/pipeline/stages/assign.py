@@ -121,6 +121,9 @@ class Select(ColumnFunction):
     def needs(self, wanted: Wanted) -> Wanted:
         return self.names
 
+    def widened(self) -> Stage:
+        return self
+
     def schema(self, run: Run) -> Schema | None:
         schema = self.source.schema(run)
         return schema and {name: column(schema, name) for name in self.names}

@@ -132,6 +132,9 @@ class Parse(OneToOne):
     def narrowed(self, wanted: Wanted) -> Stage:
         return replace(self, only=wanted)
 
+    def widened(self) -> Stage:
+        return self if self.only is None else replace(self, only=None)
+
     def arguments(self) -> dict[str, Any]:
         given = sorted((self.given or {}).items())  # `optional` changes no element.
         return {"schema": self.given and {k: replace(v, optional=False) for k, v in given}}

@@ -268,4 +268,5 @@ def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
                     f"split before {each.name}(), or a record could change sides. To split the "
                     'elements as they come in the first epoch, pass by="position".'
                 )
+        stage = stage.widened()  # What is selected later must not decide a record's side.
     return Split(stage, part)
