@@ -41,6 +41,7 @@ from seqfeed.pipeline.stages.map import Caller
 from seqfeed.pipeline.stages.memory_sources import Generated, Slices
 from seqfeed.pipeline.stages.parse import Parse
 from seqfeed.pipeline.stages.prefetch import Prefetch
+from seqfeed.pipeline.stages.transform import TransformColumns
 from seqfeed.storage.files import PathLike
 from seqfeed.workers import default_threads
 
@@ -133,7 +134,7 @@ class Dataset(ColumnMethods):
 
             others = {name: f for name, f in checked.items() if name not in decoders}
             return Dataset(Late((self.transform(**others) if others else self)._stage, decoders))
-        return Dataset(mapping.Transform(self._stage, checked))
+        return Dataset(TransformColumns(self._stage, checked))
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:
         """Keep the elements for which the predicate is true."""

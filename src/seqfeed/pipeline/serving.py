@@ -43,7 +43,7 @@ class Server:
 
     def _plan(self) -> None:
         run = Run(_Unreported(threads=1))
-        self._steps = [step for stage in self._stages if (step := stage.served(run))]
+        self._functions = [serve for stage in self._stages if (serve := stage.served(run))]
         self._batched = bool(self._stages) and self._stages[-1].batched
         self._drawn = {name for stage in self._stages for name in stage.adds}
         self._names: dict[nest.Path, dict[Any, None]] = {}
@@ -61,8 +61,8 @@ class Server:
         if len(counts) != 1 or 0 in counts:
             raise SchemaError("a request needs at least one row, and as many in each column")
         block: LoadedBlock = Columns(tree, counts.pop())
-        for step in self._steps:
-            block = step(block)
+        for serve in self._functions:
+            block = serve(block)
         batch = block.elements()[0] if self._batched else block.columns()
         return _without(batch, self._drawn) if self._drawn else batch
 

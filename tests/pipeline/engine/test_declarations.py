@@ -39,7 +39,7 @@ OTHERS = sf.from_slices({"id": np.arange(COUNT) + COUNT, "n": [0] * COUNT, "seq"
 STAGES = {
     "Map": lambda d: d.map(lambda row: {**row, "n": -1}),
     "RandomMap": lambda d: d.random_map(lambda row, rng: {**row, "n": rng.random()}, seed=0),
-    "Transform": lambda d: d.transform(n=lambda n: -n - 1),
+    "TransformColumns": lambda d: d.transform(n=lambda n: -n - 1),
     "Assign": lambda d: d.assign(n=lambda c: -c["n"] - 1),
     "Select": lambda d: d.select("id"),
     "Where": lambda d: d.where(lambda c: c["n"] % 3 > 0),

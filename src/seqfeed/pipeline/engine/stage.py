@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Wanted: TypeAlias = tuple[Any, ...]
 
 #: What a stage does to the rows of a request.
-Step: TypeAlias = Callable[[LoadedBlock], LoadedBlock]
+Serve: TypeAlias = Callable[[LoadedBlock], LoadedBlock]
 
 #: The most records that one chunk of references stands for.
 _MOST_REFERENCES = 1 << 16
@@ -56,7 +56,7 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """One immutable step of a recipe. Only `stream` must be defined.
+    """One immutable operation of a recipe. Only `stream` must be defined.
 
     A stage declares what it is. Epochs, resuming, ranks, splits and caches derive their rules from
     these declarations, and never from a stage's name or class.
@@ -269,7 +269,7 @@ class Stage:
         changed = (self.changes_elements or self.joins) and not self.opens_datasets
         return changed or any(stage.needs_serving for stage in self.inputs)
 
-    def served(self, run: Run) -> Step | None:
+    def served(self, run: Run) -> Serve | None:
         """Return what it does to a request's rows; None if it only chooses, reorders or draws."""
         if self.changes_elements or self.joins or len(self.inputs) > 1:
             raise ValueError(
@@ -361,16 +361,16 @@ class _Notes(dict[Any, Any]):
         self.clear()
 
 
-def served_by(make: Callable[[LoadedBlock], Block]) -> Step:
-    """Return the step that loads what `make` makes of a request's rows."""
+def served_by(make: Callable[[LoadedBlock], Block]) -> Serve:
+    """Return a function that loads what `make` makes of a request's rows."""
 
-    def step(rows: LoadedBlock) -> LoadedBlock:
+    def serve(rows: LoadedBlock) -> LoadedBlock:
         block, error = make(rows).load()
         if error:
             raise error
         return block
 
-    return step
+    return serve
 
 
 def notes(session: Session, topic: Hashable) -> dict[Any, Any]:

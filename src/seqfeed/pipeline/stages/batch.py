@@ -21,7 +21,7 @@ from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, one_by_one
-from seqfeed.pipeline.engine.stage import Step, Unary, Wanted, served_by
+from seqfeed.pipeline.engine.stage import Serve, Unary, Wanted, served_by
 from seqfeed.pipeline.stages.collate import Collator, ColumnOptions
 
 
@@ -82,7 +82,7 @@ class Batch(Unary):
         elif rows:
             yield _grouped(Chunk.join(held), np.array([0, rows]), collate)
 
-    def served(self, run: Run) -> Step:
+    def served(self, run: Run) -> Serve:
         return as_one_batch(self.collate(run))
 
     def rows(self, run: Run) -> int | None:
@@ -118,7 +118,7 @@ class Batch(Unary):
         return np.minimum(-(-cuts // self.count), self.known_size(run)), chained
 
 
-def as_one_batch(collate: Collate) -> Step:
+def as_one_batch(collate: Collate) -> Serve:
     return served_by(lambda rows: Grouped(rows, np.array([0, len(rows)]), collate))
 
 
@@ -196,7 +196,7 @@ class Unbatch(Unary):
         mapped = any(stage.changes_elements and stage.batched for stage in self.source.walk())
         return None if mapped else self.source.rows(run)
 
-    def served(self, run: Run) -> Step:
+    def served(self, run: Run) -> Serve:
         return lambda batches: self.rows_of(batches.elements()[0])
 
     def yields_batches(self, run: Run) -> bool:

@@ -22,7 +22,7 @@ from seqfeed.pipeline.engine.lazy_blocks import Grouped, Refs
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
-from seqfeed.pipeline.engine.stage import OneToOne, Stage, Step
+from seqfeed.pipeline.engine.stage import OneToOne, Serve, Stage
 from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.batch import as_one_batch
 from seqfeed.pipeline.stages.collate import Collator
@@ -137,7 +137,7 @@ class ByLength(Windowed):
             bounds.append(int(earliest.searchsorted(bounds[-1], "right")))
         return np.array(bounds)
 
-    def served(self, run: Run) -> Step:
+    def served(self, run: Run) -> Serve:
         return as_one_batch(Collator(run.session, self.options))
 
     def rows(self, run: Run) -> int | None:

@@ -19,7 +19,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine import column_layouts
 from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
 from seqfeed.pipeline.engine.run import Run, Session
-from seqfeed.pipeline.engine.stage import Stage, Step, Wanted, notes
+from seqfeed.pipeline.engine.stage import Serve, Stage, Wanted, notes
 from seqfeed.pipeline.stages.map import Apply, each
 
 Table: TypeAlias = dict[Any, Any]
@@ -57,7 +57,7 @@ class ColumnFunction(Apply):
         step = None if thread_safe(self.functions) else 1 if batched else _ROWS_FOR_A_CALL
         return _Changer(self, run.session, batched), step
 
-    def served(self, run: Run) -> Step:
+    def served(self, run: Run) -> Serve:
         if self.batched:
             return lambda batches: Items([self.serve(batches.elements()[0])])
         return lambda rows: Columns(self.serve(as_table(self, rows.columns())), len(rows))

@@ -21,11 +21,11 @@ from seqfeed.pipeline.stages.map import no_such_column
 from seqfeed.pipeline.stages.random_map import Drawing
 
 #: Columns by their names or those of dicts around them. None is all sequences.
-Chosen: TypeAlias = tuple[Any, ...] | None
+ColumnNames: TypeAlias = tuple[Any, ...] | None
 
 
 def aligned(
-    columns: nest.Nest, names: Chosen, advice: str = "Say with columns= which belong together."
+    columns: nest.Nest, names: ColumnNames, advice: str = "Say with columns= which belong together."
 ) -> tuple[dict[nest.Path, Any], Ints]:
     """Return the sequences that are cut together, and the lengths that they must share."""
     found: dict[nest.Path, Any] = {}
@@ -68,7 +68,7 @@ def aligned(
 class StepFunction(ColumnFunction):
     """The base of stages that do the same to each of some aligned sequences. Define `cut`."""
 
-    columns: Chosen = field(default=None, kw_only=True)
+    columns: ColumnNames = field(default=None, kw_only=True)
 
     def cut(self, rows: Any, choice: Any) -> Any:
         """Return the steps to keep of a `Ragged` or a `Padded`."""

@@ -21,10 +21,10 @@ from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Refs
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
-from seqfeed.pipeline.engine.stage import Stage, Step, Unary, Wanted, notes, spans
+from seqfeed.pipeline.engine.stage import Serve, Stage, Unary, Wanted, notes, spans
 from seqfeed.pipeline.stages.column_function import Table, by_columns, refuse_batches
 from seqfeed.pipeline.stages.length_index import lengths_of
-from seqfeed.pipeline.stages.steps import Chosen, SliceSteps, aligned
+from seqfeed.pipeline.stages.steps import ColumnNames, SliceSteps, aligned
 from seqfeed.workers import Once
 
 #: A shuffled pass keeps this much of decoded records, since each has many windows to come.
@@ -43,7 +43,7 @@ class Windows(Unary):
     stride: int
     min_length: int
     anchor: Literal["end", "start"]
-    columns: Chosen
+    columns: ColumnNames
     _lengths: Once[Ints] = field(default_factory=Once, init=False)
 
     def __post_init__(self) -> None:
@@ -88,7 +88,7 @@ class Windows(Unary):
         where = None if records.origins is None else records.origins[rows]
         return Loaded(Columns(nest.map_paths(part, tree), len(rows), where))
 
-    def served(self, run: Run) -> Step:
+    def served(self, run: Run) -> Serve:
         return SliceSteps(self.source, -self.length, None, columns=self.columns).served(run)
 
     def measured(self, run: Run, records: LoadedBlock) -> tuple[Ints, Exception | None]:
