@@ -87,8 +87,7 @@ void bind_messages(nb::module_& module) {
       })
       .def("features", &features_of)
       .def_ro("records", &Survey::records)
-      .def_ro("unreadable", &Survey::unreadable)
-      .def_ro("with_lists", &Survey::with_lists);
+      .def_ro("unreadable", &Survey::unreadable);
   module.def("encode", &encode_rows);
 }
 

@@ -38,7 +38,6 @@ void Survey::add_record(Bytes record) {
     observed.with_kind += part == kLists || observe(observed, value) != kNoKind;
     ++observed.records;
   }
-  with_lists += outline.has[kLists];
 }
 
 bool Survey::add(const Texts& sample) {

@@ -23,7 +23,7 @@ class Survey {
   const Keys& keys() const { return keys_; }
   const Observed& observed(size_t key, Part part) const { return observed_[2 * key + part]; }
 
-  size_t records = 0, unreadable = 0, with_lists = 0;
+  size_t records = 0, unreadable = 0;
 
  private:
   void add_record(Bytes record);

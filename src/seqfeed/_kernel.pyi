@@ -174,7 +174,6 @@ class Survey:
 
     records: int
     unreadable: int
-    with_lists: int
     def __init__(self, max_features: int, /) -> None: ...
     def add(self, data: _Data, starts: _Ints, ends: _Ints, /) -> bool: ...
     def features(self) -> list[tuple[bytes, bool, int, int, int, int, int]]:

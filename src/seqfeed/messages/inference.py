@@ -54,7 +54,7 @@ class Survey:
         self._found: dict[tuple[str, bool], Observed] = {}
         self.features: list[Observed] = []
         self.records = self.unreadable = 0
-        self.complete, self.has_feature_lists = True, False
+        self.complete = True
         self._merge(workers.ordered((partial(_survey, block), len(block.data)) for block in sample))
 
     def add(self, block: Records) -> None:
@@ -66,7 +66,6 @@ class Survey:
         for part, complete in parts:
             self.records += part.records
             self.unreadable += part.unreadable
-            self.has_feature_lists |= part.with_lists > 0
             for key, is_list, kind, *counts in part.features():
                 seen = Observed(key_text(key), is_list, DTYPES[kind], *counts)
                 found[seen[:2]] = seen.after(found[seen[:2]]) if seen[:2] in found else seen
