@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +15,7 @@ from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import Pace, loaded
 from seqfeed.pipeline.engine.stage import Unary
+from seqfeed.pipeline.stages.map import each
 from seqfeed.tf import nest
 from seqfeed.tf._data import batches, functions, tensor_sources
 from seqfeed.tf._data.blocks import block_of, each_leaf
@@ -70,24 +70,19 @@ class Sequential(Unary):
         return replayed(self._results(run.but(defer=False)), run, state)
 
     def _results(self, run: Run) -> Iterator[Block | Exception]:
-        machine, pace = self.start(), Pace()
+        machine, pace, results = self.start(), Pace(), list[Any]()
+
+        def push(elements: list[Any], start: int, stop: int) -> tuple[list[None], Exception | None]:
+            wanted = itertools.takewhile(lambda _: not machine.done, elements[start:stop])
+            return each(map(results.extend, (machine.push(element) for element in wanted)))
+
         for chunk in run.pull(self.source, None):
             if chunk.error:
                 yield chunk.error
-            elements, start = loaded(chunk).elements(), 0
-            while start < len(elements):
-                results: list[Any] = []
-                first, started, failure = start, time.perf_counter(), None
-                while start < min(len(elements), first + pace.size) and not machine.done:
-                    start += 1
-                    try:
-                        results += machine.push(elements[start - 1])
-                    except Exception as error:
-                        failure = error
-                        break
-                pace.timed(start - first, started)
+            for *_, failure in pace.steps(partial(push, loaded(chunk).elements()), 0, chunk.size):
                 if results:
                     yield block_of(results, self.spec)
+                    results = []
                 if failure:
                     yield failure
                 if machine.done:
