@@ -164,10 +164,10 @@ class Runner:
             done, error = whole_blocks(partial(self._keyed, block, keys), rows)
         if isinstance(error, OpError) and block.origins is not None:
             origins.blame(placed := DataError(""), block.origins, len(done))
-            place = placed.place and f"{placed.place}: "
             # A parser that was given the file's own records has named the place already.
-            error.message = place + error.message.replace(place, "", 1)
-            error.args = (error.message,)
+            if placed.place not in ("", getattr(error.__cause__, "place", "")):
+                error.message = f"{placed.place}: {error.message}"
+                error.args = (error.message,)
         return Loaded(done, error)
 
     def batch_plan(self, collate: object) -> BatchPlan | None:

@@ -12,6 +12,7 @@ import numpy as np
 from seqfeed.arrays import Strings
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.strings import stored
+from seqfeed.errors import DataError
 from seqfeed.messages.decoding import Decoder
 from seqfeed.messages.schema import Feature, Fixed, Seq
 from seqfeed.tf._io.features import (
@@ -113,8 +114,10 @@ class Parser:
     def columns(self, records: Strings) -> list[Any]:
         block, error = self.decoder(as_records(records))
         if error:
-            place = f" (record {len(block)} of those given)" if records.size > 1 else ""
-            raise InvalidArgumentError(f"cannot parse{place}: {error}")
+            which = f" (record {len(block)} of those given)" if records.size > 1 else ""
+            assert isinstance(error, DataError)
+            error.cause = f"cannot parse{which}: {error.cause}"
+            raise InvalidArgumentError(str(error)) from error
         tree = block.columns()
         return [
             tree[name].lengths if field.counts else tree[name]
