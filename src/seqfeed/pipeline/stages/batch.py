@@ -150,7 +150,7 @@ class PaddedBatch(Batch):
     def collate(self, run: Run) -> Collate:
         return Collator(run.session, self.options)
 
-    def served(self, run: Run) -> Step:
+    def served(self, run: Run) -> Serve:
         general, options = super().served(run), self.options
         if options is None or options.given.keys() - {"side", "fill", "keep"}:
             return general
