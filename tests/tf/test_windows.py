@@ -116,3 +116,16 @@ def test_a_position_resumes(consumed):
     head = [next(before).tolist() for _ in range(consumed)]
     after.load_state_dict(json.loads(json.dumps(before.state_dict())))
     assert head + [x.tolist() for x in after] == [x.tolist() for x in made()]
+
+
+@pytest.mark.parametrize("bad", [{0, 1, 2, 3, 9}, {4, 5, 17, 22}, set(range(23))])
+@pytest.mark.parametrize("shape", [(2, 1, 1), (3, 3, 1), (2, 5, 1), (3, 2, 2), (30, 4, 1)])
+@pytest.mark.parametrize("drop", [False, True])
+def test_no_window_closes_over_a_failed_element(bad, shape, drop):
+    size, shift, stride = shape
+    texts = Dataset.from_tensor_slices(["?" if i in bad else str(i) for i in range(23)])
+    windows = texts.map(lambda text: tf.strings.to_number(text, tf.int64)).window(*shape, drop)
+    found = windows.flat_map(lambda window: window.batch(size)).ignore_errors()
+    every = [list(range(23))[first::stride][:size] for first in range(0, 23, shift)]
+    expected = [each for each in every if bad.isdisjoint(each) and (len(each) == size or not drop)]
+    assert [each.numpy().tolist() for each in found] == expected

@@ -101,29 +101,41 @@ class _Sliding(Windowing):
         span = (self.length - 1) * self.stride + 1
         held: list[Block] = []
         count = 0  # The rows since the next window's first, which is negative while in a gap.
+        failed: list[int] = []  # Those of them that are errors. They count, but are not held.
         for chunk in load_in_order(run.pull(self.source, None), run):
             if chunk.error:
                 yield chunk.error
-                continue
-            if count + chunk.size > 0:
-                held.append(chunk.block.slice(-count, chunk.size) if count < 0 else chunk.block)
-            count += chunk.size
+                failed += [count] * (count >= 0)
+                count += 1
+            else:
+                if count + chunk.size > 0:
+                    held.append(chunk.block.slice(-count, chunk.size) if count < 0 else chunk.block)
+                count += chunk.size
             if count >= span:
-                pool, starts = concat(held), range(0, count - span + 1, self.shift)
-                yield from self._cut(pool, starts)
-                count -= len(starts) * self.shift
-                held = [pool.slice(len(pool) - count, len(pool))] if count > 0 else []
+                starts = range(0, count - span + 1, self.shift)
+                if held:
+                    yield from self._cut(pool := concat(held), failed, starts)
+                passed = len(starts) * self.shift
+                count, failed = count - passed, [at - passed for at in failed if at >= passed]
+                left = count - len(failed)
+                held = [pool.slice(len(pool) - left, len(pool))] if left > 0 else []
         if held and not self.drop_remainder:
-            yield from self._cut(concat(held), range(0, count, self.shift))
+            yield from self._cut(concat(held), failed, range(0, count, self.shift))
 
-    def _cut(self, pool: Block, starts: range) -> Iterator[Windows]:
+    def _cut(self, pool: Block, failed: list[int], starts: range) -> Iterator[Windows]:
+        """Yield the windows that begin at `starts`, but not those that would hold a failed row."""
         each = min(self.length, len(pool)) * pool.nbytes // len(pool)
         step = min(_MOST_WINDOWS, JOB_BYTES // (each + 1) + 1)
         for at in range(0, len(starts), step):
             firsts = np.array(starts[at : at + step])
-            lengths = np.minimum(self.length, -((firsts - len(pool)) // self.stride))
+            lengths = np.minimum(self.length, -((firsts - len(pool) - len(failed)) // self.stride))
             rows, bounds = spans(firsts, lengths, self.stride)
-            yield Windows(pool.take(rows), bounds)
+            if failed:
+                intact = ~np.logical_or.reduceat(np.isin(rows, failed), bounds[:-1])
+                rows, bounds = spans(firsts[intact], lengths[intact], self.stride)
+                rows = rows - np.searchsorted(failed, rows)
+            if len(rows):
+                yield Windows(pool.take(rows), bounds)
 
 
 def window(plan: Plan, size: Any, shift: Any, stride: Any, drop_remainder: Any) -> Plan:
