@@ -13,6 +13,7 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.assign import Select
 from seqfeed.pipeline.stages.sample import IGNORED_LABEL
 
 #: Arguments that steer Python code in the model, which would wait for a device to read a tensor.
@@ -51,9 +52,16 @@ class CausalLM:
                 f"begin a row in the middle of one. Before pack, add '{self.column}_labels', a "
                 "column with -100 on the prompt, as Instructions does; or do not split"
             )
+        for stage in source.walk():
+            if isinstance(stage, Select) and any(each.name == "pack" for each in stage.walk()):
+                names = stage.names
+                if self.column in names and not any(map(_is_segments, names)):
+                    raise ValueError(_unsegmented(self.column))
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         ids, segments, packed = _steps(batch, self.column)
+        if not packed and any(_is_segments(key) and _packed_by(key, batch) for key in batch):
+            raise SchemaError(_unsegmented(self.column))
         real = segments > 0
         first = real & (np.diff(segments, axis=1, prepend=0) != 0)
         places = np.arange(ids.shape[1])
@@ -102,6 +110,22 @@ class CausalLM:
             raise SchemaError(f"{name!r} holds a negative length in row {row} of a batch")
         prompts: Array = np.append(0, table.values)[table.offsets[:-1, None] + segments]
         return prompts
+
+
+def _is_segments(name: Any) -> bool:
+    return isinstance(name, str) and name.endswith("segment_ids")
+
+
+def _packed_by(segments: str, batch: dict[str, Any]) -> bool:
+    """Tell the columns that pack adds, which come in pairs, from the user's own."""
+    return segments.removesuffix("segment_ids") + "positions" in batch
+
+
+def _unsegmented(name: str) -> str:
+    return (
+        f"these rows are packed, but lack '{name}_segment_ids', so a model would learn across "
+        f"their examples. Make, name and select {name!r} before pack"
+    )
 
 
 def _steps(batch: dict[str, Any], name: str) -> tuple[Ints, Ints, bool]:
