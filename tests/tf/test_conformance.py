@@ -38,6 +38,25 @@ def test_the_result_is_the_recorded_one(name):
     assert RUNNER["mismatch"](wanted, RUNNER["execute"](CASES[name], tf)) is None
 
 
+#: The words with which the manual describes each improvement.
+DESCRIBED = {
+    "parts_after_shuffle": "parts that are cut after a shuffle",
+    "truncated_last_record": "A record's header",
+    "gzip_cut_short": "a gzip stream is cut",
+    "gzip_without_trailer": "a gzip stream is cut",
+    "ignore_errors_after_bad_crc": "`ignore_errors` meets a bad checksum",
+    "gzip_is_not_detected": "Compression is not stated",
+    "two_packed_runs": "two packed runs",
+    "unknown_field_inside_features": "unknown fields",
+    "duplicate_then_kindless": "a repeated key",
+    "length_beyond_the_end": "cut within its first field",
+    "context_kindless_default": "A context feature has no type",
+    "padded_batch_python_int_for_int64": "A Python number pads a column",
+    "sequence_empty_batch": "A batch of SequenceExamples is empty",
+    "bucket_python_len": "`len` of a sequence",
+}
+
+
 def test_every_improvement_is_documented():
     page = (CONFORMANCE.parent / "docs" / "tensorflow.md").read_text("utf-8")
-    assert [name for name in IMPROVED if f"`{name.partition('.')[2]}`" not in page] == []
+    assert [name for name in IMPROVED if DESCRIBED[name.partition(".")[2]] not in page] == []
