@@ -18,4 +18,4 @@ def test_the_demo_runs_on_a_users_files_and_explains_bad_ones(tmp_path):
     assert "lengths=[1, 2]" in subprocess.check_output([*DEMO, f"{tmp_path}/a-*"], text=True)
     (tmp_path / "b").write_text("not records at all")
     failed = subprocess.run([*DEMO, tmp_path / "b"], text=True, capture_output=True)
-    assert (failed.returncode, failed.stderr.startswith("DamageError")) == (1, True)
+    assert (failed.returncode, failed.stderr.startswith("OtherFormat")) == (1, True)

@@ -145,6 +145,7 @@ class View:
             if error or code != errno.ENOENT:
                 unpacked_copies.copy_path(index).unlink(missing_ok=True)
             unpacked_copies.make_copies([index], INLINE)
+            self.maps = None  # They hold the copy that was at fault.
             return self.load(numbers, cursors, mend=code == errno.ENOENT)
         if error:  # It is damage only if the bytes are wrong on a second reading too.
             return self.load(numbers, mend=False) if mend else Loaded(loaded, error)
