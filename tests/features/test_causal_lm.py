@@ -116,11 +116,14 @@ def test_a_batch_without_a_clear_meaning_is_refused(batches, options, message):
 
 def test_packed_rows_without_their_segments_are_refused():
     rows = sf.from_slices({"ids": [[5, 6, 7], [8, 9]]})
-    with pytest.raises(ValueError, match="lack 'ids_segment_ids'"):
-        rows.pack(6).select("ids").batch(1).map(sf.CausalLM("ids"))
+    for packed in rows.pack(6), rows.pack(6, overflow="split"):
+        for lost in packed.select("ids"), packed.map(lambda row: {"ids": row["ids"]}):
+            with pytest.raises(sf.SchemaError, match="lack 'ids_segment_ids'"):
+                list(lost.batch(1).map(sf.CausalLM("ids")))
     later = rows.pack(6).assign(new=lambda row: row["ids"] + 1).batch(1)
-    with pytest.raises(sf.SchemaError, match="lack 'new_segment_ids'"):
-        list(later.map(sf.CausalLM("new")))
+    for batches in later, sf.from_generator(lambda: iter(later)):
+        with pytest.raises(sf.SchemaError, match="lack 'new_segment_ids'"):
+            list(batches.map(sf.CausalLM("new")))
     for kept in rows.select("ids").pack(6), rows.pack(6).select("ids", "ids_segment_ids"):
         [batch] = kept.batch(1).map(sf.CausalLM("ids"))
         assert batch["labels"].tolist() == [[-100, 6, 7, -100, 9, -100]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -13,7 +14,6 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.offsets import Array, Ints
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.assign import Select
 from seqfeed.pipeline.stages.sample import IGNORED_LABEL
 
 #: Arguments that steer Python code in the model, which would wait for a device to read a tensor.
@@ -45,23 +45,25 @@ class CausalLM:
     prompt_length: str | None = None
     flat: bool = False
 
-    def __check_source__(self, source: Stage) -> None:
+    def __for_source__(self, source: Stage) -> Callable[[dict[str, Any]], dict[str, Any]]:
         if self.prompt_length is not None and any(stage.runs_on for stage in source.walk()):
             raise ValueError(
                 'prompt_length counts from the start of an example, but overflow="split" may '
                 f"begin a row in the middle of one. Before pack, add '{self.column}_labels', a "
                 "column with -100 on the prompt, as Instructions does; or do not split"
             )
-        for stage in source.walk():
-            if isinstance(stage, Select) and any(each.name == "pack" for each in stage.walk()):
-                names = stage.names
-                if self.column in names and not any(map(_is_segments, names)):
-                    raise ValueError(_unsegmented(self.column))
+        return self._after_pack if any(stage.packs for stage in source.walk()) else self
+
+    def _after_pack(self, batch: dict[str, Any]) -> dict[str, Any]:
+        inputs = self(batch)
+        if _segments_key(batch, self.column) is None:
+            raise SchemaError(_unsegmented(self.column))
+        return inputs
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         ids, segments, packed = _steps(batch, self.column)
-        if not packed and any(_is_segments(key) and _packed_by(key, batch) for key in batch):
-            raise SchemaError(_unsegmented(self.column))
+        if not packed and any(_is_from_pack(key, batch) for key in batch):
+            raise SchemaError(_unsegmented(self.column))  # Stored rows have no pack in the recipe.
         real = segments > 0
         first = real & (np.diff(segments, axis=1, prepend=0) != 0)
         places = np.arange(ids.shape[1])
@@ -112,19 +114,23 @@ class CausalLM:
         return prompts
 
 
-def _is_segments(name: Any) -> bool:
-    return isinstance(name, str) and name.endswith("segment_ids")
+def _segments_key(batch: dict[str, Any], name: str) -> str | None:
+    # pack gives the second name to a sequence that is the whole element.
+    keys = f"{name}_segment_ids", *["segment_ids"] * (name == "values")
+    return next((key for key in keys if key in batch), None)
 
 
-def _packed_by(segments: str, batch: dict[str, Any]) -> bool:
-    """Tell the columns that pack adds, which come in pairs, from the user's own."""
-    return segments.removesuffix("segment_ids") + "positions" in batch
+def _is_from_pack(key: Any, batch: dict[str, Any]) -> bool:
+    """Tell the segments that pack adds, which come with positions, from the user's own."""
+    is_segments = isinstance(key, str) and key.endswith("segment_ids")
+    return is_segments and key.removesuffix("segment_ids") + "positions" in batch
 
 
 def _unsegmented(name: str) -> str:
     return (
         f"these rows are packed, but lack '{name}_segment_ids', so a model would learn across "
-        f"their examples. Make, name and select {name!r} before pack"
+        f"their examples. Make, name and select {name!r} before pack, and keep its segments. "
+        "If only some datasets of a mix are packed, map CausalLM on each before mixing"
     )
 
 
@@ -138,10 +144,8 @@ def _steps(batch: dict[str, Any], name: str) -> tuple[Ints, Ints, bool]:
         )
     column = _padded(column)
     values, real = column.values.astype(np.int64), column.mask.astype(np.int64)
-    # pack gives the second name to a sequence that is the whole element.
-    for key in (f"{name}_segment_ids", *["segment_ids"] * (name == "values")):
-        if key in batch:
-            return values, _padded(batch[key]).values * real, True
+    if key := _segments_key(batch, name):
+        return values, _padded(batch[key]).values * real, True
     return values, real, False
 
 

@@ -82,6 +82,8 @@ class Stage:
     overlaps: ClassVar[bool] = False
     #: It makes one element of several.
     joins: ClassVar[bool] = False
+    #: It lays several sequences end to end, so only its segment ids tell them apart.
+    packs: ClassVar[bool] = False
     #: A sequence may run on into its next element, where nothing shows that it began earlier.
     runs_on: ClassVar[bool] = False
     #: It is a source whose elements the user has laid out, so their positions identify them.

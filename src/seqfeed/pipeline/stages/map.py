@@ -208,12 +208,14 @@ class Map(Apply):
     threads: int = field(default=1, compare=False)
     fixed: Names = False
     ragged: Names = False
+    _fitted: Caller = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if (self.fixed is True and self.ragged is True) or len(set(self.names)) < len(self.names):
             raise ValueError("a column cannot be both fixed and ragged")
-        if check := getattr(getattr(self.call, "function", None), "__check_source__", None):
-            check(self.source)  # For a function that elements alone do not tell enough.
+        # A function that elements alone do not tell enough says what to call after this source.
+        fit = getattr(getattr(self.call, "function", None), "__for_source__", None)
+        object.__setattr__(self, "_fitted", Caller(fit(self.source)) if fit else self.call)
 
     @property
     def names(self) -> list[Any]:
@@ -223,7 +225,7 @@ class Map(Apply):
 
     def caller(self, run: Run) -> Callable[..., Any]:
         """Return what is called with each element."""
-        return repeatable(self.call, run)
+        return repeatable(self._fitted, run)
 
     def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
         if self.threads == 1:

@@ -29,6 +29,7 @@ class Pack(Windowed):
 
     name = "pack"
     changes_elements = True
+    packs = True
 
     def __post_init__(self) -> None:
         given = self.options.given.get("length")

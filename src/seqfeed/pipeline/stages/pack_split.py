@@ -32,6 +32,7 @@ class PackSplit(Unary):
     name = "pack"
     changes_elements = True
     joins = True
+    packs = True
     runs_on = True
     replays = True
     length: int
