@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import lru_cache
 from itertools import repeat
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -84,9 +85,32 @@ def label(path: Path) -> str:
     return "/".join(map(repr, path)) if path else "the element"
 
 
+@lru_cache(maxsize=4096)  # It may be asked for each element.
+def own_names(path: Path) -> tuple[Any, ...]:
+    """Return the names of what lies at a path, the most exact first.
+
+    >>> own_names(("steps", "action"))
+    (('steps', 'action'), 'steps/action', 'action')
+    """
+    joined = ["/".join(map(str, path))] if len(path) > 1 else []
+    return (path, *joined, *path[-1:])
+
+
 def names(path: Path) -> list[Any]:
-    """Return the keys by which an option may name a leaf, the most exact first."""
-    return [path, *reversed(path)]
+    """Return the names of a leaf and of the structures around it, the most exact first."""
+    return [name for end in range(len(path) or 1, 0, -1) for name in own_names(path[:end])]
+
+
+def keys_in(name: Any) -> Path:
+    """Return the keys that a name may stand for."""
+    if isinstance(name, str):
+        return tuple(name.split("/"))
+    return name if isinstance(name, tuple) else (name,)
+
+
+def key_for(path: Path, given: Container[Any]) -> Any:
+    """Return the most exact of a leaf's own names among those given, or None."""
+    return next((name for name in own_names(path) if name in given), None)
 
 
 def zip_leaves(nest: Nest, count: int) -> list[Nest]:

@@ -126,7 +126,7 @@ class Select(ColumnFunction):
 
     def schema(self, run: Run) -> Schema | None:
         schema = self.source.schema(run)
-        return schema and {name: column(schema, name) for name in self.names}
+        return schema and _selected(schema, self.names)
 
     def apply(self, run: Run, block: Block) -> Block:
         decoder = block.function if isinstance(block, Deferred) else None
@@ -134,13 +134,34 @@ class Select(ColumnFunction):
         return block if done else super().apply(run, block)
 
     def change(self, columns: Table, /, *_: Any) -> Table:
-        return {name: column(columns, name) for name in self.names}
+        return _selected(columns, self.names)
 
     def serve(self, columns: Table) -> Table:
-        return {n: column(columns, n) for n in self.names if n in columns or not self._is_drawn(n)}
+        return _selected(columns, [n for n in self.names if n in columns or not self._is_drawn(n)])
 
     def _is_drawn(self, name: Any) -> bool:
         return any(name in stage.adds for stage in self.source.walk())
+
+
+def _selected(columns: Mapping[Any, Any], names: Iterable[Any]) -> Table:
+    """Return these columns. A nested one stays within its dicts."""
+    kept: Table = {}
+    for name in names:
+        if name in columns:
+            kept[name] = columns[name]
+            continue
+        if not (paths := [path for path, _ in nest.walk(columns) if name in nest.names(path)]):
+            column(columns, name)
+        for path in paths:
+            kept = _with_leaf(kept, columns, path)
+    return kept
+
+
+def _with_leaf(kept: Table, whole: Mapping[Any, Any], path: nest.Path) -> Table:
+    key, part = path[0], whole[path[0]]
+    if isinstance(part, dict):  # A tuple stays whole, since its parts go by position.
+        part = _with_leaf(kept.get(key, {}), part, path[1:])
+    return kept | {key: part}
 
 
 @dataclass(frozen=True, eq=False)

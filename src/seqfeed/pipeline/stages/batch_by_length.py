@@ -60,7 +60,9 @@ class ByLength(Windowed):
 
     @cached_property
     def _parted(self) -> tuple[Stage, list[OneToOne]]:
-        return (self.source, []) if self.by is None else _postponed(self.source, {self.by})
+        if self.by is None:
+            return self.source, []
+        return _postponed(self.source, {self.by, *nest.keys_in(self.by)})
 
     @property
     def measured(self) -> Stage:

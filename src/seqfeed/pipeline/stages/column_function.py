@@ -187,7 +187,7 @@ def column(columns: Mapping[Any, Any], name: Any) -> Any:
 def find(columns: Table, name: Any) -> tuple[nest.Path, Any]:
     """Like `column`, but also look in nested dicts, and return the path too."""
     if name not in columns:
-        found = [each for each in nest.walk(columns) if name in (each[0], each[0][-1])]
+        found = [each for each in nest.walk(columns) if name in nest.own_names(each[0])]
         if len(found) > 1:
             raise SchemaError(f"several columns are {name!r}. Give its path, such as {found[0][0]}")
         if found:

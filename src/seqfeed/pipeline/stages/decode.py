@@ -42,11 +42,11 @@ class Decode(Apply):
     def _chosen(self, tree: nest.Nest) -> dict[nest.Path, Any]:
         """Return the decoder of each leaf that has one."""
         paths = [path for path, _ in nest.walk(tree)]
-        names = {path[-1] for path in paths if path}
+        names = {name for path in paths for name in nest.own_names(path)}
         missing = [key for key in self.decoders if isinstance(key, str) and key not in names]
         if missing and not self.lenient:
             raise no_such_column(missing[0], tree)
-        keys = {path: path if path in self.decoders else path and path[-1] for path in paths}
+        keys = {path: nest.key_for(path, self.decoders) for path in paths}
         return {path: self.decoders[key] for path, key in keys.items() if key in self.decoders}
 
     def _decoded(self, decoder: Any, path: nest.Path, given: Any, batched: bool = False) -> Any:

@@ -36,8 +36,7 @@ class Late(Decode):
 
     @property
     def rewrites(self) -> frozenset[Any] | None:
-        paths = ((key,) if isinstance(key, str) else key for key in self.decoders)
-        return frozenset(name for path in paths for name in nest.names(path))
+        return frozenset(name for key in self.decoders for name in nest.names(nest.keys_in(key)))
 
     def followed_by(self, stage: Stage) -> Stage:
         touched = stage.touches
@@ -93,7 +92,7 @@ class Ahead(Late):
             return super().column(decoder, path, given)
         is_named = any(name in self.cut for name in nest.names(path))
         becomes_steps = is_named or (decoder.makes_steps and Sequences in self.cut)
-        if (becomes_steps and given.ndim == 1) or any(_within(path, each) for each in self.read):
+        if (becomes_steps and given.ndim == 1) or any(_names(each, path) for each in self.read):
             return super().column(decoder, path, given)
         return _numbered(given) if self.cut and given.ndim > 1 and not self.numbered else given
 
@@ -108,7 +107,7 @@ def _within(path: nest.Path, other: nest.Path) -> bool:
 def _names(path: nest.Path, key: Any) -> bool:
     """Tell whether a path, or a name at any depth, may mean the column that has this key."""
     if isinstance(key, str):
-        return key in path
+        return key in path or ("/" in key and _names(path, nest.keys_in(key)))
     return _within(path, key) or (len(path) == 1 and path[0] in nest.names(key))
 
 

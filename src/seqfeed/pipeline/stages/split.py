@@ -184,7 +184,7 @@ class SplitByKey(Choose):
     def _key_of(self, tree: nest.Nest) -> tuple[Any, ...]:
         if callable(self.key):
             return tuple(nest.leaves(convert.as_element(self.key(tree))))
-        found = {path[-1]: leaf for path, leaf in nest.walk(tree) if path}
+        found = {name: leaf for path, leaf in nest.walk(tree) for name in nest.own_names(path)}
         if missing := [name for name in self.key if name not in found]:
             raise no_such_column(missing[0], tree)
         return tuple(found[name] for name in self.key)

@@ -34,12 +34,12 @@ def aligned(
         if names is None:
             if isinstance(leaf, Sequences):
                 found[path] = leaf
-        elif keys := [key for key in (path, *path) if key in names]:
+        elif keys := [key for key in nest.names(path) if key in names]:
             if isinstance(leaf, Sequences):
                 found[path] = leaf
             elif leaf.ndim > 1:
                 found[path] = as_ragged(leaf)
-            elif path[-1] in keys or path in keys:
+            elif nest.key_for(path, keys) is not None:
                 raise SchemaError(f"{nest.label(path)} is a single value, which has no steps")
             for key in keys if path in found else ():
                 missing.pop(key, None)

@@ -37,7 +37,7 @@ class TransformColumns(Apply):
 
     @property
     def rewrites(self) -> frozenset[Any]:
-        return frozenset(self.functions)
+        return frozenset(key for name in self.functions for key in nest.keys_in(name))
 
     @property
     def pad_ids(self) -> dict[str, int]:
@@ -102,8 +102,8 @@ class _TransformBlock:
         functions = self.stage.functions
         if _is_flat(tree) and functions.keys() <= tree.keys():
             return {(name,): leaf for name, leaf in tree.items() if name in functions}
-        found = {path: leaf for path, leaf in nest.walk(tree) if path and path[-1] in functions}
-        if missing := functions.keys() - {path[-1] for path in found}:
+        found = {p: leaf for p, leaf in nest.walk(tree) if nest.key_for(p, functions) is not None}
+        if missing := functions.keys() - {name for p in found for name in nest.own_names(p)}:
             raise no_such_column(min(missing), tree)
         return found
 
@@ -112,7 +112,7 @@ class _TransformBlock:
         truncated: dict[nest.Path, list[int]] = {}
         for path, column in given.items():
             with truncation.listening() as truncated[path]:
-                changed[path] = self._call(path[-1], column)
+                changed[path] = self._call(nest.key_for(path, self.functions), column)
         for path, counts in truncated.items():
             if counts:
                 self.session.tally(path, 0, 0, sum(counts))
