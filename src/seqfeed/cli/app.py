@@ -28,7 +28,6 @@ from seqfeed.cli.options import (
 )
 from seqfeed.io import targets
 from seqfeed.storage.files import File
-from seqfeed.storage.patterns import find
 from seqfeed.storage.publish import publishing
 
 _STYLE: dict[str, Any] = {
@@ -108,7 +107,9 @@ def describe(
     """Show features, values, lengths and a schema to paste."""
     common = _common(storage)
     if html is not None:
-        inputs = find(files, common["storage_options"])
+        from seqfeed.io.tfds.shards import find_described
+
+        inputs = find_described(files if files[1:] else files[0], common["storage_options"])
         targets.check_targets(
             [html], inputs, force or printing.is_our_page(html), common["storage_options"]
         )

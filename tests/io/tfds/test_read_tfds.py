@@ -181,6 +181,16 @@ def test_describe_shows_splits_and_features(filled):
     assert "x is tensor int32 []" in shown
 
 
+def test_describe_takes_the_folder_above_a_version(tmp_path):
+    make.numbers(tmp_path / "set/1.0.0", train=[1])
+    newest = make.numbers(tmp_path / "set/1.1.0", train=[3, 2], test=[1])
+    found = sf.describe(tmp_path / "set")
+    assert (found.records, found.notes) == (5, sf.describe(newest).notes)
+    with pytest.raises(FileNotFoundError) as error:
+        sf.describe(tmp_path / "absent")
+    assert "TFDS" not in str(error.value)
+
+
 def test_a_cut_array_record_file_is_damage(tmp_path):
     path = next(as_array_record(make.numbers(tmp_path, train=[3])).glob("*.array_record*"))
     path = path.rename(tmp_path / "unnamed")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,8 @@ from seqfeed.io.tfds import FEATURES, INFO, SHARD, features, info
 from seqfeed.io.tfds.columns import Column
 from seqfeed.messages.schema import Feature
 from seqfeed.pipeline.stages.parse import Parse
-from seqfeed.storage.files import File
+from seqfeed.storage.files import File, Files, StorageOptions
+from seqfeed.storage.patterns import find
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,20 @@ def _schema(files: list[File]) -> dict[str, Feature] | None:
             path=files[0].beside(FEATURES).path,
         )
     return {key: each for leaf in leaves for key, each in Column(leaf).schema.items()}
+
+
+def find_described(data: Files, storage_options: StorageOptions) -> list[File]:
+    """Like `find`, but a folder above a version stands for it, as in `read_tfds`."""
+    try:
+        return find(data, storage_options)
+    except FileNotFoundError:
+        if isinstance(data, str | os.PathLike):
+            with suppress(OSError):
+                found = info.tfds_info(data, storage_options=storage_options)
+                names = [name for split in found.splits.values() for name in split.filenames]
+                if names:
+                    return [info.inside(found.folder, name) for name in names]
+        raise
 
 
 def described(files: Sequence[File]) -> tuple[Sequence[File], list[str]]:

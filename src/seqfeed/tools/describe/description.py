@@ -27,7 +27,6 @@ from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
 from seqfeed.pipeline.stages.parse import Parse
 from seqfeed.storage import compression, urls
 from seqfeed.storage.files import File, Files, StorageOptions
-from seqfeed.storage.patterns import find
 from seqfeed.tables import formats
 from seqfeed.tools.describe import html_page
 from seqfeed.tools.describe.overview import Kind, Overview
@@ -83,7 +82,7 @@ def describe(
         if format or read_options or storage_options or skips(on_damage):
             raise ValueError("these options are for files: give them to the dataset's reader")
         return _of_dataset(data, cuts, batch_size, progress)
-    files = find(data, storage_options)
+    files = shards.find_described(data, storage_options)
     single = isinstance(data, str | bytes | os.PathLike)
     title = urls.shown(os.fsdecode(data)) if single else _title(files)  # type: ignore[arg-type]
     kind = formats.of_files(files, format)
