@@ -9,7 +9,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import seqfeed.tf as tf
@@ -19,10 +18,24 @@ from seqfeed.errors import SchemaError
 from seqfeed.io.tfds import read_tfds
 from seqfeed.io.tfds.columns import Column
 from seqfeed.io.tfds.info import DatasetInfo, inside, locate, tfds_info
+from seqfeed.io.tfds.splits import Derived, EvenPart
 from seqfeed.storage import hub
 from seqfeed.storage.files import File, PathLike, StorageOptions
+from seqfeed.tf._missing_names import lacking, namespace
 
-__all__ = ["ReadConfig", "Split", "as_numpy", "builder", "builder_from_directory", "decode", "load"]
+__all__ = [
+    "ReadConfig",
+    "Split",
+    "as_numpy",
+    "builder",
+    "builder_from_directory",
+    "decode",
+    "disable_progress_bar",
+    "enable_progress_bar",
+    "even_splits",
+    "load",
+]
+__getattr__ = lacking("tfds")
 
 _SHUFFLED_TOGETHER = 1024
 
@@ -42,7 +55,7 @@ class PartialDecoding(NamedTuple):
     decoders: Any = None
 
 
-decode = SimpleNamespace(SkipDecoding=SkipDecoding, PartialDecoding=PartialDecoding)
+decode = namespace("tfds.decode", SkipDecoding=SkipDecoding, PartialDecoding=PartialDecoding)
 
 
 class ReadConfig:
@@ -155,6 +168,19 @@ def load(
     found = builder(name, **places | dict(builder_kwargs or {}))
     datasets = found.as_dataset(split, **options, **as_dataset_kwargs or {})
     return (datasets, found.info) if with_info else datasets
+
+
+def even_splits(split: str | Derived, n: int, *, drop_remainder: bool = False) -> list[Derived]:
+    """Return `n` parts of a split that share no record. They can be added to other splits."""
+    count = whole("n", n, 1)
+    return [EvenPart(split, index, count, drop_remainder) for index in range(count)]
+
+
+def disable_progress_bar() -> None:
+    """Do nothing, since nothing is downloaded or prepared."""
+
+
+enable_progress_bar = disable_progress_bar
 
 
 class _Arrays:

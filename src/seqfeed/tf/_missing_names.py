@@ -7,6 +7,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
+_COVERED = {
+    "tf": "TensorFlow's input pipelines: see docs/tensorflow.md, and the table of covered names in "
+    "docs/tensorflow-names.md",
+    "tfds": "reading data sets that are already prepared: see docs/tfds.md",
+}
+
 
 def lacking(namespace: str) -> Callable[[str], Any]:
     """Return a module `__getattr__` that says a name is not covered, and where to look.
@@ -17,10 +23,9 @@ def lacking(namespace: str) -> Callable[[str], Any]:
     """
 
     def missing(name: str) -> NoReturn:
+        root = "tfds" if namespace.startswith("tfds") else "tf"
         raise AttributeError(
-            f"seqfeed.tf does not have {namespace}.{name}. It covers TensorFlow's input "
-            "pipelines: see docs/tensorflow.md, and the table of covered names in "
-            "docs/tensorflow-names.md"
+            f"seqfeed.{root} does not have {namespace}.{name}. It covers {_COVERED[root]}"
         )
 
     return missing

@@ -62,3 +62,30 @@ def test_decoders_skip_and_choose_features(tmp_path):
     decoders = tfds.decode.PartialDecoding({"steps": {"seen"}}, skipping)
     episodes = tfds.as_numpy(tfds.load("set", data_dir=tmp_path, split="train", decoders=decoders))
     assert next(iter(next(iter(episodes))["steps"])) == {"seen": {"image": b"broken"}}
+
+
+def test_even_splits_share_out_each_piece(tmp_path):
+    make.numbers(tmp_path / "set/1.0.0", train=[6, 5])
+    builder = tfds.builder("set", data_dir=tmp_path)
+
+    def xs(split):
+        return [int(row["x"]) for row in builder.as_dataset(split)]
+
+    parts = tfds.even_splits("train", 3)
+    assert list(map(xs, parts)) == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10]]
+    assert list(map(len, builder.as_dataset(parts))) == [4, 4, 3]
+    assert builder.info.splits[parts[2]].num_examples == 3
+    assert xs(tfds.even_splits("train", 3, drop_remainder=True)[2]) == [6, 7, 8]
+    assert list(map(xs, tfds.even_splits("train[:3]+train[9:]", 2))) == [[0, 1, 9], [2, 10]]
+    assert list(map(xs, tfds.even_splits(parts[2], 4))) == [[8], [9], [10], []]
+    assert xs("train[:1]" + parts[2] + "train[1:2]") == [0, 8, 9, 10, 1]
+    with pytest.raises(ValueError, match="at least 1"):
+        tfds.even_splits("train", 0)
+
+
+def test_a_missing_name_says_what_is_covered():
+    assert tfds.disable_progress_bar() is tfds.enable_progress_bar() is None
+    with pytest.raises(AttributeError, match=r"does not have tfds\.features\..*docs/tfds\.md"):
+        _ = tfds.features
+    with pytest.raises(AttributeError, match=r"does not have tfds\.decode\.make_decoder"):
+        _ = tfds.decode.make_decoder

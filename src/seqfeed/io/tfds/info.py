@@ -32,7 +32,7 @@ class Splits(dict[str, SplitInfo]):
     def __missing__(self, spec: str) -> SplitInfo:
         try:
             return SplitInfo(
-                spec, tuple(stop - start for _, start, stop in splits.pieces(spec, self))
+                str(spec), tuple(stop - start for _, start, stop in splits.pieces(spec, self))
             )
         except ValueError as error:
             raise KeyError(str(error)) from None

@@ -38,12 +38,55 @@ class Piece(NamedTuple):
     stop: int
 
 
-def pieces(spec: str, splits: Mapping[str, SplitInfo]) -> list[Piece]:
+class Derived:
+    """A split that the notation cannot express before the sizes are known."""
+
+    def pieces(self, splits: Mapping[str, SplitInfo]) -> list[Piece]:
+        raise NotImplementedError
+
+    def __add__(self, other: str | Derived) -> Derived:
+        return _Sum(self, other)
+
+    def __radd__(self, other: str) -> Derived:
+        return _Sum(other, self)
+
+
+@dataclass(frozen=True)
+class _Sum(Derived):
+    first: str | Derived
+    second: str | Derived
+
+    def pieces(self, splits: Mapping[str, SplitInfo]) -> list[Piece]:
+        return pieces(self.first, splits) + pieces(self.second, splits)
+
+
+@dataclass(frozen=True)
+class EvenPart(Derived):
+    """One of `count` parts of each piece of a split. The first parts get the spare records."""
+
+    split: str | Derived
+    index: int
+    count: int
+    drop_remainder: bool
+
+    def pieces(self, splits: Mapping[str, SplitInfo]) -> list[Piece]:
+        found = []
+        for split, start, stop in pieces(self.split, splits):
+            size, spare = divmod(stop - start, self.count)
+            spare = 0 if self.drop_remainder else spare
+            bounds = (start + size * at + min(at, spare) for at in (self.index, self.index + 1))
+            found.append(Piece(split, *bounds))
+        return found
+
+
+def pieces(spec: str | Derived, splits: Mapping[str, SplitInfo]) -> list[Piece]:
     """Return what a split's name, a slice of one, a sum of these or "all" stands for.
 
     >>> [piece[1:] for piece in pieces("a[:5%] + a[-1shard:]", {"a": SplitInfo("a", (45, 45))})]
     [(0, 4), (45, 90)]
     """
+    if isinstance(spec, Derived):
+        return spec.pieces(splits)
     if not isinstance(spec, str):
         raise TypeError(f"a split is a string such as 'train[:80%]', not {spec!r}")
     found = []
