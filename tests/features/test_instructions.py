@@ -3,7 +3,6 @@ import pickle
 from itertools import pairwise
 
 import pytest
-import tokenizers
 
 import seqfeed as sf
 
@@ -21,13 +20,22 @@ CHAT = [
 @pytest.fixture
 def model(tmp_path):
     """A model's folder. Its tokens are bytes, but for " a" and the two special ones."""
-    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    letters = map(chr, [*visible, *range(256, 512 - len(visible))])
     vocabulary = {token: i for i, token in enumerate([*letters, "Ġa"])}
-    native = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [("Ġ", "a")]))
-    native.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    native.decoder = tokenizers.decoders.ByteLevel()
-    native.add_special_tokens(["<s>", "</s>"])
-    (tmp_path / "tokenizer.json").write_text(native.to_str(), encoding="utf-8")
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    definition = {
+        "version": "1.0",
+        "added_tokens": [
+            {"id": len(vocabulary) + i, "content": token, "special": True, **flags}
+            for i, token in enumerate(["<s>", "</s>"])
+        ],
+        "pre_tokenizer": byte_level,
+        "decoder": byte_level,
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": ["Ġ a"]},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(definition))
     config = {"bos_token": "<s>", "eos_token": {"content": "</s>"}, "chat_template": CHATML}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
     return tmp_path

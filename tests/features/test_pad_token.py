@@ -70,8 +70,10 @@ def test_a_mirrors_plain_404_means_that_there_is_no_such_file(tmp_path, monkeypa
 
 
 def test_it_is_read_from_library_objects():
-    padding = native()
-    padding.enable_padding(pad_token="<fill>", pad_id=3)
+    settings = {"strategy": "BatchLongest", "direction": "Right", "pad_to_multiple_of": None}
+    settings |= {"pad_id": 3, "pad_type_id": 0, "pad_token": "<fill>"}
+    definition = json.loads(native().to_str()) | {"padding": settings}
+    padding = tokenizers.Tokenizer.from_str(json.dumps(definition))
     wrapper = types.SimpleNamespace(backend_tokenizer=padding, pad_token="<stop>")
     assert [sf.Tokenizer(each).pad_id for each in (native(), padding, wrapper)] == [None, 3, 2]
 

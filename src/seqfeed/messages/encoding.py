@@ -81,10 +81,13 @@ class MessageEncoder:
             warn(cause)
 
     def _encode(self, sources: list[tuple[Any, ...]], count: int) -> Records:
-        sources.sort(key=lambda source: source[0])
-        for (key, *_), (other, *_) in pairwise(sources):
-            if key == other:
-                raise _twice(key.decode(errors="replace"))
+        def place(source: tuple[Any, ...]) -> tuple[bytes, bool]:
+            return source[0], source[5] is None  # The context and the lists may share a key.
+
+        sources.sort(key=place)
+        for one, other in pairwise(map(place, sources)):
+            if one == other:
+                raise _twice(one[0].decode(errors="replace"))
         data, offsets = _kernel.encode(sources, count, bool(self.feature_lists))
         self.count, self.width = self.count + count, len(sources)
         return Records(data, offsets[:-1], offsets[1:])
