@@ -77,7 +77,7 @@ def one_rank(files):
     batches = user_batches(sf, files, shuffled=True)
     jobs = (lambda: consume(batches.distribute(3, 8))), (lambda: consume(batches))
     (rank, whole), results = alternate(*jobs, clock=time.process_time)
-    assert sum(consume(batches.distribute(r, 8)) for r in range(8)) == results[1]
+    assert sum(consume(batches.distribute(r, 8).iterate(epoch=0)) for r in range(8)) == results[1]
     return f"{rank / whole:.1%}"
 
 
