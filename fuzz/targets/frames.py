@@ -16,7 +16,8 @@ from support import crc32c, flip, masked, resumed
 
 import seqfeed as sf
 from seqfeed import _kernel
-from seqfeed.storage import cache_folder, gzip_members
+from seqfeed.records import gzip_members
+from seqfeed.storage import cache_folder
 
 PLAIN, ZLIB, GZIP, OWN_GZIP, ANY = range(5)
 _MEMBER = re.compile(rb"SF\x1e\0(.{26})....", re.DOTALL)

@@ -138,7 +138,7 @@ def test_our_gzip_resumes_and_is_shared_among_ranks_without_a_copy(tmp_path, cac
 @pytest.mark.parametrize("kind", ["plain", "own", "foreign"])
 def test_shuffling_by_chunks_needs_no_copy_and_resumes(tmp_path, cache_folder, monkeypatch, kind):
     monkeypatch.setattr("seqfeed.records.random_access.RUN_BYTES", 100_000)
-    monkeypatch.setattr("seqfeed.storage.gzip_members.MEMBER_BYTES", 50_000)
+    monkeypatch.setattr("seqfeed.records.gzip_members.MEMBER_BYTES", 50_000)
     paths = [tmp_path / f"{n:02d}" for n in range(12)]
     for n, path in enumerate(paths):
         sf.write(path, LARGE[250 * n :][:250], compression="gzip" if kind == "own" else "none")

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import seqfeed as sf
-from seqfeed.storage import gzip_members, object_store, urls
+from seqfeed.records import gzip_members
+from seqfeed.storage import object_store, urls
 
 
 def payloads(count, first=0):

@@ -16,7 +16,7 @@ FRAMES = [framed([record]) for record in RECORDS]
 
 
 def written(folder, compression, monkeypatch):
-    monkeypatch.setattr("seqfeed.storage.gzip_members.MEMBER_BYTES", 30)
+    monkeypatch.setattr("seqfeed.records.gzip_members.MEMBER_BYTES", 30)
     sf.write(folder / "whole", RECORDS, compression=compression)
     return (folder / "whole").read_bytes()
 

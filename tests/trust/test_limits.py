@@ -9,7 +9,8 @@ import pytest
 from support import crc32c, field, framed, header
 
 import seqfeed as sf
-from seqfeed.storage import compression, gzip_members
+from seqfeed.records import gzip_members
+from seqfeed.storage import compression
 
 EVERY_WAY = """
     cap_memory(150)

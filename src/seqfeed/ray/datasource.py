@@ -20,10 +20,9 @@ from seqfeed.messages.schema import Schema, checked, flattened
 from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.stages.file_sources import RecordFiles
 from seqfeed.ray import _ray
-from seqfeed.records import framing
+from seqfeed.records import framing, unpacking
 from seqfeed.records.byte_ranges import ByteRange
 from seqfeed.records.frame_writer import codec_for
-from seqfeed.storage import compression
 from seqfeed.storage.files import File, Files, StorageOptions, in_turn
 
 _SMALLEST_RANGE = 4 << 20
@@ -144,7 +143,7 @@ def _is_plain(part: _Part) -> bool:
     file = part.span.file
     if part.digest is not None and _digest(file) != part.digest:
         raise DamageError("the file has changed since this dataset was made", path=file.path)
-    return compression.of_file(file) == "none"
+    return unpacking.of_file(file) == "none"
 
 
 def _digest(file: File) -> str:

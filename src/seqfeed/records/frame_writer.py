@@ -12,7 +12,8 @@ from isal import isal_zlib
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.storage import gzip_members, suffixes
+from seqfeed.records import gzip_members
+from seqfeed.storage import suffixes
 from seqfeed.storage.compression import Codec, codec_named
 from seqfeed.workers import INLINE, Task, Workers
 

@@ -15,10 +15,11 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError, LimitError, warn
-from seqfeed.records import signatures
+from seqfeed.records import signatures, unpacking
 from seqfeed.records.signatures import OtherFormat
+from seqfeed.records.unpacking import Anchor, Break, UnpackedPiece
 from seqfeed.storage import compression
-from seqfeed.storage.compression import Anchor, Break, Codec, UnpackedPiece
+from seqfeed.storage.compression import Codec
 from seqfeed.storage.files import ByteReader, File
 from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import INLINE, Workers, check_wanted
@@ -121,14 +122,14 @@ def read(
 
 def _read(file: File, skip: bool, place: Place, codec: Codec | None, workers: Workers) -> Findings:
     with closing(file.open()) as reader:
-        codec = codec or compression.detect(reader)
-        pieces = compression.pieces(reader, codec, place.anchor, place.offset, workers)
+        codec = codec or unpacking.detect(reader)
+        pieces = unpacking.pieces(reader, codec, place.anchor, place.offset, workers)
         with closing(pieces):
             size = reader.size if codec == "none" else None
             window = _Window(pieces, place, size)
             if size and file.is_local:
                 window = _PlainWindow(reader, place)
-            is_intact = lru_cache(1)(partial(compression.is_intact, reader, codec))
+            is_intact = lru_cache(1)(partial(unpacking.is_intact, reader, codec))
             framer = _Framer(file.path, codec, window, place.record, skip, is_intact)
             try:
                 yield from framer.run()

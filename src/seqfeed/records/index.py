@@ -18,8 +18,9 @@ from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import warn
 from seqfeed.records import framing, signatures
 from seqfeed.records.framing import Damage
+from seqfeed.records.unpacking import Anchor
 from seqfeed.storage import cache_folder, compression, digests, hub, urls
-from seqfeed.storage.compression import Anchor, Codec
+from seqfeed.storage.compression import Codec
 from seqfeed.storage.downloads import RANGE_BYTES
 from seqfeed.storage.files import File
 from seqfeed.workers import Workers

@@ -19,11 +19,11 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Items, Loaded, Records
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import DamageError
-from seqfeed.records import framing, unpacked_copies
+from seqfeed.records import framing, unpacked_copies, unpacking
 from seqfeed.records.framing import Damage
 from seqfeed.records.index import FileIndex, open_indexes
-from seqfeed.storage import compression, downloads, local_reader
-from seqfeed.storage.compression import Pieces, UnpackedPiece
+from seqfeed.records.unpacking import Pieces, UnpackedPiece
+from seqfeed.storage import downloads, local_reader
 from seqfeed.storage.files import File, each
 from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import INLINE, Workers
@@ -245,7 +245,7 @@ class _Cursor:
         at_once = not (self._sequential or index.file.is_local)
         if at_once or self._pieces is None or not anchor.offset <= self._offset <= start:
             reader = self._members(anchor.position, end) if at_once else self._reader
-            self._pieces = compression.pieces(reader, index.codec, anchor, start)
+            self._pieces = unpacking.pieces(reader, index.codec, anchor, start)
             self._rest, self._offset = self._rest[:0], start
         parts: list[Bytes] = []
         while self._offset < end:

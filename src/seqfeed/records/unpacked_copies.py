@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from seqfeed.errors import DamageError
+from seqfeed.records import unpacking
 from seqfeed.records.index import FileIndex, cache_path
-from seqfeed.storage import cache_folder, compression
-from seqfeed.storage.compression import UnpackedPiece
+from seqfeed.records.unpacking import UnpackedPiece
+from seqfeed.storage import cache_folder
 from seqfeed.workers import Workers
 
 SUFFIX = ".unpacked"
@@ -62,7 +63,7 @@ def _make_copy(index: FileIndex) -> Path:
         left = index.unpacked_size
         stream.seek(0)
         with closing(index.file.open()) as reader:
-            for piece in compression.pieces(reader, index.codec):
+            for piece in unpacking.pieces(reader, index.codec):
                 if isinstance(piece, UnpackedPiece):  # The index has judged the breaks.
                     left -= stream.write(piece.data[:left].data)
         return not left

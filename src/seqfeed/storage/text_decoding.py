@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from seqfeed import _kernel
 from seqfeed.errors import DamageError, DataError
 from seqfeed.storage import compression
-from seqfeed.storage.compression import Break, Codec
+from seqfeed.storage.compression import Codec
 from seqfeed.storage.files import ByteReader
 
 Unpacker: TypeAlias = Callable[[ByteReader], Iterator[bytes]]
@@ -64,15 +64,8 @@ def unpacked(reader: ByteReader, more: Mapping[str, Unpacker] | None = None) -> 
 
 def inflated(reader: ByteReader, codec: Codec | None) -> Iterator[bytes]:
     """Like `unpacked`, but knowing only TensorFlow's compressions. None detects those."""
-
-    def chunks() -> Iterator[bytes]:
-        found = codec or _CODECS.get(reader.read(0, 2).tobytes(), "none")
-        for piece in compression.pieces(reader, found):
-            if isinstance(piece, Break):
-                raise DamageError(piece.cause)
-            yield piece.data.tobytes()
-
-    return _unless_records(chunks())
+    found = codec or _CODECS.get(reader.read(0, 2).tobytes(), "none")
+    return _unless_records(piece.tobytes() for piece in compression.unpacked(reader, found))
 
 
 def as_utf8(chunks: Iterable[bytes], encoding: str | None = None) -> Iterator[bytes]:
@@ -110,9 +103,8 @@ def _each_stream(
 ) -> Iterator[bytes]:
     # `bz2.open` and `lzma.open` take a later stream whose start is damaged for the end of the file.
     stream = None
-    for piece in compression.pieces(reader, "none"):
-        assert not isinstance(piece, Break)
-        packed = piece.data.tobytes()
+    for piece in compression.unpacked(reader, "none"):
+        packed = piece.tobytes()
         while packed or (stream and not stream.needs_input):
             if stream is None:
                 if not (packed := packed.lstrip(b"\0")):  # Padding.

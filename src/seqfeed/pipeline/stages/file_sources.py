@@ -25,8 +25,9 @@ from seqfeed.pipeline.stages.take_skip_repeat import labelled
 from seqfeed.records import bundles, framing
 from seqfeed.records.framing import Damage, Place
 from seqfeed.records.random_access import Cursors, IndexedFiles, LateDamage, Maps, View
+from seqfeed.records.unpacking import Anchor
 from seqfeed.storage import lines
-from seqfeed.storage.compression import Anchor, Codec
+from seqfeed.storage.compression import Codec
 from seqfeed.storage.downloads import RANGE_BYTES
 from seqfeed.storage.files import File, identify, in_turn
 from seqfeed.storage.local_reader import Replaced

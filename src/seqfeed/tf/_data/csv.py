@@ -12,9 +12,8 @@ from typing import Any
 from seqfeed import limits
 from seqfeed.arrays import Strings
 from seqfeed.arrays.blocks import Block, Columns
-from seqfeed.errors import DamageError, DataError, LimitError
+from seqfeed.errors import DataError, LimitError, blaming
 from seqfeed.storage import compression
-from seqfeed.storage.compression import Break
 from seqfeed.storage.files import File
 from seqfeed.tf._data import files, functions
 from seqfeed.tf._data.dataset import Dataset
@@ -47,11 +46,9 @@ class _CsvRecords(files.Divided):
 
     def records(self, file: File) -> Iterator[Block]:
         held, unwanted = b"", int(self.header)
-        with closing(file.open()) as reader:
-            for piece in compression.pieces(reader, self.codec):
-                if isinstance(piece, Break):
-                    raise DamageError(piece.cause, path=file.path)
-                found, held = self._split(held + piece.data.tobytes())
+        with closing(file.open()) as reader, blaming(file.path):
+            for piece in compression.unpacked(reader, self.codec):
+                found, held = self._split(held + piece.tobytes())
                 kept, unwanted = found[unwanted:], 0 if found else unwanted
                 yield Columns(Strings.from_list(kept), len(kept))
                 if len(held) > limits.record_bytes:

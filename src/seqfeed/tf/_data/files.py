@@ -13,13 +13,13 @@ import numpy as np
 
 from seqfeed.arrays import Strings
 from seqfeed.arrays.blocks import Block, Records
-from seqfeed.errors import DamageError, DataError
+from seqfeed.errors import DataError, blaming
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.file_sources import FileSource, Lines, RecordFiles
 from seqfeed.storage import compression
-from seqfeed.storage.compression import Break, Codec
+from seqfeed.storage.compression import Codec
 from seqfeed.storage.files import File
 from seqfeed.tf._data import interleaving, tensor_sources
 from seqfeed.tf._data.blocks import Rearrange
@@ -175,15 +175,13 @@ class _FixedLength(Divided):
             f"{self.footer} bytes more",
             path=file.path,
         )
-        with closing(file.open()) as reader:
+        with closing(file.open()) as reader, blaming(file.path):
             body = reader.size - self.header - self.footer
             if self.codec == "none" and (body < 0 or body % self.record):
                 raise misfit
-            for piece in compression.pieces(reader, self.codec):
-                if isinstance(piece, Break):
-                    raise DamageError(piece.cause, path=file.path)
-                held = np.concatenate([held, piece.data[unwanted:]])
-                unwanted = max(0, unwanted - len(piece.data))
+            for piece in compression.unpacked(reader, self.codec):
+                held = np.concatenate([held, piece[unwanted:]])
+                unwanted = max(0, unwanted - len(piece))
                 bounds = np.arange(max(0, len(held) - self.footer) // self.record + 1) * self.record
                 yield Records(held, bounds[:-1], bounds[1:])
                 held = held[bounds[-1] :]

@@ -25,7 +25,8 @@ from seqfeed.pipeline.stages.array_records import ArrayRecords
 from seqfeed.pipeline.stages.batch import Unbatch
 from seqfeed.pipeline.stages.file_sources import FileSource, RecordFiles
 from seqfeed.pipeline.stages.parse import Parse
-from seqfeed.storage import compression, urls
+from seqfeed.records import unpacking
+from seqfeed.storage import urls
 from seqfeed.storage.files import File, Files, StorageOptions
 from seqfeed.tables import formats
 from seqfeed.tools.describe import html_page
@@ -214,7 +215,7 @@ def _with_files(found: Description, files: Sequence[File], kind: str | None) -> 
     codecs = Counter[str]()
     for number, file in enumerate(files):
         if kind == "tfrecord" and (file.is_local or number < _MOST_PROBED_URLS):
-            codecs[compression.of_file(file)] += 1
+            codecs[unpacking.of_file(file)] += 1
         elif (packing := formats.by_name(file.path)[1]) != "none":
             codecs[packing] += 1
     size, names = sum(file.size() for file in files), [name for name, _ in codecs.most_common()]
