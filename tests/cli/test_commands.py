@@ -200,3 +200,13 @@ def test_an_error_is_one_line_and_leaves_nothing(run, arguments, message):
     result = run(*arguments.split(" "), status=2)
     assert message in result.stderr and result.stderr.count("\n") == 1
     assert (result.stdout, os.listdir()) == ("", ["a.csv"])
+
+
+def test_advice_is_spelled_as_flags_and_leaves_the_users_text_alone(run):
+    Path("a.csv").write_text("id,note\n1,a\n2,b\n3,x,y\n")
+    assert "--read 'skip_rows=[that line]'" in run("convert", "a.csv", "b.gz", status=2).stderr
+    Path("a.csv").write_text("id,note\n1,2\n2,group_by=\n")
+    message = run("convert", "a.csv", "b.gz", "-r", "types={'note':'int64'}", status=2).stderr
+    assert "holds 'group_by='" in message and """--read 'types={"note": "bytes"}'""" in message
+    with pytest.raises(sf.SchemaError, match=r"""types={'note': "bytes"} to read"""):
+        list(sf.read_table("a.csv", types={"note": "int64"}))

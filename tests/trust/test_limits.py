@@ -153,8 +153,8 @@ def test_each_limit_is_exact_adjustable_and_named(tmp_path, monkeypatch, limit, 
 def test_overlapping_gzip_members_are_skipped_in_linear_time(tmp_path, monkeypatch):
     # Each of these headers announces a file name that never ends.
     (tmp_path / "file").write_bytes(b"\x1f\x8b\x08\x08" * 5000)
-    attempts, inflate = [], compression._Member.inflate
+    attempts, inflate = [], compression.Member.inflate
     monkeypatch.setattr(compression, "_SPARE_BYTES", 100_000)
-    monkeypatch.setattr(compression._Member, "inflate", lambda m: attempts.append(m) or inflate(m))
+    monkeypatch.setattr(compression.Member, "inflate", lambda m: attempts.append(m) or inflate(m))
     assert list(sf.read_records(tmp_path / "file", on_damage="skip")) == []
     assert len(attempts) < 2 * 10  # Damage is read a second time.

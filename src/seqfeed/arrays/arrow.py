@@ -21,6 +21,7 @@ from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.extras import require
+from seqfeed.wording import either, option, reading, typed
 
 pa = require("pyarrow", "tables")
 pc = require("pyarrow.compute", "tables")
@@ -309,15 +310,16 @@ def read_values(name: str, array: Any) -> Array | Strings:
     elif pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         if array.null_count:
             raise SchemaError(
-                f"{name!r} has no value, and {kind} has no way to say so. With read_table or "
-                f"from_arrow, pass fill={{{name!r}: ...}}, or for NaN, "
-                f'types={{{name!r}: "float64"}}',
+                f"{name!r} has no value, and {kind} has no way to say so. "
+                + either("With read_table or from_arrow, pass ", "Pass ")
+                + f"{reading(f'fill={{{name!r}: ...}}')}, or for NaN, {typed(name, 'float64')}",
                 record=pc.index(array.is_null(), True).as_py(),
             )
     elif pa.types.is_interval(kind) or not (
         pa.types.is_floating(kind) or pa.types.is_temporal(kind)
     ):
-        raise SchemaError(f"{name!r} holds {kind}, which cannot be read; choose other columns=")
+        cause = f"{name!r} holds {kind}, which cannot be read"
+        raise SchemaError(f"{cause}; choose other {option('columns')}")
     values: Array = array.to_numpy(zero_copy_only=False)
     return values
 
@@ -342,7 +344,7 @@ def decimal_numbers(name: str, array: Any) -> Any:
     row = int(np.argmax(wrong))
     raise SchemaError(
         f"{name!r} holds {text[row]}, which {'int64' if whole else 'float64'} cannot. Pass "
-        f'types={{{name!r}: "bytes"}} to keep its digits, or "float64" to let the last ones go',
+        f'{typed(name, "bytes")} to keep its digits, or "float64" to let the last ones go',
         record=row,
     )
 

@@ -8,7 +8,6 @@ import io
 import json
 import logging
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 
 import typer
 
+from seqfeed import wording
 from seqfeed.errors import DamageError, DataWarning, printable
 
 if TYPE_CHECKING:
@@ -25,26 +25,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 DAMAGED, FAILED, INTERRUPTED = 1, 2, 130
-
-# The library's messages name Python's arguments.
-_FLAGS = {
-    r"(?:pass )?--force \(in Python, force=True\)": "pass --force",
-    r"escape_formulas=False": "--no-escape-formulas",
-    r"columns=\[\.\.\.\]": "--columns",
-    r"feature_lists=\[('.*?')\]": r"--feature-lists \1",
-    r"\b(group|order)_by=": r"--\1-by",
-    r"\bfeature_lists=": "--feature-lists",
-    r"\btime_format= ?": "--time-format ",
-    r"\bon_missing_key=(?: |\"(\w+)\")": r"--on-missing-key \1",
-    r"(?:sf\.)?Seq\([\"'](\w+)[\"']\)(?=\})": r'"\1[]"',
-    r"\btemp_dir=": "--temp-dir",
-    r"\b(columns|memory|to)=(?=[ ,])": r"--\1",
-    r"\(use read_(?:lines or read_)?table\)": "(describe, head, cat and convert read tables)",
-}
-_READ_OPTION = re.compile(
-    r"\b(types|fill|missing|names|header|delimiter|quote|escape|decimal|thousands|strip|encoding"
-    r"|list_delimiter|skip_rows|skip_footer)="
-)
 
 
 def shows_progress() -> bool:
@@ -78,16 +58,7 @@ def draw(show: Callable[[Console], None]) -> None:
     print("\n".join(line.rstrip(" ") for line in stream.read().split("\n")), end="", flush=True)
 
 
-def with_flags(message: str) -> str:
-    for pattern, flag in _FLAGS.items():
-        message = re.sub(pattern, flag, message)
-    return message
-
-
 def complain(kind: str, message: str) -> None:
-    message = with_flags(message)
-    if _READ_OPTION.search(message):
-        message = f"{message.rstrip('.')}. Such options are given as --read 'NAME=VALUE'"
     with suppress(OSError):
         print(f"seqfeed: {kind}: {printable(message)}", file=sys.stderr, flush=True)
 
@@ -107,6 +78,7 @@ def command(function: Callable[P, int | None]) -> Callable[P, None]:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = show_warning
+            wording.in_command = True
             try:
                 status = function(*arguments, **options)
             except BrokenPipeError:
@@ -118,6 +90,8 @@ def command(function: Callable[P, int | None]) -> Callable[P, None]:
                     raise
                 complain("error", _message(error))
                 status = DAMAGED if isinstance(error, DamageError) else FAILED
+            finally:
+                wording.in_command = False
         raise typer.Exit(status or 0)
 
     return run

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from seqfeed.cli.console import draw, say, say_json, with_flags
+from seqfeed.cli.console import draw, say, say_json
 from seqfeed.storage import cache_folder, urls
 from seqfeed.tools.describe import html_page
 from seqfeed.tools.describe.phrases import counted, size
@@ -47,7 +47,7 @@ def _damage(report: Report) -> str:
     ranges = report.damage
     for each in ranges:
         where = f"bytes {each.start} to {each.end}, record {each.record}"
-        say(f"{each.path}: {where}: {with_flags(each.cause)}")
+        say(f"{each.path}: {where}: {each.cause}")
     return f"{counted(len(ranges), 'damaged range')} ({size(sum(e.end - e.start for e in ranges))})"
 
 
@@ -57,7 +57,7 @@ def verification(report: Report) -> None:
         say(f"OK: {counted(report.records, 'record')} in {files}")
     foreign = [file for file in report.files if file.other_format]
     for file in foreign:
-        say(f"{file.path}: {with_flags(file.damage[0].cause)}")
+        say(f"{file.path}: {file.damage[0].cause}")
     rest = replace(report, files=[file for file in report.files if not file.other_format])
     if not rest.ok:
         damaged = sum(bool(file.damage) for file in rest.files)

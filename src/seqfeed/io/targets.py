@@ -11,6 +11,7 @@ from seqfeed.errors import LimitError
 from seqfeed.storage import claims, shard_names, urls
 from seqfeed.storage.files import File, StorageOptions
 from seqfeed.tables import formats
+from seqfeed.wording import either
 
 
 def paths_for(name: str, count: int) -> list[str]:
@@ -80,7 +81,7 @@ def check_targets(
         raise FileExistsError(errno.EEXIST, cause, stale.path)
     for file in () if force else existing.values():
         if not file.is_local or os.path.isfile(file.location):  # A device holds nothing to lose.
-            cause = "it exists. To replace it, pass --force (in Python, force=True)"
+            cause = "it exists. To replace it, pass " + either("force=True", "--force")
             raise FileExistsError(errno.EEXIST, cause, file.path)
 
 

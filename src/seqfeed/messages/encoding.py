@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from seqfeed import _kernel
+from seqfeed import _kernel, wording
 from seqfeed.arguments import listed, meant
 from seqfeed.arrays import columns, convert, missing, nest
 from seqfeed.arrays import offsets as offset_math
@@ -185,7 +185,8 @@ class MessageEncoder:
             differ = np.flatnonzero(lengths[1:] != lengths[:-1]) + 1
             if len(within := differ[~np.isin(differ, rows)]):
                 row = int(np.searchsorted(rows, within[0], "right")) - 1
-                cause = f"has steps of varying width: pass feature_lists=[{name!r}] to keep them"
+                lists = wording.feature_list(name)
+                cause = f"has steps of varying width: pass {lists} to keep them"
                 self._fail(name, first_row + row, cause)
 
     def _narrowed(self, name: str, values: Array, fail: Callable[[int, str], NoReturn]) -> Array:

@@ -16,7 +16,7 @@ import numpy as np
 from seqfeed import _kernel, limits
 from seqfeed.arrays.offsets import Bytes, Ints
 from seqfeed.errors import warn
-from seqfeed.records import framing, signatures
+from seqfeed.records import framing
 from seqfeed.records.framing import Damage
 from seqfeed.records.unpacking import Anchor
 from seqfeed.storage import cache_folder, compression, digests, hub, urls
@@ -141,6 +141,7 @@ def _build(file: File, fingerprint: list[Any], skip: bool, stream: BinaryIO) -> 
             "version": VERSION,
             "source": _source(file),
             "fingerprint": fingerprint,
+            "format": "tfrecord",
             "codec": codec,
             "records": count,
             "content": content,
@@ -170,8 +171,8 @@ def parse(data: Bytes | None, file: File, fingerprint: list[Any]) -> FileIndex |
             return None
         if anchors[0].any():
             return None
-        if any(str(gap[3]).startswith(signatures.PREFACE) for gap in footer["gaps"]):
-            return None  # Another format is an error, not a gap.
+        if footer["gaps"] and not footer["gaps"][0][1] and "format" not in footer:
+            return None  # The file may be in another format, which is an error and not a gap.
         ends = bounds[1:].copy() if footer["gaps"] else bounds[1:]
         damage = []
         for number, (before, start, end, cause) in enumerate(footer["gaps"]):

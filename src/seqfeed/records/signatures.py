@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from seqfeed.errors import DamageError
 from seqfeed.storage import compression, suffixes
+from seqfeed.wording import either
 
 ARRAY_RECORD = bytes.fromhex("83af70d10d884a3f")
 HEAD_BYTES = 512
-PREFACE = "this is not a TFRecord file: it is "
 
-TEXT = "text (use read_lines or read_table)"
+TEXT, _PARQUET = "text", "Parquet"
 _SIGNATURES = {
     b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull` to get the real file)",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard (unpack it first)",
@@ -20,7 +20,7 @@ _SIGNATURES = {
     b"\x1f\x8b\x08": "compressed with gzip once more than was expected",
     b"PK\x03\x04": "a zip archive (unpack it first)",
     b"7z\xbc\xaf\x27\x1c": "a 7-Zip archive (unpack it first)",
-    b"PAR1": "Parquet (use read_table)",
+    b"PAR1": _PARQUET,
     b"ARROW1": "Arrow IPC or Feather (open it with pyarrow and use from_arrow)",
     b"\xff\xff\xff\xff": "an Arrow IPC stream (open it with pyarrow and use from_arrow)",
     b"ORC": "ORC (open it with pyarrow and use from_arrow)",
@@ -42,11 +42,15 @@ class OtherFormat(DamageError):
     """A file is in a format that is not TFRecord. This is never skipped."""
 
     what: str
+    is_text: bool
 
     @staticmethod
-    def of(what: str, path: str | None = None) -> OtherFormat:
-        error = OtherFormat(PREFACE + what, path=path)
-        error.what = what
+    def of(what: str, path: str | None = None, is_table: bool = False) -> OtherFormat:
+        if (is_text := what == TEXT) or is_table or what == _PARQUET:
+            python = "use read_lines or read_table" if is_text else "use read_table"
+            what += f" ({either(python, 'describe, head, cat and convert read tables')})"
+        error = OtherFormat(f"this is not a TFRecord file: it is {what}", path=path)
+        error.what, error.is_text = what, is_text
         return error
 
 

@@ -13,6 +13,7 @@ from seqfeed.errors import DamageError, DataError
 from seqfeed.storage import compression
 from seqfeed.storage.compression import Codec
 from seqfeed.storage.files import ByteReader
+from seqfeed.wording import reading
 
 Unpacker: TypeAlias = Callable[[ByteReader], Iterator[bytes]]
 
@@ -42,10 +43,6 @@ _NOT_TEXT = {
     b"version https://git-lfs": "a Git LFS pointer. Fetch the data with `git lfs pull`",
     codecs.BOM_UTF32_LE: "UTF-32, whose mark passes for that of UTF-16. Save it as UTF-8",
 }
-_ADVICE = (
-    'If this is text, save it as UTF-8 or name its encoding: encoding="cp1252" is what Excel '
-    'writes in western Europe and the Americas, and UTF-16 without a mark is mostly "utf-16-le"'
-)
 
 
 class Undecodable(DamageError):
@@ -80,6 +77,14 @@ def as_utf8(chunks: Iterable[bytes], encoding: str | None = None) -> Iterator[by
     head = next(even, b"")
     _require_text(head)
     yield from _with_line_feeds(_decoded(itertools.chain([head], even), encoding))
+
+
+def _advice() -> str:
+    excel = reading('encoding="cp1252"')
+    return (
+        f"If this is text, save it as UTF-8 or name its encoding: {excel} is what Excel writes in "
+        'western Europe and the Americas, and UTF-16 without a mark is mostly "utf-16-le"'
+    )
 
 
 def _packing(head: bytes) -> str:
@@ -173,10 +178,10 @@ def _decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
             if isinstance(error, UnicodeDecodeError):
                 yield error.object[: error.start].decode(name, "replace").encode()
                 cause = f"the byte {error.object[error.start]:#04x} is not valid {name}"
-            raise Undecodable(f"{cause}. {_ADVICE}") from None
+            raise Undecodable(f"{cause}. {_advice()}") from None
         if not number and not encoding and re.match("[^\r\n]*+(?:(?<=\0).|.\0)", text, re.S):
             raise Undecodable(
-                f'the first line end has a zero byte beside it. {_ADVICE}; "utf-8" keeps it'
+                f'the first line end has a zero byte beside it. {_advice()}; "utf-8" keeps it'
             )
         yield text.encode()
 

@@ -17,6 +17,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.tables import cells
 from seqfeed.tables.column_types import stated_style
 from seqfeed.tables.options import TEXT, TableOptions
+from seqfeed.wording import reading, typed
 
 
 class Gaps:
@@ -168,10 +169,11 @@ def _cast(name: str, array: Any, dtype: np.dtype[Any] | None, stated: bool) -> t
             changed &= values == values
     if (changed := changed & ~absent).any():
         row = int(changed.argmax())
-        advice = f'fill={{{name!r}: ...}} for its missing values, or types={{{name!r}: "bytes"}}'
+        fill, wider = (reading(f"{each}={{{name!r}: ...}}") for each in ("fill", "types"))
+        advice = f"{fill} for its missing values, or {typed(name, 'bytes')}"
         raise SchemaError(
             f"{name!r} holds {values[row]}, which {dtype} cannot. Pass "
-            + (f"a wider type in types={{{name!r}: ...}}" if stated else advice),
+            + (f"a wider type in {wider}" if stated else advice),
             record=row,
         )
     return result, absent

@@ -12,6 +12,7 @@ import numpy as np
 
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError
+from seqfeed.wording import reading, typed
 
 GAPS = "'’\u00a0\u202f\u2009"  # noqa: RUF001 (these can only stand between thousands)
 INFINITY = "(?i:inf|infinity)"
@@ -96,7 +97,7 @@ def parse(
     if inferred and dtype.kind == "f" and (row := _first_rounded(clean, values)) is not None:
         raise SchemaError(
             f"{name!r} holds {cells[row].as_py()[:60]!r}, which float64 would change. Pass "
-            f'types={{{name!r}: "bytes"}} to keep its digits, or "float64" to let them go',
+            f'{typed(name, "bytes")} to keep its digits, or "float64" to let them go',
             record=row,
         )
     return values
@@ -106,18 +107,17 @@ def advice(name: str, cell: str) -> str:
     """Return the options that settle a cell which is not the number that it should be."""
     cell, ways = cell.strip()[:60], []
     if re.fullmatch(r"[+-]?\d*\.\d+", cell):
-        ways.append(f'types={{{name!r}: "float64"}} for fractions')
+        ways.append(f"{typed(name, 'float64')} for fractions")
     elif re.fullmatch(r"[+-]?\d[\d.,]*[.,][\d.,]*|[+-]?\d{1,3}( \d{3})+([.,]\d+)?", cell):
-        marks = 'thousands=" "' if " " in cell else 'decimal="," or thousands=","'
-        ways.append(f"{marks} if that is how numbers are written")
+        marks = ['thousands=" "'] if " " in cell else ['decimal=","', 'thousands=","']
+        ways.append(f"{' or '.join(map(reading, marks))} if that is how numbers are written")
     if re.fullmatch(r"\[.*|(-?[\d.]+[\s,;|]+)+-?[\d.]*", cell):
-        ways.append(f'types={{{name!r}: sf.Seq("int64")}} if the cells are lists')
+        ways.append(f"{typed(name, 'int64[]')} if the cells are lists")
     if not ways and not re.fullmatch(r"\W*\d[\d\W]*", cell):
-        ways.append(f"missing=[{cell!r}] if it stands for no value")
-        ways.append("skip_rows=[that line] or skip_footer=1 if its row is no data")
-    return "Pass " + ", or ".join(
-        [*ways, f'types={{{name!r}: "bytes"}} to read the column as text']
-    )
+        ways.append(reading(f"missing=[{cell!r}]") + " if it stands for no value")
+        skips = reading("skip_rows=[that line]"), reading("skip_footer=1")
+        ways.append(f"{' or '.join(skips)} if its row is no data")
+    return "Pass " + ", or ".join([*ways, f"{typed(name, 'bytes')} to read the column as text"])
 
 
 def _first_rounded(cells: Any, values: Any) -> int | None:

@@ -14,6 +14,7 @@ from seqfeed.errors import DataError
 from seqfeed.tables.cells import GAPS, INFINITY, Style, advice, matching, plain_digits, trim
 from seqfeed.tables.options import TableOptions
 from seqfeed.tables.table_reader import Locate
+from seqfeed.wording import reading, typed
 
 _INT, _LEAD, _POWER = r"(?:0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}", r"(?:[eE][+-]?\d+)?"
 # A cell has the first form that it matches, or else it is "text".
@@ -131,9 +132,9 @@ def _require_one_reading(name: str, tally: Tally) -> None:
             unsure,
             lambda cell: (
                 f"{name!r} holds {cell!r}, whose mark may stand before decimals or between "
-                'thousands, and no other cell of it tells. Pass decimal="." or decimal=","'
-                + f', or types={{{name!r}: sf.Seq("int64")}} if the cells are lists'
-                * ("," in cell)
+                "thousands, and no other cell of it tells. Pass "
+                + " or ".join(reading(f'decimal="{mark}"') for mark in ".,")
+                + f", or {typed(name, 'int64[]')} if the cells are lists" * ("," in cell)
             ),
         )
 

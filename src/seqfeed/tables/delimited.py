@@ -31,14 +31,11 @@ from seqfeed.tables.table_reader import (
     require_columns,
 )
 from seqfeed.tables.text_pieces import PIECE_BYTES, TextPiece, check_row_size, read_pieces
+from seqfeed.wording import reading
 
 csv = require("pyarrow.csv", "tables")
 
 _TOTAL = re.compile(r"(?i)\s*(grand total|totals?|sum|summe|gesamt):?\s*")
-_HEADER_AGAIN = (
-    "the row repeats the header, as where files were joined. Leave it out with skip_rows=[that "
-    "line]; if it is data, pass names=[...] and header=True"
-)
 _AS_TABS = bytes.maketrans(f"\t{STAND_IN}".encode(), f"{STAND_IN}\t".encode())
 _LOOK_AHEAD = 16 << 20  # For quotes, in a file that the scan did not reach.
 
@@ -166,7 +163,14 @@ class DelimitedReader:
                     table = pa.table(cells, table.schema.names)
                 locate = functools.partial(_locate, file.path, piece, layout.dialect, record)
                 if not self.options.names and (row := _second_header(table, layout)) >= 0:
-                    table, fault = table.slice(0, row), _HEADER_AGAIN
+                    table, fault = (
+                        table.slice(0, row),
+                        (
+                            "the row repeats the header, as where files were joined. Leave it out "
+                            f"with {reading('skip_rows=[that line]')}; if it is data, pass "
+                            f"{reading('names=[...]')} and {reading('header=True')}"
+                        ),
+                    )
                 if table.num_rows:
                     last = table, locate
                     yield table, locate, len(piece.data)
@@ -249,15 +253,15 @@ def _refuse_totals(table: Any, locate: Locate) -> None:
     if _TOTAL.fullmatch(label) and rest and all(re.fullmatch(r"[-+\d\s.,eE]+", c) for c in rest):
         raise locate(
             table.num_rows - 1,
-            f"the last row, {cells[:8]}, looks like totals. To drop it, pass skip_footer=1; if it "
-            "is data, pass skip_footer=0",
+            f"the last row, {cells[:8]}, looks like totals. To drop it, pass "
+            f"{reading('skip_footer=1')}; if it is data, pass {reading('skip_footer=0')}",
         )
 
 
 def _whole_rows(pieces: Iterator[TextPiece], layout: Header, strip: bool) -> Iterator[TextPiece]:
     """Drop the header, and join lines that belong to one quoted cell."""
     dialect = layout.dialect
-    advice = "If quotes are plain text in this file, pass quote=None"
+    advice = "If quotes are plain text in this file, pass " + reading("quote=None")
     held = TextPiece(b"", 0)
     for number, piece in enumerate(pieces):
         piece = TextPiece(dialect.shortened(piece.data), piece.line)
@@ -272,7 +276,7 @@ def _whole_rows(pieces: Iterator[TextPiece], layout: Header, strip: bool) -> Ite
         held = piece.tail(end)
         if held.data and not dialect.may_close(piece.data, trouble):
             if b'\\"' in held.data[:4096] and dialect.escape is None:
-                advice += '; if a backslash protects them, pass escape="\\\\"'
+                advice += "; if a backslash protects them, pass " + reading('escape="\\\\"')
             raise DataError(
                 f"line {piece.line_at(trouble)}: a cell opens with a quote but does not end with "
                 f"one. {advice}"
@@ -295,11 +299,11 @@ def _split(piece: TextPiece, layout: Header) -> tuple[Any, str | None]:
         if row is None:
             raise DataError(f"after line {piece.line}: {error}") from None
     text = dialect.restored(piece.data[row.start : row.end].decode().rstrip("\r\n"))
-    advice = "Mend the row, or leave it out with skip_rows=[that line]"
+    advice = "Mend the row, or leave it out with " + reading("skip_rows=[that line]")
     if dialect.quote and f" {dialect.quote}" in text:
-        advice += "; if a space stands before a quoted cell, pass strip=True"
+        advice += "; if a space stands before a quoted cell, pass " + reading("strip=True")
     elif dialect.quote is None and '"' in text:
-        advice += "; if cells are quoted, pass quote='\"'"
+        advice += "; if cells are quoted, pass " + reading("quote='\"'", 'quote="')
     return _read_csv(piece.data[: row.start], layout), (
         f"the row has {len(row.cells)} cells, divided by {dialect.written or dialect.delimiter!r}, "
         f"where there are {width} columns: {text[:80]!r}. {advice}"

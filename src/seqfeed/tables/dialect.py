@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from seqfeed.errors import DataError
+from seqfeed.wording import reading
 
 DELIMITERS = ("\t", ";", ",", "|", "::")
 #: pyarrow splits at one byte, so this one takes the place of any longer delimiter.
@@ -191,11 +192,12 @@ def find_delimiter(text: bytes, expected: str, width: int | None, quote: str | N
     if not best or (expected == "\t" and scores[best[0]] < 0.9):
         return expected
     if best[1:] and best[-1] == "::":
-        raise DataError(f'{best[0]!r} and "::" both divide the rows evenly. Pass one as delimiter=')
+        cause = f'{best[0]!r} and "::" both divide the rows evenly'
+        raise DataError(f"{cause}. Pass one as {reading('delimiter=')}")
     if best[:2] == [";", ","] and re.search(rb"(?<!\d),|,(?!\d)", text):
         raise DataError(
             "commas and semicolons both divide the rows evenly. Say which is meant: "
-            'delimiter="," or delimiter=";"'
+            + " or ".join(reading(f'delimiter="{mark}"') for mark in ",;")
         )
     return best[0]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from seqfeed.errors import DataError
 from seqfeed.tables.dialect import Dialect, Row, sample, usual_width
+from seqfeed.wording import reading
 
 _VALUE = re.compile(r"[+-]?[.,]?\d[\d.,:/ T-]*(?:[eE][+-]?\d+)?")  # A number, a date or a time.
 _SENTENCE = re.compile(r".{2,}[.!?…。！？][\"'”»]?")  # noqa: RUF001
@@ -60,8 +61,9 @@ def find_layout(
     for name, count in Counter(final).items():
         if count > 1:
             raise DataError(
-                f"{count} columns are named {name!r}. Name them yourself with names=[...], and "
-                "pass header=True if the first row is a header"
+                f"{count} columns are named {name!r}. Name them yourself with "
+                f"{reading('names=[...]')}, and pass {reading('header=True')} if the first row is "
+                "a header"
             )
     later = [cell for cell in rows[at].cells[1:] if cell]
     spaced = bool(later) and all(cell.startswith(" ") for cell in later)
@@ -78,7 +80,7 @@ def _refuse_doubtful_title(rows: Sequence[Row], at: int, *, has_header: bool) ->
         if others and not any(others) and len(rows) > 1 and rows[1].blank:
             raise DataError(
                 f"{first[:60]!r} may be a title or data. If it is a title, skip its line with "
-                "skip_rows=; if it is data, pass header=False"
+                f"{reading('skip_rows=')}; if it is data, pass {reading('header=False')}"
             )
     elif at and not (rows[at - 1].blank or first.startswith("#")):
         # A header may leave columns unnamed, and one column's text may hold the delimiter.
@@ -87,8 +89,8 @@ def _refuse_doubtful_title(rows: Sequence[Row], at: int, *, has_header: bool) ->
         if (fits or wordy) and not _heads_numbers(rows[at], _filled(rows[at + 1 :])):
             raise DataError(
                 f"{first[:60]!r} may be a title or the header. If it is a title, pass "
-                f"skip_rows={at}; if it is the header, pass header=True"
-                + " and, for a single column, a delimiter= that is not used"
+                f"{reading(f'skip_rows={at}')}; if it is the header, pass {reading('header=True')}"
+                + f" and, for a single column, a {reading('delimiter=')} that is not used"
                 * (not others)
             )
 
@@ -155,7 +157,7 @@ def _refuse_data_as_header(cells: Sequence[str], below: Sequence[Row]) -> None:
     if values or prose:
         raise DataError(
             f"the first row looks like data, not column names: it holds "
-            f"{cells[(values or prose)[0]][:60]!r}. If the file has no header, pass names=[...] "
-            f"with {len(cells)} name{'s' * (len(cells) != 1)}; if this is the header, pass "
-            "header=True"
+            f"{cells[(values or prose)[0]][:60]!r}. If the file has no header, pass "
+            f"{reading('names=[...]')} with {len(cells)} name{'s' * (len(cells) != 1)}; if this "
+            f"is the header, pass {reading('header=True')}"
         )

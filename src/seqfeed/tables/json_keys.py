@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
 
+from seqfeed import wording
 from seqfeed.errors import LimitError
 from seqfeed.tables.json_rows import DECODER, Number
 from seqfeed.tables.options import TableOptions
@@ -68,7 +69,7 @@ class Keys:
         if widest == ():
             raise LimitError(
                 f"the rows have {keys[()]:,} keys among them, and each row has only a few. Choose "
-                "some with columns=[...], or put them inside one object, which is read as a map"
+                f"some with {wording.columns()}, or put them in one object, which is read as a map"
             )
         return widest
 

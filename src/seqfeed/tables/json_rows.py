@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from seqfeed import limits
+from seqfeed import limits, wording
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, LimitError, SchemaError
 from seqfeed.tables.cells import is_rounded
 from seqfeed.tables.options import TEXT, TableOptions
 from seqfeed.tables.text_pieces import TextPiece
+from seqfeed.wording import reading, typed
 
 
 class Number(str):
@@ -84,7 +85,7 @@ class RowParser:
             near = line[max(error.pos - 20, 0) : error.pos + 20]
             raise DataError(
                 f"this is not valid JSON at column {error.colno}, near {near!r}: {error.msg}. "
-                f"{rule}; to leave this one out, pass skip_rows=[that {self._unit}]"
+                f"{rule}; to leave this one out, pass {reading(f'skip_rows=[that {self._unit}]')}"
             ) from None
         except UnicodeEncodeError as error:
             half = error.object[error.start]
@@ -111,10 +112,8 @@ class RowParser:
         expected = self._kinds[name, depth] = self._kinds.get((name, depth)) or found
         if found != expected:
             flat = not nested and expected not in (_KINDS[dict], _KINDS[list])
-            advice = (
-                f'Pass types={{{name!r}: "bytes"}}, or a type of number, to read them all alike'
-            )
-            advice = advice if flat else "Leave it out with columns=[...]"
+            advice = f"Pass {typed(name, 'bytes')}, or a type of number, to read them all alike"
+            advice = advice if flat else f"Leave it out with {wording.columns()}"
             shown = found if nested else f"{found}, {str(value)[:60]!r}"
             advice = "Pass scan_bytes=None" if expected == "nothing" else advice
             raise SchemaError(f"{name!r} holds {shown}, but {expected} in other rows. {advice}")
@@ -133,13 +132,13 @@ class RowParser:
         if name in self._whole and not whole:
             raise SchemaError(
                 f"{name!r} holds {text[:60]}, but the rows that were scanned hold whole numbers. "
-                f'Pass types={{{name!r}: "float64"}}'
+                f"Pass {typed(name, 'float64')}"
             )
         as_float = not whole or (self._final and name not in self._whole)
         if (whole and not fits) or (as_float and is_rounded(text, float(text))):
             raise SchemaError(
                 f"{name!r} holds {text[:60]}, whose last digits would be lost. Pass "
-                f'types={{{name!r}: "bytes"}} or "uint64" to keep them, or "float64" to let them go'
+                f'{typed(name, "bytes")} or "uint64" to keep them, or "float64" to let them go'
             )
         if not whole:
             return float(text)

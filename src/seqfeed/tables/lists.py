@@ -12,6 +12,7 @@ from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError
 from seqfeed.tables.cells import matching, trim
 from seqfeed.tables.options import TEXT, TableOptions
+from seqfeed.wording import reading
 
 _MARKS = {",": ",", ";": ";", "|": r"\|", " ": r"[^\s,;|]\s+[^\s,;|]"}
 _ITEM = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+(?:\.\d+)?)"""
@@ -42,7 +43,7 @@ def split(name: str, cells: Any, options: TableOptions, seen: Collection[str]) -
     if others:
         raise SchemaError(
             f"the lists in {name!r} hold each of {[mark, *others]}. Say which of them divides the "
-            "values with list_delimiter="
+            f"values with {reading('list_delimiter=')}"
         )
     bare, literal = _bare(name, cells, options)
     parts = pc.ascii_split_whitespace(bare) if mark == " " else pc.split_pattern(bare, mark)
@@ -72,7 +73,7 @@ def _bare(name: str, cells: Any, options: TableOptions) -> tuple[Any, Any]:
             row = pc.index(odd, True).as_py()
             raise SchemaError(
                 f"{name!r} holds {cells[row].as_py()[:60]!r}, which is no list of quoted strings. "
-                "If the brackets are part of the values, pass list_delimiter=",
+                f"If the brackets are part of the values, pass {reading('list_delimiter=')}",
                 record=row,
             )
     else:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed import wording
 from seqfeed.arguments import meant
 from seqfeed.errors import SchemaError
 from seqfeed.messages.schema import Seq
@@ -137,8 +138,9 @@ def no_column(name: str, present: Collection[str], option: str = "") -> NoColumn
     alike = [each for each in present if _folded(each) == _folded(name)]
     near = alike or list(filter(None, [meant(name, present, likeness=0.6)]))
     hint = f" Is {' or '.join(map(repr, near))} meant?" if near else ""
-    why = f"{option}= names it" if option else "an earlier file has it"
-    advice = "" if option else " Pass columns=[...] to read those that all the files have."
+    spell = wording.reading(f"{option}=") if option in ("types", "fill") else wording.option(option)
+    why = f"{spell} names it" if option else "an earlier file has it"
+    advice = "" if option else f" Pass {wording.columns()} to read those that all files have."
     error = NoColumn(
         f"there is no column {name!r}, though {why}. The columns are "
         f"{list(present)[:40]}.{hint}{advice}"

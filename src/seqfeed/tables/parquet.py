@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed import wording
 from seqfeed.arrays import arrow
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, SchemaError
@@ -120,7 +121,7 @@ def _check_times(read: Any, other: Any, first: int) -> None:
                 "scan_bytes=None"
                 if in_nanos
                 else "both nanoseconds and times outside the years 1678 to 2261, and no type "
-                "holds both. Leave it out with columns=[...]"
+                f"holds both. Leave it out with {wording.columns()}"
             )
             row = first + int(wrong.argmax()) if len(values) == read.num_rows else None
             raise _OutOfRange(f"{name!r} holds {cause}", record=row)
@@ -146,7 +147,7 @@ def _widened(table: Any, schema: Any) -> Any:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise SchemaError(
             f"a column does not fit the type that it has in another file: {error}. Leave it out "
-            "with columns=[...]"
+            f"with {wording.columns()}"
         ) from None
 
 
@@ -156,5 +157,5 @@ def _unified(earlier: Any, schema: Any) -> Any:
     except pa.ArrowException as error:
         raise SchemaError(
             f"a column has another type than in an earlier file: {error}. Leave it out with "
-            "columns=[...]"
+            + wording.columns()
         ) from None

@@ -15,7 +15,7 @@ from seqfeed.io.targets import check_targets
 from seqfeed.io.write import Writer, write_records
 from seqfeed.records import framing
 from seqfeed.records.framing import Damage
-from seqfeed.records.signatures import PREFACE, TEXT, OtherFormat
+from seqfeed.records.signatures import OtherFormat
 from seqfeed.storage import shard_names
 from seqfeed.storage.files import File, Files, PathLike, StorageOptions
 from seqfeed.storage.patterns import find
@@ -168,8 +168,7 @@ def _read(
         if not skip:
             raise
         name = _TEXT_FORMATS.get(formats.by_name(file.path)[0] or "")
-        what = f"{name} (use read_table)" if name and error.what == TEXT else error.what
-        return FileReport(
-            file.path, 0, [Damage(file.path, 0, 0, file.size(), PREFACE + what)], what
-        )
+        other = OtherFormat.of(name, is_table=True) if name and error.is_text else error
+        whole = Damage(file.path, 0, 0, file.size(), other.cause)
+        return FileReport(file.path, 0, [whole], other.what)
     return FileReport(file.path, records, damage)

@@ -24,6 +24,7 @@ from seqfeed.tables.options import MISSING, find_column
 from seqfeed.tools.convert import record_input as records
 from seqfeed.tools.convert.output import COMPRESSIONS, Sink
 from seqfeed.tools.convert.record_input import RecordSource
+from seqfeed.wording import either, option
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def convert(
     if shuffle and order_by and not group_by:
         raise ValueError("rows can be shuffled or ordered, but not both, unless they are grouped")
     if time_format and not order_by:
-        raise ValueError("time_format= has an effect only with order_by=")
+        raise ValueError(f"{option('time_format')} has an effect only with {option('order_by')}")
     one_of("on_missing_key", on_missing_key, "raise", "skip", "group")
     if seed is not None and not shuffle:
         raise ValueError("a seed has an effect only with shuffle")
@@ -201,7 +202,7 @@ def _output(name: str, to: str | None, compression: str | None) -> tuple[str, st
     named, packing = formats.by_name(name)
     if to is None and named is None:
         choices = ", ".join(formats.FORMATS)
-        raise ValueError(f"the name {name!r} shows no format. Pass to= one of {choices}")
+        raise ValueError(f"the name {name!r} shows no format. Pass {option('to')} one of {choices}")
     kind = (named or "tfrecord") if to is None else formats.named(to)
     if kind == "parquet" and packing != "none":
         raise ValueError(f"Parquet is compressed within, so its name should not be {name!r}")
@@ -254,6 +255,7 @@ def _write_table(tables: Iterator[Any], kind: str, sink: Sink, escape_formulas: 
     if cells.escaped:
         warn(
             f"text in {', '.join(sorted(cells.escaped)[:10])} would run as a formula in a "
-            "spreadsheet, so ' was put before it. To keep it exact, pass escape_formulas=False"
+            "spreadsheet, so ' was put before it. To keep it exact, pass "
+            + either("escape_formulas=False", "--no-escape-formulas")
         )
     return written

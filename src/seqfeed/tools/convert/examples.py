@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed import _kernel
+from seqfeed import _kernel, wording
 from seqfeed.arrays import arrow
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.arrow import pa
@@ -27,9 +27,9 @@ from seqfeed.tools.convert import nesting
 from seqfeed.tools.convert.nesting import Mark
 from seqfeed.tools.measures import RecordMeasure
 from seqfeed.tools.summary import FeatureSummary
+from seqfeed.wording import reading
 
 _THERE, _BARE = 1, 2  # As in kernel/encode.h.
-_HOW_TO_ROUND = ', with types={...: "float32"} among the options for reading'
 _UNITS = {
     "D": "days",
     "s": "seconds",
@@ -100,7 +100,8 @@ def _feature(name: str, summary: FeatureSummary, inferred: Feature) -> Feature:
     if len(summary.by_type) > 1:
         found = " and ".join(f"{each.dtype} (first in {each.first})" for each in summary.by_type)
         raise SchemaError(
-            f"{name!r} holds {found}, but a column has one type. Leave it out with columns=[...]"
+            f"{name!r} holds {found}, but a column has one type. Leave it out with "
+            + wording.columns()
         )
     if key_bytes(name).decode(errors="replace") != name:
         raise SchemaError(f"{name!r} is not UTF-8, so it cannot be the name of a column")
@@ -116,10 +117,11 @@ class TableEncoder(MessageEncoder):
     """A marked column, a list of lists, or one named in `feature_lists` becomes a feature list."""
 
     def __init__(self, feature_lists: Collection[str]) -> None:
-        super().__init__(how_to_round=_HOW_TO_ROUND)
+        narrow = reading('types={...: "float32"}')
+        super().__init__(how_to_round=(how := f", with {narrow} among the options for reading"))
         self._named = list(feature_lists)
         # A key may be in both parts of a record, with a type in each.
-        self._lists = MessageEncoder(how_to_round=_HOW_TO_ROUND)
+        self._lists = MessageEncoder(how_to_round=how)
         self._told: set[str] = set()
 
     def encode_table(self, table: Any) -> Records:
@@ -182,7 +184,7 @@ class TableEncoder(MessageEncoder):
                 return Ragged.unchecked(read(name, values.drop_null()), offsets)
             if pa.types.is_floating(values.type) or arrow.is_text(values.type):
                 return arrow.read_values(name, values)
-            advice = f" In feature_lists=[{name!r}], it is an empty step." * (not is_list)
+            advice = f" In {wording.feature_list(name)}, it is an empty step." * (not is_list)
             cause = f"{name!r} has a null inside a list, and integers cannot say so.{advice}"
             raise SchemaError(cause, record=int(np.asarray(values.is_null()).argmax()))
 

@@ -22,6 +22,7 @@ from seqfeed.tables.options import find_column
 from seqfeed.tables.table_reader import Locate, TableBatch
 from seqfeed.tools.convert.nesting import Mark
 from seqfeed.tools.convert.text_order import AS_TEXT, TextOrder, check_formats
+from seqfeed.wording import option
 from seqfeed.workers import default_threads
 
 _BATCH_BYTES = 4 << 20
@@ -131,7 +132,8 @@ class Ordering:
                 raise batch.locate(
                     int(keyless.argmax()),
                     f"the row has no {name!r}, so it belongs to no group. To leave such rows out, "
-                    'pass on_missing_key="skip"; to make one group of them, on_missing_key="group"',
+                    f"pass {option('on_missing_key', 'skip')}; to make one group of them, "
+                    + option("on_missing_key", "group"),
                 )
         if not keyless.any():
             return batch.table, batch.locate
@@ -158,7 +160,8 @@ class Ordering:
                 raise OSError(f"sorting in {folder} failed: {error}") from error
             raise MemoryError(
                 f"sorting needs more than {self.memory:,} bytes of memory, or more room in "
-                f"{os.path.dirname(folder)}. Raise memory=, or choose another temp_dir="
+                f"{os.path.dirname(folder)}. Raise {option('memory')}, or choose another "
+                + option("temp_dir")
             ) from error
 
 

@@ -17,6 +17,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.extras import require
 from seqfeed.tables.cells import matching, trim
 from seqfeed.tables.table_reader import Locate
+from seqfeed.wording import option, reading
 
 _PARSER = require("dateutil.parser", "tables")
 
@@ -119,7 +120,7 @@ class TextOrder:
             for n in left
         }
         if self._ambiguous and len(orders) > 1:
-            choices = " or ".join(f'time_format="{list(_READINGS)[n]}"' for n in left)
+            choices = " or ".join(option("time_format", list(_READINGS)[n]) for n in left)
             self._ambiguous.cause += (
                 f" Pass {choices}, written as the file writes it, with %y for a year of two "
                 "digits and %H:%M:%S for a time of day"
@@ -133,7 +134,7 @@ class TextOrder:
         times = [_by_format(value, self._formats) for value in values.to_pylist()]
         self.formatted |= any(time is not None for time in times)
         if None in times and not self._unformatted:
-            cause = f"which does not fit time_format={' or '.join(map(repr, self._formats))}"
+            cause = f"which does not fit {_spelled(self._formats)}"
             self._unformatted = at(times.index(None), cause)
         return {"stated": pa.array(times, pa.int64())}
 
@@ -191,14 +192,18 @@ class TextOrder:
             self._zones[zone] = at(
                 position,
                 "whose time zone cannot be compared with that of earlier rows. Give every time an "
-                f'offset such as +01:00, or pass time_format="{AS_TEXT}" to order letter by letter',
+                f"offset such as +01:00, or pass {_spelled([AS_TEXT])} to order letter by letter",
             )
+
+
+def _spelled(formats: Sequence[str]) -> str:
+    return " or ".join(option("time_format", each) for each in formats)
 
 
 def _unreadable(cause: str) -> str:
     return (
-        f'{cause}. State how times are written, as in time_format="%d.%m.%Y %H:%M" (months have '
-        f'English names), or pass time_format="{AS_TEXT}" to order letter by letter'
+        f"{cause}. State how times are written, as in {_spelled(['%d.%m.%Y %H:%M'])} (months "
+        f"have English names), or pass {_spelled([AS_TEXT])} to order letter by letter"
     )
 
 
@@ -263,7 +268,7 @@ def _whole_numbers(text: Any) -> Any:
 def check_formats(orders: Sequence[TextOrder], formats: Sequence[str], rows: int) -> None:
     if formats and rows and not any(order.formatted for order in orders):
         raise SchemaError(
-            f"time_format={' or '.join(map(repr, formats))} fits no text in the columns of "
-            "order_by=. It has to spell a whole value, as strptime does; for a column of digits, "
-            'also pass types={...: "bytes"}'
+            f"{_spelled(formats)} fits no text in the columns of {option('order_by')}. It has to "
+            "spell a whole value, as strptime does; for a column of digits, also pass "
+            + reading('types={...: "bytes"}')
         )
