@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqfeed.arrays import Ragged, Strings
-from seqfeed.arrays.arrow import from_arrow, to_arrow
+from seqfeed.arrays.arrow_columns import from_arrow, to_arrow
 from seqfeed.errors import SchemaError
 
 

@@ -154,7 +154,7 @@ def test_overlapping_gzip_members_are_skipped_in_linear_time(tmp_path, monkeypat
     # Each of these headers announces a file name that never ends.
     (tmp_path / "file").write_bytes(b"\x1f\x8b\x08\x08" * 5000)
     attempts, inflate = [], compression.Member.inflate
-    monkeypatch.setattr(compression, "_SPARE_BYTES", 100_000)
+    monkeypatch.setattr("seqfeed.records.unpacking._SPARE_BYTES", 100_000)
     monkeypatch.setattr(compression.Member, "inflate", lambda m: attempts.append(m) or inflate(m))
     assert list(sf.read_records(tmp_path / "file", on_damage="skip")) == []
     assert len(attempts) < 2 * 10  # Damage is read a second time.

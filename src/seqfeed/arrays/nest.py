@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
 from operator import itemgetter
@@ -15,6 +16,7 @@ Nest: TypeAlias = Any
 Path: TypeAlias = tuple[Any, ...]
 
 _STRUCTURES = (dict, tuple)  # `dict | tuple` would be built anew at each use.
+_SEQUENCES = (tuple, list)
 
 
 def check_depth(depth: int) -> None:
@@ -29,17 +31,44 @@ def retuple(like: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
     return type(like)(*items) if hasattr(like, "_fields") else tuple(items)
 
 
-def map_leaves(function: Callable[[Any], Any], nest: Nest) -> Nest:
-    """Return the same structure with `function` applied to each leaf.
+@dataclass(frozen=True, slots=True)
+class Nesting:
+    """What counts as structure, the order of a dict's values, and how a container is made anew.
 
     >>> map_leaves(abs, {"a": -1, "b": (-2, 3)})
     {'a': 1, 'b': (2, 3)}
     """
-    if isinstance(nest, dict):
-        return {key: map_leaves(function, value) for key, value in nest.items()}
-    if isinstance(nest, tuple):
-        return retuple(nest, [map_leaves(function, value) for value in nest])
-    return function(nest)
+
+    kinds: tuple[type, ...]
+    keys: Callable[[Any], Iterable[Any]]
+    like: Callable[[Any, Any], Any]  #: From a container, and a list or a dict of its new parts.
+
+    def map_leaves(self, function: Callable[[Any], Any], nest: Nest) -> Nest:
+        """Return the same structure with `function` applied to each leaf."""
+        if not isinstance(nest, self.kinds):
+            return function(nest)
+        if isinstance(nest, _SEQUENCES):
+            return self.like(nest, [self.map_leaves(function, part) for part in nest])
+        parts: Any = nest
+        return self.like(nest, {k: self.map_leaves(function, parts[k]) for k in self.keys(nest)})
+
+    def leaves(self, nest: Nest) -> list[Any]:
+        if not isinstance(nest, kinds := self.kinds):
+            return [nest]
+        parts: Any = nest
+        found: list[Any] = []
+        for part in parts if isinstance(nest, _SEQUENCES) else [parts[k] for k in self.keys(nest)]:
+            found += self.leaves(part) if isinstance(part, kinds) else (part,)
+        return found
+
+    def rebuild(self, like: Nest, new_leaves: Iterable[Any]) -> Nest:
+        """Return the structure of `like` around other leaves."""
+        supply = iter(new_leaves)
+        return self.map_leaves(lambda _: next(supply), like)
+
+
+_OURS = Nesting(_STRUCTURES, iter, lambda old, new: new if type(new) is dict else retuple(old, new))
+map_leaves, leaves, rebuild = _OURS.map_leaves, _OURS.leaves, _OURS.rebuild
 
 
 def map_paths(function: Callable[[Path, Any], Any], nest: Nest, path: Path = ()) -> Nest:
@@ -61,16 +90,6 @@ def walk(nest: Nest, path: Path = ()) -> Iterator[tuple[Path, Any]]:
                 yield (*path, key), value
     else:
         yield path, nest
-
-
-def leaves(nest: Nest) -> list[Any]:
-    return [leaf for _, leaf in walk(nest)]
-
-
-def rebuild(like: Nest, new_leaves: Iterable[Any]) -> Nest:
-    """Return the structure of `like` around other leaves."""
-    supply = iter(new_leaves)
-    return map_leaves(lambda _: next(supply), like)
 
 
 def replaced(nest: Nest, new_leaves: dict[Path, Any]) -> Nest:

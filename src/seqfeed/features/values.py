@@ -110,9 +110,11 @@ def _blocks(data: Any, columns: Any) -> Iterable[nest.Nest]:
             )
         return column_blocks(stage_of(data), running(data))
     if foreign.is_table(data):
-        from seqfeed.arrays import arrow
+        from seqfeed.arrays import arrow, arrow_columns
 
-        return (arrow.from_arrow(_narrowed(table, columns)) for table in arrow.batches(data))
+        return (
+            arrow_columns.from_arrow(_narrowed(table, columns)) for table in arrow.batches(data)
+        )
     if isinstance(data, Mapping | np.ndarray | Strings | Ragged | Padded):
         return [dict(data) if isinstance(data, Mapping) else data]
     items = foreign.onward(iter(data))

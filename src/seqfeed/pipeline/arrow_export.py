@@ -44,7 +44,8 @@ def arrow_reader(
     blocks: Generator[nest.Nest, None, None], text: Collection[str], schema: Any
 ) -> Any:
     """Return a pyarrow.RecordBatchReader of the blocks, whose first gives the schema if none is."""
-    from seqfeed.arrays.arrow import pa, to_arrow
+    from seqfeed.arrays.arrow import pa
+    from seqfeed.arrays.arrow_columns import to_arrow
 
     first = next(blocks, None)
     if first is None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed.arguments import hint
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, arrow_columns
 from seqfeed.arrays.blocks import Columns
 from seqfeed.arrays.convert import as_column
 from seqfeed.errors import SchemaError
@@ -24,7 +24,7 @@ pa = arrow.pa
 def _column(name: str, array: Any) -> Any:
     if isinstance(array.type, pa.ExtensionType):  # Ray's tensors, whose storage has lost the shape.
         return as_column(_ray.BlockAccessor.for_block(pa.table({name: array})).to_numpy(name))
-    return arrow.from_arrow(pa.table({name: array}))[name]
+    return arrow_columns.from_arrow(pa.table({name: array}))[name]
 
 
 def columns_to_write(table: Any) -> Iterator[dict[str, Any]]:
@@ -70,12 +70,14 @@ class Transform:
 
     def __call__(self, batch: Any) -> Any:
         if isinstance(batch, Mapping):
-            batch = arrow.to_arrow(dict(batch), text=[k for k, v in batch.items() if _is_str(v)])
+            batch = arrow_columns.to_arrow(
+                dict(batch), text=[k for k, v in batch.items() if _is_str(v)]
+            )
         table = pa.table(batch)
         for name, function in self._functions.items():
             if name not in table.schema.names:
                 raise SchemaError(f"there is no column {name!r}. {hint(name, table.schema.names)}")
-            result = arrow.to_arrow({name: function(_column(name, table[name]))})
+            result = arrow_columns.to_arrow({name: function(_column(name, table[name]))})
             if result.num_rows != table.num_rows:
                 raise SchemaError(
                     f"the function for {name!r} made {result.num_rows} rows of {table.num_rows}"

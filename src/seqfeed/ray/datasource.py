@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 from seqfeed.arguments import hint, listed, whole_or_none
-from seqfeed.arrays import arrow, origins
+from seqfeed.arrays import arrow, arrow_columns, origins
 from seqfeed.arrays.blocks import Items, Records
 from seqfeed.errors import DamageError, DataError, SchemaError
 from seqfeed.io.read import parse_files, read_records
@@ -101,7 +101,7 @@ class _Decoding:
 
     def arrow_schema(self) -> Any:
         nothing = Decoder(self.schema)(Items([])).block.columns()
-        return arrow.to_arrow(nothing, text=self.text).schema
+        return arrow_columns.to_arrow(nothing, text=self.text).schema
 
     def tables(self, parts: Sequence[_Part]) -> Iterator[Any]:
         decode = Decoder(self.schema, inferred=self.inferred)
@@ -132,7 +132,9 @@ class _Decoding:
         if not self.schema:
             raise SchemaError("the records have no features, and a table needs a column")
         try:
-            return arrow.pa.Table.from_batches([arrow.to_arrow(block.columns(), text=self.text)])
+            return arrow.pa.Table.from_batches(
+                [arrow_columns.to_arrow(block.columns(), text=self.text)]
+            )
         except DataError as mistake:
             for row in range(len(records) if len(records) > 1 else 0):  # Slowly, to name the row.
                 self._table(decode, records.slice(row, row + 1))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, arrow_columns
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
@@ -70,9 +70,9 @@ def to_columns(
     """Return a table's columns. A SchemaError's `record` is a row that does not fit them."""
 
     def read(name: str, array: Any) -> Any:
-        return arrow.read_values(name, settled(name, array, options, inferred, styles))
+        return arrow_columns.read_values(name, settled(name, array, options, inferred, styles))
 
-    columns = arrow.from_arrow(table, read)
+    columns = arrow_columns.from_arrow(table, read)
     for name in options.lists:
         if isinstance(found := columns.get(name), Strings | np.ndarray) and found.ndim == 1:
             raise SchemaError(f"{name!r} holds single values, so its type cannot be a Seq")
@@ -153,10 +153,10 @@ def _cast(name: str, array: Any, dtype: np.dtype[Any] | None, stated: bool) -> t
         array = cells.parse(name, text, dtype, cells.Style(), missing=(), inferred=False)
     elif pa.types.is_decimal(array.type):
         rounded = array.cast(pa.string()).cast(pa.float64()) if stated else None
-        array = arrow.decimal_numbers(name, array) if rounded is None else rounded
+        array = arrow_columns.decimal_numbers(name, array) if rounded is None else rounded
     exact = is_exact(array.type)
     known = array.fill_null(pa.scalar(0).cast(array.type)) if exact and array.null_count else array
-    values: Any = arrow.read_values(name, known)
+    values: Any = arrow_columns.read_values(name, known)
     values = values.view(np.int64) if pa.types.is_temporal(array.type) else values
     dtype = values.dtype if dtype is None else dtype
     absent = np.asarray(array.is_null(nan_is_null=dtype.kind != "f"))

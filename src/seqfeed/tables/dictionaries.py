@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import arrow, convert
+from seqfeed.arrays import arrow, arrow_columns, convert
 from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns, Loaded
 from seqfeed.arrays.offsets import Ints
@@ -60,7 +60,7 @@ class CodedShelf(BlockStore):
         if isinstance(column, Ragged):
             return Ragged.unchecked(self._expanded(name, column.values), column.offsets)
         text = self._dictionaries[name].take(pa.array(column, mask=column < 0))
-        return arrow.read_values(name, settled(name, text, self._options, {}, {}))
+        return arrow_columns.read_values(name, settled(name, text, self._options, {}, {}))
 
     def digest(self) -> str:
         step = max(_PART_BYTES // self.element_bytes, 1)

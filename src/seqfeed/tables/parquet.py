@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed import wording
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, arrow_columns
 from seqfeed.arrays.arrow import pa
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.storage.files import File
@@ -138,7 +138,7 @@ def _widened(table: Any, schema: Any) -> Any:
 
     def checked(name: str, values: Any) -> Any:  # The cast would round a decimal unnoticed.
         rounded = name in floats and pa.types.is_decimal(values.type)
-        return arrow.decimal_numbers(name, values) if rounded else values
+        return arrow_columns.decimal_numbers(name, values) if rounded else values
 
     try:
         if "decimal" in str(table.schema.types).lower():

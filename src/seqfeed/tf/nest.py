@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from seqfeed.arrays.nest import Nesting
 from seqfeed.tf._missing_names import lacking, refuse
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
@@ -25,23 +26,7 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """
     if expand_composites:
         refuse("tf.nest.flatten", expand_composites=True)
-    leaves: list[Any] = []
-    _collect(structure, leaves)
-    return leaves
-
-
-def _children(structure: Any) -> Any:
-    if isinstance(structure, (tuple, list)):
-        return structure
-    return [structure[key] for key in sorted(structure)]
-
-
-def _collect(structure: Any, leaves: list[Any]) -> None:
-    if isinstance(structure, _NESTS):
-        for child in _children(structure):
-            _collect(child, leaves)
-    else:
-        leaves.append(structure)
+    return NESTING.leaves(structure)
 
 
 def _like(structure: Any, children: Any) -> Any:
@@ -56,13 +41,12 @@ def _like(structure: Any, children: Any) -> Any:
     return kind(*children) if hasattr(structure, "_fields") else kind(children)
 
 
-def _fill(structure: Any, leaves: Iterator[Any]) -> Any:
-    if isinstance(structure, (tuple, list)):
-        return _like(structure, [_fill(child, leaves) for child in structure])
-    if isinstance(structure, _NESTS):
-        filled = {key: _fill(structure[key], leaves) for key in sorted(structure)}
-        return _like(structure, {key: filled[key] for key in structure})
-    return next(leaves)
+def _refilled(old: Any, new: Any) -> Any:
+    """A dict is filled in the order of its keys, but keeps its own order."""
+    return _like(old, {key: new[key] for key in old} if type(new) is dict else new)
+
+
+NESTING = Nesting(_NESTS, sorted, _refilled)
 
 
 def pack_sequence_as(
@@ -72,7 +56,7 @@ def pack_sequence_as(
     count = len(flatten(structure, expand_composites))
     if count != len(flat_sequence):
         raise ValueError(f"the structure has {count} leaves, but {len(flat_sequence)} were given")
-    return _fill(structure, iter(flat_sequence))
+    return NESTING.rebuild(structure, flat_sequence)
 
 
 def assert_same_structure(
@@ -92,7 +76,8 @@ def assert_same_structure(
         raise TypeError(f"{problem}: a {type(nest1).__name__} and a {type(nest2).__name__}")
     if len(nest1) != len(nest2):
         raise ValueError(f"{problem}: {len(nest1)} items and {len(nest2)} items")
-    for first, second in zip(_children(nest1), _children(nest2), strict=True):
+    parts = ([n[key] for key in sorted(n)] if isinstance(n, Mapping) else n for n in (nest1, nest2))
+    for first, second in zip(*parts, strict=True):
         assert_same_structure(first, second, check_types)
 
 
@@ -112,7 +97,7 @@ def map_structure(
     for other in structure[1:]:
         assert_same_structure(structure[0], other, check_types)
     results = list(map(func, *(flatten(each, expand_composites) for each in structure)))
-    return _fill(structure[0], iter(results))
+    return NESTING.rebuild(structure[0], results)
 
 
 __getattr__ = lacking("tf.nest")

@@ -15,7 +15,7 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.messages.schema import Schema
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.run import Run, Session
-from seqfeed.pipeline.engine.seeds import Seed
+from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.storage.files import File
 
 if TYPE_CHECKING:
@@ -311,6 +311,28 @@ class Unary(Stage):
 
     def schema(self, run: Run) -> Schema | None:
         return None if self.changes_elements else self.source.schema(run)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Seeded(Unary):
+    """A stage with the `seed` and `reshuffle` that every drawing stage offers."""
+
+    seed: Seed
+    reshuffle: bool = True
+
+    @property
+    def draws(self) -> Seed:
+        return self.seed
+
+    @property
+    def each_epoch(self) -> bool:
+        return self.reshuffle
+
+    def arguments(self) -> dict[str, Any]:
+        return {"seed": self.seed} | ({} if self.reshuffle else {"reshuffle": False})
+
+    def key(self, run: Run, purpose: Purpose) -> int:
+        return run.key(self.seed, purpose, self.reshuffle)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,8 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DamageError
 from seqfeed.extras import require
 from seqfeed.pipeline.engine.chunks import State, Stream
-from seqfeed.pipeline.engine.lazy_blocks import Refs, whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
+from seqfeed.pipeline.engine.lazy_blocks import Refs
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import by_position
 from seqfeed.pipeline.stages.counted_files import miscounted

@@ -12,7 +12,7 @@ from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import SchemaError
 from seqfeed.messages.schema import Feature, Seq, flattened
 from seqfeed.pipeline.engine.chunks import State, Stream
-from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage, Wanted
 from seqfeed.pipeline.stages.map import Apply, each

@@ -17,7 +17,7 @@ from seqfeed.arrays.ragged import as_ragged
 from seqfeed.arrays.sequences import Sequences
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine import column_layouts
-from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
 from seqfeed.pipeline.engine.run import Run, Session
 from seqfeed.pipeline.engine.stage import Serve, Stage, Wanted, notes
 from seqfeed.pipeline.stages.map import Apply, each

@@ -13,7 +13,7 @@ from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.shapes import ALIKE, Shape, array_shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError
-from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage, Wanted
 from seqfeed.pipeline.stages.map import Apply, each, no_such_column

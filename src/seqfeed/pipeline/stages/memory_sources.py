@@ -119,7 +119,7 @@ class Slices(InMemory[BlockStore]):
 def as_columns(data: Any, depth: int = 0) -> nest.Nest:
     nest.check_depth(depth)
     if foreign.is_table(data):
-        from seqfeed.arrays.arrow import whole_table
+        from seqfeed.arrays.arrow_columns import whole_table
 
         return whole_table(data)
     if isinstance(data, list) and data and isinstance(data[0], dict):

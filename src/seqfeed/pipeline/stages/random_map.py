@@ -15,12 +15,13 @@ from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.seeds import Purpose, Seed
+from seqfeed.pipeline.engine.seeds import Purpose
+from seqfeed.pipeline.engine.stage import Seeded
 from seqfeed.pipeline.stages.map import Apply, Map
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Drawing(Apply):
+class Drawing(Seeded, Apply):
     """Its function gets a block and a uint64 key for each element, to draw that one's numbers from.
 
     A key follows from the seed, the epoch and the element's number, which counts the elements of
@@ -28,19 +29,6 @@ class Drawing(Apply):
     """
 
     transparent = False
-    seed: Seed
-    reshuffle: bool = True
-
-    def arguments(self) -> dict[str, Any]:
-        return {"seed": self.seed} | ({} if self.reshuffle else {"reshuffle": False})
-
-    @property
-    def draws(self) -> Seed:
-        return self.seed
-
-    @property
-    def each_epoch(self) -> bool:
-        return self.reshuffle
 
     @property
     def elementwise(self) -> bool:  # type: ignore[override]
@@ -50,7 +38,7 @@ class Drawing(Apply):
         """Return what becomes of the elements with these numbers, without loading them."""
         # Neither a later stage with the same seed nor another dataset of a flat_map draws alike.
         depth = sum(isinstance(stage, Drawing) for stage in self.source.walk())
-        key = run.key(self.seed, Purpose.ELEMENTS, self.reshuffle)
+        key = self.key(run, Purpose.ELEMENTS)
         keys = _kernel.draw_each(_kernel.draw(_kernel.draw(key, depth), run.parent), numbers)
         return Deferred(block, *self.function(run), keys)
 

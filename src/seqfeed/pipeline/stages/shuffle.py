@@ -21,7 +21,7 @@ from seqfeed.pipeline.engine.lazy_blocks import concat
 from seqfeed.pipeline.engine.reservoir import Reservoir
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
-from seqfeed.pipeline.engine.stage import Stage, Unary, by_position
+from seqfeed.pipeline.engine.stage import Seeded, Stage, by_position
 from seqfeed.workers import Workers
 
 _LANES = 8
@@ -29,24 +29,11 @@ _EVERYTHING = 2**62
 
 
 @dataclass(frozen=True, eq=False)
-class Reorder(Unary):
+class Reorder(Seeded):
     name = "shuffle"
     by_value = False
     keeps_elements = True
     reorders = True
-    seed: Seed
-    reshuffle: bool
-
-    @property
-    def draws(self) -> Seed:
-        return self.seed
-
-    @property
-    def each_epoch(self) -> bool:
-        return self.reshuffle
-
-    def arguments(self) -> dict[str, Any]:
-        return {"seed": self.seed} | ({} if self.reshuffle else {"reshuffle": False})
 
     def size(self, run: Run) -> int | None:
         return self.source.size(run)
@@ -54,12 +41,10 @@ class Reorder(Unary):
     def rows(self, run: Run) -> int | None:
         return self.source.rows(run)
 
-    def key(self, run: Run, purpose: Purpose) -> int:
-        return run.key(self.seed, purpose, self.reshuffle)
-
     def gathered(self, run: Run, state: State) -> Stream:
         """Shuffle in memory, for a source whose positions a split that went before it has taken."""
-        return run.pull(Buffer(self.source, self.seed, self.reshuffle, None), state)
+        whole = Buffer(self.source, None, seed=self.seed, reshuffle=self.reshuffle)
+        return run.pull(whole, state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -299,10 +284,11 @@ class _Sliding:
 
 def shuffled(source: Stage, slots: int | None, seed: Seed, chunks: bool, reshuffle: bool) -> Stage:
     """Return the stages that shuffle `source` as `Dataset.shuffle` describes."""
+    chance: dict[str, Any] = {"seed": seed, "reshuffle": reshuffle}
     if chunks:
         if slots is None:
             raise ValueError("chunks=True needs a buffer size, as in shuffle(10_000, chunks=True)")
-        runs = _beneath(source, lambda base: PermuteRuns(base, seed, reshuffle), deepest=True)
+        runs = _beneath(source, lambda base: PermuteRuns(base, **chance), deepest=True)
         if runs is None:
             raise ValueError(
                 "chunks=True needs data that can be indexed, such as TFRecord files. Shuffle "
@@ -310,13 +296,13 @@ def shuffled(source: Stage, slots: int | None, seed: Seed, chunks: bool, reshuff
             )
         source = runs
     if slots is not None:
-        return Buffer(source, seed, reshuffle, slots)
+        return Buffer(source, slots, **chance)
     if source.endless:
         raise ValueError(
             "an endless dataset cannot be permuted: shuffle before repeat(), or give a buffer size"
         )
-    permuted = _beneath(source, lambda base: Permute(base, seed, reshuffle), deepest=False)
-    return permuted or Buffer(source, seed, reshuffle, None)
+    permuted = _beneath(source, lambda base: Permute(base, **chance), deepest=False)
+    return permuted or Buffer(source, None, **chance)
 
 
 def _beneath(stage: Stage, reorder: Callable[[Stage], Stage], deepest: bool) -> Stage | None:

@@ -15,7 +15,7 @@ from seqfeed.arrays.shapes import Shape, array_shapes, revised, shape_at
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline.engine import column_layouts, truncation
-from seqfeed.pipeline.engine.lazy_blocks import whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run, Session
 from seqfeed.pipeline.engine.stage import Wanted

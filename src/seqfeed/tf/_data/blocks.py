@@ -12,7 +12,8 @@ import numpy as np
 from seqfeed.arrays import Padded, Ragged, Strings
 from seqfeed.arrays import nest as native_nest
 from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock, Records
-from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
+from seqfeed.pipeline.engine.lazy_blocks import Function
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import Stage
 from seqfeed.pipeline.stages.map import Apply

@@ -82,7 +82,7 @@ def shuffle(plan: Plan, buffer_size: Any, seed: Any, reshuffle: Any) -> Plan:
     everything = whole("buffer_size", buffer_size) == UNKNOWN
     slots = None if everything else whole("buffer_size", buffer_size, 1)
     cuts, again = parts.Cuts(), reshuffle is None or bool(reshuffle)
-    stage = Shuffle(plan.stage, seed_for(seed), again, slots, cuts.turns)
+    stage = Shuffle(plan.stage, slots, cuts.turns, seed=seed_for(seed), reshuffle=again)
     moves = again and 1 not in (slots, plan.size)
     records = (slots and slots * stage.fanout) if moves else 0
     order = parts.Order(cuts, records, stage.seed, parts.choices(stage))

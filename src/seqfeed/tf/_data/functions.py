@@ -16,8 +16,9 @@ from seqfeed.arrays import origins
 from seqfeed.arrays.blocks import Columns, Loaded, LoadedBlock
 from seqfeed.errors import DataError
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
+from seqfeed.pipeline.engine.first_failure import whole_blocks
 from seqfeed.pipeline.engine.fusion import BatchPlan
-from seqfeed.pipeline.engine.lazy_blocks import Function, whole_blocks
+from seqfeed.pipeline.engine.lazy_blocks import Function
 from seqfeed.pipeline.engine.repeatability import repeatable
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import Pace, load_in_order, loaded

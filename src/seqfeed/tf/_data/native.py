@@ -16,7 +16,8 @@ from seqfeed.pipeline.access import blocks_of, epochs_of, running, stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.chunks import State, Stream
 from seqfeed.pipeline.engine.epochs import Progress
-from seqfeed.pipeline.engine.lazy_blocks import Deferred, whole_blocks
+from seqfeed.pipeline.engine.first_failure import whole_blocks
+from seqfeed.pipeline.engine.lazy_blocks import Deferred
 from seqfeed.pipeline.engine.leaks import mover
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.stage import OneToOne, Stage, Wanted

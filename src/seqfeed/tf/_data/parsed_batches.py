@@ -40,7 +40,7 @@ def _plan(traced: Traced) -> BatchPlan | None:
         if field.fill is not None
     }
     leaves = (_leaf(*columns[output]) for output in outputs)
-    element = _structure(nest._fill(traced.specs, leaves))
+    element = _structure(nest.NESTING.rebuild(traced.specs, leaves))
     return plan_batches(operation.parser.decoder, paddings, partial(_elements, element))
 
 

@@ -111,7 +111,7 @@ class _Cut(take_skip_repeat.Subset):
             return super().stream(self.held(run), state)
         # Functions wait until the elements leave the buffer, unless their errors decide the count.
         part = _Part(self, self.held(run if forgives(run) else run.but(defer=True)))
-        shuffled = Buffer(part, seed, True, self._slots(moving))
+        shuffled = Buffer(part, self._slots(moving), seed=seed)
         return Pass.of(run, held=turn, pinned={}).pull(shuffled, state)
 
     def _slots(self, moving: list[Order]) -> int | None:

@@ -123,7 +123,7 @@ class Traced:
                 return self.run_one(arguments)
         if self._program is None:
             return as_element(self.function(*arguments), self.specs)
-        return nest._fill(self.specs, iter(self._program.run_one(nest.flatten(arguments))))
+        return nest.NESTING.rebuild(self.specs, self._program.run_one(nest.flatten(arguments)))
 
     def run_columns(self, columns: tuple[Any, ...], count: int) -> Any:
         """Return a column for each leaf of `specs`. Raises if any of the elements fails."""
@@ -132,7 +132,7 @@ class Traced:
                 return self.run_columns(columns, count)
         if self._program is not None:
             found = self._program.run_columns(nest.flatten(columns), count)
-            return nest._fill(self.specs, iter(found))
+            return nest.NESTING.rebuild(self.specs, found)
         each = split_elements(columns, self.argument_specs, count)
         results = list(map(self.learn if self.specs is None else self.run_one, each))
         return join_elements(results, self.specs)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed import _kernel, wording
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, arrow_columns
 from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Items, Records
@@ -62,7 +62,9 @@ def _tables(
     if not features:  # Other messages travel as they are.
         yield pa.table({json_values.RECORD: pa.array([], pa.large_binary())})
         for block in blocks:
-            yield pa.Table.from_batches([arrow.to_arrow({json_values.RECORD: block.columns()})])
+            yield pa.Table.from_batches(
+                [arrow_columns.to_arrow({json_values.RECORD: block.columns()})]
+            )
         return
     if measure.others:
         raise SchemaError(
@@ -78,7 +80,7 @@ def _tables(
         decoded, error = decoder(block)
         if error:
             raise error
-        batch = arrow.to_arrow(decoded.columns(), text=text)
+        batch = arrow_columns.to_arrow(decoded.columns(), text=text)
         flags = _kernel.presence(block.data, block.starts, block.ends, keys)
         arrays = [
             array.take(pa.array(np.arange(len(block)), mask=absent)) if absent.any() else array
@@ -159,7 +161,7 @@ class TableEncoder(MessageEncoder):
                 f"{json_values.RECORD!r} stands for a whole record, so it must be the only column, "
                 "with a string in every row"
             )
-        strings: Any = arrow.read_values(json_values.RECORD, array)
+        strings: Any = arrow_columns.read_values(json_values.RECORD, array)
         self.count += len(strings)
         return Records(strings.data, strings.offsets[:-1], strings.offsets[1:])
 
@@ -178,12 +180,12 @@ class TableEncoder(MessageEncoder):
             nonlocal typed
             typed = not pa.types.is_null(values.type)
             if not values.null_count:
-                return self._numbers(name, arrow.read_values(name, values))
+                return self._numbers(name, arrow_columns.read_values(name, values))
             if depth == is_list:  # Each value is a Feature, which can be empty.
                 offsets = offset_math.from_lengths(np.asarray(values.is_valid()).astype(np.int64))
                 return Ragged.unchecked(read(name, values.drop_null()), offsets)
             if pa.types.is_floating(values.type) or arrow.is_text(values.type):
-                return arrow.read_values(name, values)
+                return arrow_columns.read_values(name, values)
             advice = f" In {wording.feature_list(name)}, it is an empty step." * (not is_list)
             cause = f"{name!r} has a null inside a list, and integers cannot say so.{advice}"
             raise SchemaError(cause, record=int(np.asarray(values.is_null()).argmax()))
@@ -193,7 +195,7 @@ class TableEncoder(MessageEncoder):
                 raise SchemaError(f"{key!r} has lists three deep, but records hold only two")
             if is_list and not depth:
                 raise SchemaError(f"{key!r} is in feature_lists, so it must be a list of steps")
-            column = arrow.from_arrow(pa.table({key: array}), read)[key]
+            column = arrow_columns.from_arrow(pa.table({key: array}), read)[key]
         except SchemaError as error:
             error.record = None if error.record is None else self.count + error.record
             raise

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from seqfeed import _kernel
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, arrow_columns
 from seqfeed.arrays.arrow import pa, pc
 from seqfeed.errors import SchemaError, warn
 from seqfeed.extras import require
@@ -185,7 +185,7 @@ def _draws(seed: int, columns: Sequence[Any]) -> Any:
             column = pa.array(np.where(np.isnan(values), np.nan, values).view(np.int64))
         elif pa.types.is_temporal(column.type):
             column = column.view(f"int{column.type.bit_width}")
-        text: Any = arrow.read_values(
+        text: Any = arrow_columns.read_values(
             "", column if arrow.is_text(column.type) else column.cast(pa.large_string())
         )
         draws ^= _kernel.hash_each(key, text.data, text.offsets)

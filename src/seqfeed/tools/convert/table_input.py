@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from seqfeed.arrays import arrow
+from seqfeed.arrays import arrow, arrow_columns
 from seqfeed.arrays.arrow import pa
 from seqfeed.arrays.blocks import Columns
 from seqfeed.errors import SchemaError, blaming
@@ -78,17 +78,17 @@ class TableSource:
         def read(name: str, values: Any) -> Any:
             if pa.types.is_decimal(values.type):
                 try:
-                    values = arrow.decimal_numbers(name, values)
+                    values = arrow_columns.decimal_numbers(name, values)
                 except SchemaError:
                     values = values.cast(pa.string())
             gaps = arrow_values.is_exact(values.type) and values.null_count  # Within a list.
-            return arrow.read_values(
+            return arrow_columns.read_values(
                 name, values.cast(pa.float64(), safe=False) if gaps else values
             )
 
         for table, *_ in self.batches("Reading"):
             tree = {
-                name: arrow.from_arrow(pa.table({name: array.drop_null()}), read)[name]
+                name: arrow_columns.from_arrow(pa.table({name: array.drop_null()}), read)[name]
                 for field, column in zip(table.schema, table.columns, strict=True)
                 for name, array in nesting.without_structs(field.name, column)
             }
