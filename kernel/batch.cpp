@@ -41,7 +41,7 @@ std::optional<Batch> from_files(const BatchJob& job, Range rows) {
   if (failure.file >= 0) return {};
   Scan scan = check_frames({data.span(), frames});
   if (scan.status != Frame::kWhole) return {};
-  Texts records{data.span(), Rows(scan.starts.span(), scan.ends.span(), data.size())};
+  Texts records{data.span(), scan.rows(data.size())};
   return from_records(job, {&records, 1}, rows.size());
 }
 

@@ -1,29 +1,59 @@
 #include "batch_queue.h"
+#include "bind_crew.h"
 #include "bind_padding.h"
 #include "bind_records.h"
 
 namespace seqfeed {
 namespace {
 
+// Makes objects of a Python class by setting their attributes, and so runs no Python.
+class Maker {
+ public:
+  explicit Maker(nb::handle type, std::initializer_list<const char*> names) : type_(nb::borrow(type)) {
+    require(PyType_Check(type.ptr()), "a class is needed");
+    for (const char* name : names) slots_.push_back(type.attr(name));
+    for (const nb::object& slot : slots_) require(Py_TYPE(slot.ptr())->tp_descr_set, "a slot is needed");
+  }
+
+  nb::object operator()(std::initializer_list<nb::handle> values) const {
+    auto* type = reinterpret_cast<PyTypeObject*>(type_.ptr());
+    nb::object made = nb::steal(type->tp_alloc(type, 0));
+    if (!made) throw nb::python_error();
+    for (auto slot = slots_.begin(); nb::handle value : values) {
+      PyObject* descriptor = (slot++)->ptr();
+      if (Py_TYPE(descriptor)->tp_descr_set(descriptor, made.ptr(), value.ptr())) throw nb::python_error();
+    }
+    return made;
+  }
+
+ private:
+  nb::object type_;
+  std::vector<nb::object> slots_;
+};
+
 // How a column becomes a Python object.
 struct Output {
   nb::object name, dtype;
   std::vector<size_t> item;  // The shape of a record's value, or of a step.
   nb::tuple details;  // What a Padded takes after its lengths.
-  nb::object padded_strings;
+  nb::object fill;
   Array<int64_t> tally;  // Gains what PaddedColumn counts.
 };
 
-// The fill, the options, the details, what makes padded strings, and the tally.
-using PaddedTuple = std::tuple<nb::bytes, PaddingTuple, nb::tuple, nb::object, Array<int64_t>>;
+// The fill, the options, the details, and the tally.
+using PaddedTuple = std::tuple<nb::bytes, PaddingTuple, nb::tuple, Array<int64_t>>;
 using OutputTuple = std::tuple<nb::object, nb::object, std::vector<size_t>, std::optional<PaddedTuple>>;
 
 class Plan {
  public:
   Plan(nb::object decoder, const std::vector<OutputTuple>& given, nb::object strings,
-       nb::object ragged, nb::object padded)
+       nb::object ragged, nb::object padded, nb::object unpadded_rows)
       : plan{&nb::cast<const Decoder&>(decoder), {}},
-        decoder_(decoder), strings_(strings), ragged_(ragged), padded_(padded) {
+        decoder_(decoder),
+        strings_(strings, {"pending", "shape", "data", "offsets"}),
+        ragged_(ragged, {"values", "offsets"}),
+        padded_(padded, {"values", "lengths", "side", "inner_lengths", "_fill"}),
+        rows_(unpadded_rows, {"fill", "left", "steps", "spans", "width", "text_bytes"}) {
     require(given.size() == plan.decoder->requests().size(), "one output for each request");
     for (const auto& [name, dtype, item, padding] : given) {
       const Request& request = plan.decoder->requests()[outputs_.size()];
@@ -31,10 +61,11 @@ class Plan {
       outputs_.push_back({name, dtype, item, nb::tuple(), {}, {}});
       plan.padded.emplace_back();
       if (!padding) continue;
-      const auto& [fill, options, details, padded_strings, tally] = *padding;
-      require(request.layout == Layout::kSteps && tally.size() == 3, "this cannot be padded");
+      const auto& [fill, options, details, tally] = *padding;
+      require(request.layout == Layout::kSteps && tally.size() == 3 && details.size() == 3,
+              "this cannot be padded");
       plan.padded.back() = {string_of(fill), padding_of(options)};
-      outputs_.back() = {name, dtype, item, details, padded_strings, tally};
+      outputs_.back() = {name, dtype, item, details, fill, tally};
     }
   }
 
@@ -59,6 +90,8 @@ class Plan {
     return shape;
   }
 
+  static nb::tuple tuple_of(const std::vector<size_t>& shape) { return nb::tuple(nb::cast(shape)); }
+
   nb::object items(Batch& batch, size_t i) const {
     Column& column = batch.columns[i];
     size_t count = batch.rows;
@@ -66,13 +99,13 @@ class Plan {
     if (column.steps.size()) count = column.steps[count];
     std::vector<size_t> shape = shape_of({count}, outputs_[i]);
     if (!column.strings.size()) return to_numpy(column.data, outputs_[i].dtype, shape);
-    return strings_(to_numpy(column.data), to_numpy(column.strings), nb::tuple(nb::cast(shape)));
+    return strings_({Py_None, tuple_of(shape), to_numpy(column.data), to_numpy(column.strings)});
   }
 
   nb::object unpadded(Batch& batch, size_t i) const {
     nb::object values = items(batch, i);
     for (Buffer<int64_t>* offsets : {&batch.columns[i].steps, &batch.columns[i].rows})
-      if (offsets->size()) values = ragged_(values, to_numpy(*offsets));
+      if (offsets->size()) values = ragged_({values, to_numpy(*offsets)});
     return values;
   }
 
@@ -80,24 +113,31 @@ class Plan {
     const Output& output = outputs_[i];
     Rectangle& made = batch.padded[i].batches[0];
     for (size_t k = 0; k < 3; ++k) view(output.tally)[k] += batch.padded[i].tally[3 + k];
-    nb::object values =
-        batch.columns[i].strings.size()
-            ? output.padded_strings(items(batch, i), to_numpy(made.spans), made.width, made.text_bytes)
-            : to_numpy(made.numbers, output.dtype, shape_of({batch.rows, made.width}, output));
-    return padded_(values, to_numpy(made.lengths), *output.details);
+    const std::vector<size_t> shape = shape_of({batch.rows, made.width}, output);
+    nb::object values;
+    if (batch.columns[i].strings.size()) {
+      nb::object rows = rows_({output.fill, nb::bool_(plan.padded[i]->padding.left), items(batch, i),
+                               to_numpy(made.spans), nb::int_(made.width), nb::int_(made.text_bytes)});
+      values = strings_({rows, tuple_of(shape)});
+    } else {
+      values = to_numpy(made.numbers, output.dtype, shape);
+    }
+    PyObject** details = PySequence_Fast_ITEMS(output.details.ptr());
+    return padded_({values, to_numpy(made.lengths), details[0], details[1], details[2]});
   }
 
-  nb::object decoder_, strings_, ragged_, padded_;
+  nb::object decoder_;
+  Maker strings_, ragged_, padded_, rows_;
   std::vector<Output> outputs_;
 };
 
-using Piece = std::tuple<ByteArray, IntArray, IntArray>;
+using Held = std::tuple<ByteArray, IntArray, IntArray>;
 // A Locator, LocalFiles, MappedFiles or None, and the numbers of the records.
 using StoredTuple = std::tuple<nb::object, nb::object, nb::object, IntArray>;
 
 // Keeps alive all that its `job` looks into.
 struct Job {
-  Job(nb::object plan, IntArray bounds, std::vector<Piece> held, std::optional<StoredTuple> stored,
+  Job(nb::object plan, IntArray bounds, std::vector<Held> held, std::optional<StoredTuple> stored,
       size_t max_bytes)
       : plan(nb::cast<const Plan&>(plan)), owner_(plan), bounds_(bounds), held_(held), stored_(stored) {
     job = {&this->plan.plan, {}, {}, rows_of(bounds, INT64_MAX), max_bytes};
@@ -122,73 +162,47 @@ struct Job {
  private:
   nb::object owner_;
   IntArray bounds_;
-  std::vector<Piece> held_;
+  std::vector<Held> held_;
   std::optional<StoredTuple> stored_;
 };
 
 class Queue {
  public:
-  Queue(size_t threads, size_t room) : queue_(new BatchQueue(threads, room)) {}
-  ~Queue() { forget_if_forked(); }
+  Queue(BoundCrew& crew, size_t room) : queue_(std::make_unique<BatchQueue>(crew.open().crew, room)) {}
 
   void add(nb::object job) {
-    open().add(&nb::cast<const Job&>(job).job);
+    queue_.open().add(&nb::cast<const Job&>(job).job);
     jobs_.push_back(job);
   }
 
   nb::list take() {
-    BatchQueue& queue = open();
-    busy_ = true;
-    struct Done {
-      bool& busy;
-      ~Done() { busy = false; }
-    } done{busy_};
-    Batches batches = unlocked(queue.ready() ? 0 : SIZE_MAX, [&] { return queue.take(); });
+    Batches batches = queue_.take();
     nb::object oldest = jobs_.front();
     const Job& job = nb::cast<const Job&>(oldest);
     if ((taken_ += batches.size()) == job.job.batches.size()) jobs_.pop_front(), taken_ = 0;
     return job.plan.to_python(std::move(batches));
   }
 
-  void close() {
-    forget_if_forked();
-    if (!queue_) return;
-    open();
-    std::unique_ptr<BatchQueue> queue = std::move(queue_);
-    std::deque<nb::object> jobs = std::move(jobs_);
-    unlocked(SIZE_MAX, [&] { return queue.reset(), 0; });
-  }
+  void close() { queue_.close(), jobs_.clear(); }
 
  private:
-  // A forked child has neither the threads nor a lock that it can trust.
-  void forget_if_forked() {
-    if (process_ != getpid()) static_cast<void>(queue_.release());
-  }
-
-  BatchQueue& open() {
-    forget_if_forked();
-    require(queue_ && !busy_, "the queue is closed, or in use by another thread");
-    return *queue_;
-  }
-
-  std::deque<nb::object> jobs_;  // They must outlive the threads.
-  std::unique_ptr<BatchQueue> queue_;
-  const pid_t process_ = getpid();
+  std::deque<nb::object> jobs_;  // They must outlive the queue.
+  Threaded<BatchQueue> queue_;
   size_t taken_ = 0;
-  bool busy_ = false;
 };
 
 }  // namespace
 
 void bind_batches(nb::module_& module) {
   nb::class_<Plan>(module, "BatchPlan")
-      .def(nb::init<nb::object, const std::vector<OutputTuple>&, nb::object, nb::object, nb::object>());
+      .def(nb::init<nb::object, const std::vector<OutputTuple>&, nb::object, nb::object, nb::object,
+                    nb::object>());
   nb::class_<Job>(module, "BatchJob")
-      .def(nb::init<nb::object, IntArray, std::vector<Piece>, std::optional<StoredTuple>, size_t>(),
+      .def(nb::init<nb::object, IntArray, std::vector<Held>, std::optional<StoredTuple>, size_t>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("make", &Job::make);
   nb::class_<Queue>(module, "BatchQueue")
-      .def(nb::init<size_t, size_t>())
+      .def(nb::init<BoundCrew&, size_t>())
       .def("add", &Queue::add)
       .def("take", &Queue::take)
       .def("close", &Queue::close);

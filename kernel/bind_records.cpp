@@ -2,9 +2,12 @@
 
 #include <sys/mman.h>
 
+#include <numeric>
+
+#include "bind_crew.h"
 #include "cpu.h"
 #include "crc32c.h"
-#include "frames.h"
+#include "read_queue.h"
 
 namespace seqfeed {
 namespace {
@@ -67,11 +70,36 @@ void bind_records(nb::module_& module) {
   module.def("write_frames", [](ByteArray data, IntArray starts, IntArray ends) {
     return to_numpy(unlocked(data.size(), [&] { return write_frames(texts(data, starts, ends)); }));
   });
-  module.def("read_small_files", [](const FoundFiles& found, size_t each, size_t total) {
-    std::vector<LocalFile> files = local_files(found);
-    return to_numpy(unlocked(SIZE_MAX, [&] { return read_small_files(files, each, total); }));
+  module.def("total_length", [](IntArray starts, IntArray ends) {
+    auto sum = [](Ints numbers) { return std::accumulate(numbers.begin(), numbers.end(), uint64_t(0)); };
+    return int64_t(sum(view(ends)) - sum(view(starts)));
   });
   module.def("map_file", &map_file);
+
+  nb::class_<BoundCrew>(module, "Crew")
+      .def("__init__", [](BoundCrew* self, size_t threads) {
+        new (self) BoundCrew(std::make_unique<CrewOwner>(threads));
+      })
+      .def_prop_ro("threads", [](BoundCrew& self) { return self.open().crew->threads; })
+      .def("close", &BoundCrew::close);
+
+  using Reads = Threaded<ReadQueue>;
+  nb::class_<Reads>(module, "ReadQueue")
+      .def("__init__", [](Reads* self, BoundCrew& crew, const FoundFiles& found, size_t offset,
+                          size_t piece_bytes, uint64_t max_length) {
+        new (self) Reads(std::make_unique<ReadQueue>(crew.open().crew, local_files(found), offset,
+                                                     piece_bytes, max_length));
+      })
+      .def("take", [](Reads& self) -> nb::object {
+        std::optional<Piece> piece = self.take();
+        if (!piece) return nb::none();
+        nb::list counts;
+        for (const Piece::Part& part : piece->parts) counts.append(part.records);
+        return nb::make_tuple(to_numpy(piece->data), to_numpy(piece->scan.starts),
+                              to_numpy(piece->scan.ends), to_numpy(piece->bounds),
+                              piece->parts[0].file, counts, piece->stops);
+      })
+      .def("close", &Reads::close);
 
   using Frames = std::tuple<IntArray, IntArray, size_t>;
   nb::class_<Index>(module, "Locator")

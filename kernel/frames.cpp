@@ -9,7 +9,7 @@ bool checksum_follows(const uint8_t* at, size_t size) {
   return masked_crc({at, size}) == load<uint32_t>(at + size);
 }
 
-Frame examine(Bytes data, uint64_t max_length, uint64_t& length) {
+Frame examine_header(Bytes data, uint64_t max_length, uint64_t& length) {
   length = 0;
   if (data.size() < kHeaderSize) return Frame::kIncomplete;
   if (!checksum_follows(data.data(), 8)) return Frame::kBadLength;
@@ -17,6 +17,12 @@ Frame examine(Bytes data, uint64_t max_length, uint64_t& length) {
   if (length > max_length) return Frame::kTooLong;
   if (data.size() < kFrameOverhead || length > data.size() - kFrameOverhead)
     return Frame::kIncomplete;
+  return Frame::kWhole;
+}
+
+Frame examine(Bytes data, uint64_t max_length, uint64_t& length) {
+  Frame found = examine_header(data, max_length, length);
+  if (found != Frame::kWhole) return found;
   return checksum_follows(data.data() + kHeaderSize, length) ? Frame::kWhole : Frame::kBadPayload;
 }
 
@@ -42,6 +48,22 @@ Scan scan_frames(Bytes data, uint64_t max_length) {
   while ((scan.status = examine(data.subspan(scan.stop), max_length, scan.length)) == Frame::kWhole)
     accept(scan);
   return scan;
+}
+
+void find_frames(Bytes data, uint64_t max_length, Scan& scan) {
+  scan.starts.room((data.size() - scan.stop) / 256);
+  scan.ends.room((data.size() - scan.stop) / 256);
+  while ((scan.status = examine_header(data.subspan(scan.stop), max_length, scan.length)) == Frame::kWhole)
+    accept(scan);
+}
+
+size_t sound_payloads(const Texts& payloads) {
+  for (size_t i = 0; i < payloads.size(); ++i) {
+    Bytes payload = payloads[i];
+    require(payloads.rows[i].end + 4 <= payloads.data.size(), "a payload needs its checksum");
+    if (!checksum_follows(payload.data(), payload.size())) return i;
+  }
+  return payloads.size();
 }
 
 Scan check_frames(const Texts& frames) {

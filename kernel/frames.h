@@ -17,9 +17,16 @@ struct Scan {
   size_t stop = 0;
   Frame status = Frame::kIncomplete;
   uint64_t length = 0;  // What that frame's header says, if its checksum holds.
+
+  Rows rows(size_t extent) const { return {starts.span(), ends.span(), extent}; }
 };
 
 Scan scan_frames(Bytes data, uint64_t max_length);
+
+// The two halves of that. The first goes on from `scan.stop`, and looks at no payload. The second
+// counts the leading payloads that their checksums follow.
+void find_frames(Bytes data, uint64_t max_length, Scan& scan);
+size_t sound_payloads(const Texts& payloads);
 
 // Scans frames whose places are known, up to the first that does not fill its place exactly.
 Scan check_frames(const Texts& frames);

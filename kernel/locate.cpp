@@ -13,58 +13,15 @@ namespace {
 // For fewer or larger pieces, a system call each costs little.
 constexpr size_t kFewestGathered = 8, kLargestGathered = 4 << 10;
 
-struct Descriptor {
-  int number;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-};
-
 struct Request {
   size_t file, start;
   Range target;
 };
 
-// Returns false with errno set, to 0 if the file ends early.
-bool read_fully(int descriptor, size_t position, std::span<uint8_t> out) {
-  while (!out.empty()) {
-    errno = 0;
-    ssize_t count = pread(descriptor, out.data(), std::min<size_t>(out.size(), 1 << 30), position);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return false;
-    position += count;
-    out = out.subspan(count);
-  }
-  return true;
-}
-
-int64_t nanoseconds(const timespec& time) {
-  return uint64_t(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
-}
-
-bool agrees(const struct stat& status, const LocalFile& file) {
-#ifdef __APPLE__
-  int64_t modified = nanoseconds(status.st_mtimespec), changed = nanoseconds(status.st_ctimespec);
-#else
-  int64_t modified = nanoseconds(status.st_mtim), changed = nanoseconds(status.st_ctim);
-#endif
-  if (file.size >= 0 && status.st_size != file.size) return false;
-  return !file.inode ||
-         (modified == file.modified && (status.st_ino == file.inode || changed == file.changed));
-}
-
-// Asked after reading, so that a write in between is noticed too. Sets errno as read_fully does.
-bool is_unchanged(int descriptor, const LocalFile& file) {
-  struct stat status;
-  errno = 0;
-  return !fstat(descriptor, &status) && agrees(status, file);
-}
-
 Bytes mapped(MappedFiles& maps, size_t number, const LocalFile& file) {
   if (std::optional<Bytes> known = maps.find(number)) return *known;
-  Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-  if (descriptor.number < 0 || !is_unchanged(descriptor.number, file)) return {};
-  return maps.add(number, descriptor.number, file.size);
+  OpenFile open(file);
+  return open.is_unchanged() ? maps.add(number, open.descriptor, file.size) : Bytes{};
 }
 
 // Any failure is left for `read_file` to meet again and to name.
@@ -84,7 +41,7 @@ bool read_mapped(const std::vector<LocalFile>& local, std::span<const Request> r
   if (!maps.gather(parts, out.first(done))) return false;
   struct stat status;
   for (size_t i = 0; i < files.size(); ++i)
-    if (!files[i].empty() && (stat(local[i].path.c_str(), &status) || !agrees(status, local[i])))
+    if (!files[i].empty() && (stat(local[i].path.c_str(), &status) || !local[i].agrees(status)))
       return false;
   return true;
 }
@@ -110,12 +67,11 @@ std::span<const Request> read_cached([[maybe_unused]] int descriptor, std::span<
 
 bool read_file(const LocalFile& file, std::span<const Request> requests, std::span<uint8_t> out,
                int& error) {
-  Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC)};
-  if (descriptor.number < 0) return error = errno, false;
-  for (const auto& [_, start, target] : read_cached(descriptor.number, requests, out))
-    if (!read_fully(descriptor.number, start, out.subspan(target.begin, target.size())))
-      return error = errno, false;
-  if (!is_unchanged(descriptor.number, file)) return error = errno, false;
+  OpenFile open(file);
+  if (open.descriptor < 0) return error = errno, false;
+  for (const auto& [_, start, target] : read_cached(open.descriptor, requests, out))
+    if (!open.read(start, out.subspan(target.begin, target.size()))) return error = errno, false;
+  if (!open.is_unchanged()) return error = errno, false;
   return true;
 }
 
@@ -175,23 +131,6 @@ ReadFailure read_places(const std::vector<LocalFile>& local, Ints files, Ints st
     first = last;
   }
   return {};
-}
-
-Divided<uint8_t> read_small_files(const std::vector<LocalFile>& files, size_t each, size_t total) {
-  Divided<uint8_t> out;
-  out.offsets.push(0);
-  for (const LocalFile& file : files) {
-    Descriptor descriptor{open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    struct stat status;
-    if (descriptor.number < 0 || fstat(descriptor.number, &status) || !S_ISREG(status.st_mode)) break;
-    size_t size = status.st_size;
-    if (size > each || !read_fully(descriptor.number, 0, {out.values.room(size), size})) break;
-    if (!is_unchanged(descriptor.number, file)) break;
-    out.values.commit(size);
-    out.offsets.push(out.values.size());
-    if (out.values.size() >= total) break;
-  }
-  return out;
 }
 
 }  // namespace seqfeed

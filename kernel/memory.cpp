@@ -15,7 +15,7 @@ struct alignas(64) Header {
   void* memory;  // What malloc gave, in which this is the first aligned place.
 };
 
-constexpr size_t kSmallest = 16 << 10, kLargest = 16 << 20;
+constexpr size_t kSmallest = 1 << 10, kLargest = 16 << 20;
 #ifdef SEQFEED_NO_POOL  // Sanitizers need to see exact sizes and every free.
 constexpr size_t kKeptBytes = 0;
 #else

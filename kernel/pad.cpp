@@ -5,11 +5,14 @@
 namespace seqfeed {
 namespace {
 
+bool is_one_byte(Bytes pattern) {
+  return std::ranges::all_of(pattern, [&](uint8_t byte) { return byte == pattern[0]; });
+}
+
 // Repeats `pattern` over `size` bytes, a whole number of times.
 void tile(uint8_t* at, size_t size, Bytes pattern) {
   if (!size) return;
-  if (std::all_of(pattern.begin(), pattern.end(), [&](uint8_t byte) { return byte == pattern[0]; }))
-    return void(std::memset(at, pattern[0], size));
+  if (is_one_byte(pattern)) return void(std::memset(at, pattern[0], size));
   copy(at, pattern.data(), pattern.size());
   for (size_t done = pattern.size(); done < size; done *= 2)
     copy(at + done, at, std::min(done, size - done));
@@ -41,11 +44,28 @@ constexpr size_t kStride = 4 * sizeof(Lane);
   } while ((done += 2 * kStride) < size);
 }
 
-Buffer<uint8_t> pad_numbers(const Unpadded& column, std::span<const Range> rows, size_t width) {
+// Many rows are cleared at once, which the processor does without first fetching their memory.
+constexpr size_t kClearedBytes = 256 << 10;
+
+// `real` counts the steps of all the rows.
+Buffer<uint8_t> pad_numbers(const Unpadded& column, std::span<const Range> rows, size_t width,
+                            size_t real) {
   const size_t step = column.unit * column.fill.size(), stride = width * step;
   Buffer<uint8_t> out;
   uint8_t* first = out.room(rows.size() * stride + 2 * kStride);
   out.commit(rows.size() * stride);
+  if (stride && 2 * real < rows.size() * width && is_one_byte(column.fill)) {
+    for (uint8_t *at = first, *clear = first; Range row : rows) {
+      if (at == clear) {
+        clear += std::min((kClearedBytes / stride + 1) * stride, out.size() - (at - first));
+        std::memset(at, column.fill[0], clear - at);
+      }
+      const size_t size = row.size() * step;
+      copy(column.padding.left ? at + stride - size : at, column.data.data() + row.begin * step, size);
+      at += stride;
+    }
+    return out;
+  }
   run_fastest([&] {
     const bool left = column.padding.left, regular = sizeof(Lane) % column.fill.size() == 0;
     const Bytes data = column.data, fill = column.fill;
@@ -150,7 +170,7 @@ PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes) 
     if (column.strings)
       rectangle.spans = spans_of(rows), rectangle.text_bytes = text_bytes(column, rows, *width);
     else
-      rectangle.numbers = pad_numbers(column, rows, *width);
+      rectangle.numbers = pad_numbers(column, rows, *width, real);
     tally[0] += real, tally[1] += *width * rows.size(), tally[2] += truncated;
     out.tally.append(tally);
   }

@@ -108,15 +108,22 @@ class RegularReader {
         }
         target = last_->next = &targets_[id];
       }
-      if (target->record == record_ || !open_last(inner, stop, 2)) return false;
-      if (!target->kind || !open_last(inner, stop, target->kind)) return false;
+      if (target->record == record_ || !target->kind) return false;
+      // Most features are short, and one comparison then checks their three headers.
+      const size_t run = stop - inner - kStepHead;
+      if (run - 1 < kLongestStep && is_run(inner, 2, target->kind, run) && target->kind != kBytes) {
+        inner += kStepHead;
+      } else {
+        if (!open_last(inner, stop, 2) || !open_last(inner, stop, target->kind)) return false;
+        if (target->kind != kBytes && inner != stop && !open_last(inner, stop, 1)) return false;
+      }
       last_ = target, target->record = record_, ++filled_;
       if (!append(*target, {inner, stop}, limit)) return false;
     }
     return true;
   }
 
-  // Whether or not it succeeds, `take_back` undoes it.
+  // Takes a list of strings or a run of numbers. Whether or not it succeeds, `take_back` undoes it.
   [[gnu::always_inline]] static bool append(Target& target, Bytes list, const uint8_t* limit) {
     Column& column = *target.column;
     const uint8_t *at = list.data(), *end = at + list.size();
@@ -131,11 +138,11 @@ class RegularReader {
           column.data.append({at, size}), column.strings.push(column.data.size());
       count = column.strings.size() - target.old_values;
     } else if (target.kind == kFloat) {
-      whole = (at == end || open_last(at, end, 1)) && (end - at) % 4 == 0;
+      whole = (end - at) % 4 == 0;
       if (whole) copy_run({at, end}, limit, column.data), count = (end - at) / 4;
     } else {
       target.old_values = column.integers;
-      whole = at == end || (open_last(at, end, 1) && end[-1] < 0x80);
+      whole = at == end || end[-1] < 0x80;
       if (whole) column.integers += count = copy_varints({at, end}, limit, column.data);
     }
     if (target.fixed) return whole && count == target.unit;

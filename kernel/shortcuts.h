@@ -65,10 +65,10 @@ inline Bytes take_strings(Bytes list, const uint8_t* limit, Buffer<uint8_t>& dat
   return {at, end};
 }
 
-// What precedes a run of `size` bytes that is a whole step: three tags with their lengths.
+// What precedes a run of `size` bytes that is a whole Feature in `field`: three tags with lengths.
 constexpr size_t kStepHead = 6, kLongestStep = 127 - 4;
-inline bool is_step(const uint8_t* at, Kind kind, uint64_t size) {
-  uint64_t tags = tag(1, kDelimited) * 0x000100000001 | tag(kind, kDelimited) << 16;
+inline bool is_run(const uint8_t* at, uint32_t field, Kind kind, uint64_t size) {
+  uint64_t tags = tag(field, kDelimited) | tag(kind, kDelimited) << 16 | uint64_t(tag(1, kDelimited)) << 32;
   return (load<uint64_t>(at) & 0xFFFFFFFFFFFF) == tags + 0x000002000400 + size * 0x010001000100;
 }
 
@@ -81,7 +81,7 @@ inline Bytes take_float_steps(Bytes list, const uint8_t* limit, size_t unit, Buf
   const uint8_t* last = last_start(list, limit, stride + kShortCopy);
   uint8_t* out = data.room(list.size() + kShortCopy);
   size_t count = 0;
-  for (; at < last && stride <= size_t(end - at) && is_step(at, kFloat, size); ++count) {
+  for (; at < last && stride <= size_t(end - at) && is_run(at, 1, kFloat, size); ++count) {
     for (size_t i = 0; i < size; i += kShortCopy) std::memcpy(out + i, at + kStepHead + i, kShortCopy);
     at += stride, out += size;
   }
@@ -99,7 +99,7 @@ inline Bytes take_integer_steps(Bytes list, const uint8_t* limit, Buffer<uint8_t
   for (; at < last; ++count) {
     size_t size = at[kStepHead - 1];
     uint64_t word = load<uint64_t>(at + kStepHead);
-    if (size - 1 >= 8 || kStepHead + size > size_t(end - at) || !is_step(at, kInt64, size) ||
+    if (size - 1 >= 8 || kStepHead + size > size_t(end - at) || !is_run(at, 1, kInt64, size) ||
         !is_sole_varint(word, size))
       break;
     std::memcpy(out + done, &word, 8);

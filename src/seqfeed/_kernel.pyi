@@ -96,9 +96,7 @@ def write_frames(data: _Data, starts: _Ints, ends: _Ints, /) -> tuple[_Bytes, _I
 
 _Found = tuple[bytes, int, int, int, int]  # As LocalFile in locate.h.
 
-def read_small_files(files: Sequence[_Found], each: int, total: int, /) -> tuple[_Bytes, _Ints]:
-    """Return the bytes of the leading small and unchanged files, and offsets by file."""
-
+def total_length(starts: _Ints, ends: _Ints, /) -> int: ...
 def map_file(descriptor: int, size: int, /) -> _Bytes: ...
 
 class Locator:
@@ -132,17 +130,36 @@ class Decoder:
     ) -> tuple[list[tuple[Any, ...]], int, tuple[int, int, int, int], list[tuple[bytes, int]]]:
         """The tuples follow Decoded in decode.h."""
 
+class Crew:
+    """Threads that start on need. The caller of a queue's `take` counts as one of them."""
+
+    threads: int
+    def __init__(self, threads: int, /) -> None: ...
+    def close(self) -> None: ...
+
+class ReadQueue:
+    """Reads plain files ahead on a crew's threads. For use by one thread at a time."""
+
+    def __init__(
+        self, crew: Crew, files: Sequence[_Found], offset: int, piece_bytes: int, max_length: int, /
+    ) -> None: ...
+    def take(self) -> tuple[_Bytes, _Ints, _Ints, _Ints, int, list[int], bool] | None:
+        """Return a Piece of read_queue.h: data, starts, ends, bounds, file, counts, stops."""
+
+    def close(self) -> None: ...
+
 class BatchPlan:
     def __init__(
         self,
         decoder: Decoder,
         outputs: Sequence[tuple[Any, ...]],
-        strings: Callable[..., Any],
-        ragged: Callable[..., Any],
-        padded: Callable[..., Any],
+        strings: type,
+        ragged: type,
+        padded: type,
+        unpadded_rows: type,
         /,
     ) -> None:
-        """Take an OutputTuple of bind_batches.cpp for each request, and what makes the columns."""
+        """Take an OutputTuple of bind_batches.cpp for each request, and the columns' classes."""
 
 class BatchJob:
     def __init__(
@@ -160,9 +177,9 @@ class BatchJob:
         """Return each batch as a dict of columns, or None where anything is amiss."""
 
 class BatchQueue:
-    """Makes the batches of its jobs on several threads. For use by one thread at a time."""
+    """Makes the batches of its jobs on a crew's threads. For use by one thread at a time."""
 
-    def __init__(self, threads: int, room: int, /) -> None: ...
+    def __init__(self, crew: Crew, room: int, /) -> None: ...
     def add(self, job: BatchJob, /) -> None: ...
     def take(self) -> list[Any]:
         """Return one or more of the oldest job's next batches, as `BatchJob.make` would."""

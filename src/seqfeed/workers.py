@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import atexit
+import functools
 import gc
 import math
 import os
@@ -42,13 +43,19 @@ def default_threads() -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    for files in _QUOTAS:
-        with suppress(OSError, ValueError):  # Where there is no quota, it is "max" or -1.
-            quota, period = map(int, " ".join((_CGROUP / f).read_text() for f in files).split())
-            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    cores = min(cores, _quota(_CGROUP) or cores)
     # SLURM need not bind a task to its cores. torchrun starts several processes in one task.
     cores = min(cores, _number("SLURM_CPUS_PER_TASK") or _number("SLURM_CPUS_ON_NODE") or cores)
     return max(1, cores // (_number("LOCAL_WORLD_SIZE") or 1))
+
+
+@functools.cache  # Every pass asks.
+def _quota(cgroup: Path) -> int:
+    for files in _QUOTAS:
+        with suppress(OSError, ValueError):  # Where there is no quota, it is "max" or -1.
+            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
+            return max(0, math.ceil(quota / period))
+    return 0
 
 
 def _number(variable: str) -> int:

@@ -6,7 +6,7 @@ elements they stand for; both kinds can be sliced and reordered.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from itertools import chain, takewhile
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -34,7 +34,7 @@ class Loaded(NamedTuple):
     error: Exception | None = None
 
 
-class Block(ABC):
+class Block:  # Not an ABC, which would make `isinstance` several times slower.
     #: Loading calls a user's function, which must happen in order and on one thread.
     serial = False
     #: If so, the fewest elements that are worth loading at a time.
@@ -291,7 +291,7 @@ class Records(LoadedBlock):
 
     @property
     def nbytes(self) -> int:
-        return sum(int(np.add.reduce(e - s)) + 16 * len(s) for _, s, e in self.pieces)
+        return sum(_kernel.total_length(s, e) + 16 * len(s) for _, s, e in self.pieces)
 
     @property
     def kind(self) -> object:

@@ -14,7 +14,7 @@ from seqfeed.arrays.strings import Strings
 
 
 @dataclass(slots=True, eq=False)
-class _Rows:
+class UnpaddedRows:
     """Row i is `steps[spans[i]:spans[rows + i]]`, and is to be filled up to `width`."""
 
     fill: bytes
@@ -37,14 +37,14 @@ def padded_strings(
 ) -> Strings:
     """Return strings [rows, width, ...] from a Rectangle of kernel/pad.h."""
     strings = object.__new__(Strings)
-    strings.pending = _Rows(fill, left, steps, spans, width, text_bytes)
+    strings.pending = UnpaddedRows(fill, left, steps, spans, width, text_bytes)
     strings.shape = (len(spans) // 2, width, *steps.shape[1:])
     return strings
 
 
 def real_steps(values: object, lengths: Ints, left: bool) -> Strings | None:
     """Return the steps of strings that still wait to be padded, with these lengths and side."""
-    if not isinstance(rows := getattr(values, "pending", None), _Rows):
+    if not isinstance(rows := getattr(values, "pending", None), UnpaddedRows):
         return None
     starts, ends = rows.spans.reshape(2, -1)
     if left != rows.left or not (ends - starts == lengths).all():

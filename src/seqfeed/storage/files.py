@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
-from seqfeed.storage import digests, downloads, hub, object_store, urls
+from seqfeed.storage import digests, downloads, hub, local_reader, object_store, urls
 from seqfeed.storage.local_reader import LocalReader, LocalVersion, Replaced
 from seqfeed.workers import SMALLEST_JOB, Workers
 
@@ -131,6 +131,10 @@ class File:
         version = self.version or self.store.version(self.location, self.path)
         reader = downloads.RemoteReader(self.store, self.location, self.path, version)
         return downloads.ReadAhead(reader, self.head, self.peek) if sequential else reader
+
+    def for_kernel(self) -> tuple[bytes, int, int, int, int] | None:
+        """Return the file as the kernel takes it, if it may be read there rather than opened."""
+        return self.found and local_reader.for_kernel(self.location, self.found)
 
     def size(self) -> int:
         if self.store is None:

@@ -42,14 +42,17 @@ class Folders:
     def file(self, location: str) -> File:
         if self._store:
             path = self._pattern.name_of(location)
-            return File(path, location, self._store, self.versions.get(location))
+            version = self.versions.get(location)
+            return File(path, location, self._store, version, pattern=self._pattern.location)
         folder, _, name = location.rpartition("/")
         if folder not in self._shown:  # A relative path costs more to work out than all the rest.
             self._shown[folder] = self._pattern.name_of(location).removesuffix(name)
-        found = None
-        with suppress(FileNotFoundError):
+        try:
             found = LocalVersion.of(os.stat(location))
-        return File(self._shown[folder] + name, location, found=found)
+        except FileNotFoundError:
+            found = None
+        path = self._shown[folder] + name
+        return File(path, location, found=found, pattern=self._pattern.location)
 
     def wants(self, folder: str, name: str) -> bool:
         """Tell whether a file of this name would have been found in this folder."""

@@ -29,10 +29,11 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     patterns = hub.pinned([File.at(name, storage_options) for name in names])
     matches = each(_expand, patterns, patterns)
     found = list(_each_once(patterns, matches))
-    found = each(_as_it_is, found, [file for file in found if not file.version])
+    if unpinned := [file for file in found if not (file.version or file.found)]:
+        found = each(_as_it_is, found, unpinned)
     named = {pattern.location for pattern in patterns}
     _require_published([file for file in found if file.location in named])
-    if pair := shard_names.mixed(file.path for file in found):
+    if pair := shard_names.mixed([file.path for file in found if "-of-" in file.path]):
         mixed = f"{pair[0]!r} and {pair[1]!r} are shards of two different writes"
         if not {pattern.path for pattern in patterns}.issuperset(pair):
             raise DataError(
@@ -49,6 +50,7 @@ def _require_published(found: list[File], folders: Folders | None = None) -> Non
     sets = {
         marker: file
         for file in found
+        if shard_names.is_part(file.location)
         if not (file.store and (file.store.is_web or file.store.is_hub))
         for marker in shard_names.markers([file.location])
     }
@@ -80,7 +82,7 @@ def _each_once(patterns: list[File], matches: list[list[File]]) -> Iterator[File
                 folder = real.get(folder) or real.setdefault(folder, os.path.realpath(folder))
             if (turn, folder, name) not in seen:
                 seen.add((turn, folder, name))
-                yield replace(file, pattern=pattern.location)
+                yield file if file.pattern else replace(file, pattern=pattern.location)
 
 
 def _as_it_is(file: File) -> File:

@@ -57,13 +57,13 @@ def whole_and_count(name: str) -> tuple[str, int | None]:
     >>> whole_and_count("a-00001-of-00004.gz"), whole_and_count("a.gz")
     (('a.gz', 4), ('a.gz', None))
     """
-    match = _NUMBERED.fullmatch(name)
+    match = "-of-" in name and _NUMBERED.fullmatch(name)
     return (match[1] + match[3], int(match[2])) if match else (name, None)
 
 
 def is_part(path: str) -> bool:
     """Tell whether a file's name has shard numbers."""
-    return bool(_INDEX.search(path))
+    return "-of-" in path and bool(_INDEX.search(path))
 
 
 def markers(paths: Iterable[str]) -> set[str]:

@@ -33,9 +33,9 @@ class _Set(NamedTuple):
 def _sets(files: Iterable[File]) -> dict[_Set, dict[str, dict[int, File]]]:
     """Return the shards of each set by folder and number."""
     sets: dict[Any, dict[str, dict[int, File]]] = defaultdict(lambda: defaultdict(dict))
-    for file in files:
+    for file in [file for file in files if "-of-" in file.location]:
         folder, _, name = file.location.rpartition("/")
-        if "-of-" in name and (match := _SHARD.fullmatch(name)):
+        if match := _SHARD.fullmatch(name):
             sets[match[1], len(match[2]), match[3], match[4]][folder][int(match[2])] = file
     return {_Set(*kind): folders for kind, folders in sets.items()}
 

@@ -47,6 +47,9 @@ class _Watched(File):
         given = {each.name: getattr(file, each.name) for each in fields(File)}
         return _Watched(**given, meter=_Meter(advance))
 
+    def for_kernel(self) -> None:
+        return None
+
     def open(self, **options: Any) -> ByteReader:
         return _WatchedReader(super().open(**options), self.meter)
 

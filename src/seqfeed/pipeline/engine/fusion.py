@@ -7,7 +7,6 @@ with which nothing is amiss. Any other is made again by the separate steps, whic
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from seqfeed import _kernel
 from seqfeed.arrays.blocks import Items, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
-from seqfeed.arrays.padded_strings import padded_strings
+from seqfeed.arrays.padded_strings import UnpaddedRows
 from seqfeed.arrays.padding import Padding, fill_bytes
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
@@ -51,8 +50,7 @@ def plan_batches(
                 fill = fill_bytes(padding.fill, values, name)
             except (TypeError, ValueError):
                 return None
-            strings = partial(padded_strings, fill, padding.side == "left")
-            padded = fill, padding.for_kernel, padding.details, strings, tally
+            padded = fill, padding.for_kernel, padding.details, tally
         outputs.append((name, np.dtype(values.dtype), values.shape[1:], padded))
-    makers = Strings.unchecked, Ragged.unchecked, Padded.unchecked
-    return BatchPlan(_kernel.BatchPlan(decoder.kernel, outputs, *makers), finish)
+    classes = Strings, Ragged, Padded, UnpaddedRows
+    return BatchPlan(_kernel.BatchPlan(decoder.kernel, outputs, *classes), finish)

@@ -63,6 +63,11 @@ class Session:
             found: T = self._resources[key]
             return found
 
+    @property
+    def crew(self) -> _kernel.Crew:
+        """The kernel's own threads, which read plain files and make batches."""
+        return self.resource(_kernel.Crew, partial(_kernel.Crew, self.workers.count))
+
     def tally_of(self, column: Path) -> Ints:
         """Return a padded column's real steps, its steps with padding, and its truncated rows."""
         return self.padding.setdefault(column, np.zeros(3, np.int64))

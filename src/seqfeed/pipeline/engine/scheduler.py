@@ -22,6 +22,9 @@ from seqfeed.workers import Begun
 JOB_BYTES = 2 << 20
 JOB_OUTPUT_BYTES = 9 << 20
 
+#: Records that wait for the kernel count as so many times their bytes. Few should: they go cold.
+_RECORDS_WEIGHT = 16
+
 _Outcome = tuple[Chunk, Loaded | BatchPlan | None]
 B = TypeVar("B", bound=Block)
 S = TypeVar("S", bound=Sized)
@@ -118,6 +121,16 @@ class _Scheduler:
         self._batches: _kernel.BatchQueue | None = None
 
     def stream(self, chunks: Iterable[Chunk]) -> Stream:
+        for chunk in (supply := iter(chunks)):
+            if not isinstance(chunk.block, LoadedBlock):
+                supply = chain(iter([chunk]), supply)  # The list's iterator lets go of the chunk.
+                del chunk
+                yield from self._scheduled(supply)
+                return
+            yield chunk
+            del chunk
+
+    def _scheduled(self, chunks: Iterable[Chunk]) -> Stream:
         try:
             with closing(self._run.session.workers.ordered(self._jobs(chunks))) as outcomes:
                 for chunk, result in outcomes:
@@ -143,10 +156,10 @@ class _Scheduler:
                 continue
             if whole:
                 # Nothing more is pulled before the first batches, so that they come at once.
-                workers, waiting = self._run.session.workers, block.nbytes if self._batches else 0
-                self._batches = self._batches or _kernel.BatchQueue(workers.count, workers.room)
+                pass_, waiting = self._run.session, block.nbytes if self._batches else 0
+                self._batches = self._batches or _kernel.BatchQueue(pass_.crew, pass_.workers.room)
                 self._batches.add(whole.job)
-                yield Begun(_as_it_is, chunk, whole.plan), waiting
+                yield Begun(_as_it_is, chunk, whole.plan), waiting * _RECORDS_WEIGHT
                 continue
             start, count, each = 0, len(block), max(1.0, block.nbytes / len(block))
             while start < count:

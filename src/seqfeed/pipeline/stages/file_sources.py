@@ -8,10 +8,11 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from seqfeed import _kernel
 from seqfeed.arrays.blocks import Block, Loaded, Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, StateError
@@ -22,7 +23,7 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import JOB_BYTES, Skippable
 from seqfeed.pipeline.engine.stage import SourceDigest, Stage, spans
 from seqfeed.pipeline.stages.take_skip_repeat import labelled
-from seqfeed.records import bundles, framing
+from seqfeed.records import framing, plain_files
 from seqfeed.records.framing import Damage, Place
 from seqfeed.records.random_access import Cursors, IndexedFiles, LateDamage, Maps, View
 from seqfeed.records.unpacking import Anchor
@@ -33,7 +34,7 @@ from seqfeed.storage.files import File, identify, in_turn
 from seqfeed.storage.local_reader import Replaced
 from seqfeed.workers import Once, Workers
 
-_MOST_SAMPLED_FILES, _MOST_BUNDLED_FILES = 64, 1024
+_MOST_SAMPLED_FILES = 64
 _LANE_BYTES = 256 << 10
 _WORTH_A_REQUEST = 128 << 10  # Bytes in a record.
 
@@ -98,10 +99,24 @@ class RecordFiles(FileSource):
         first, position, member_offset, offset, record = state or (0, 0, 0, 0, 0)
         if min(first, position, member_offset, offset, record) < 0:
             raise StateError("no pass over these files reaches the position that was saved")
-        place, workers = Place(Anchor(position, member_offset), offset, record), run.session.workers
+        place, slowly = Place(Anchor(position, member_offset), offset, record), 1
+        files, may_be_plain = self.files, self.codec in (None, "none")
+        while first < len(files):
+            start = first, place
+            if may_be_plain:
+                first, place = yield from _plainly(files, first, place, run.session.crew)
+            # The longer the kernel can do nothing, the more files go by before it is asked again.
+            slowly = 8 * slowly if (first, place) == start else 1
+            later = range(first + slowly, len(files)) if may_be_plain else ()
+            stop = next((number for number in later if files[number].is_local), len(files))
+            yield from self._read(run, first, stop, place)
+            first, place = stop, Place()
+
+    def _read(self, run: Run, first: int, end: int, place: Place) -> Stream:
+        workers = run.session.workers
         lanes = (
             _bundled(self._findings(start, stop, place if start == first else Place(), workers))
-            for start, stop in pairwise(self._lane_bounds(first))
+            for start, stop in pairwise(self._lane_bounds(first, end))
         )
         with closing(chained(lanes, workers, _span)) as findings:
             for found in findings:
@@ -110,41 +125,27 @@ class RecordFiles(FileSource):
                 else:
                     yield found
 
-    def _lane_bounds(self, first: int) -> Iterator[int]:
+    def _lane_bounds(self, first: int, end: int) -> Iterator[int]:
         """Cut the files into parts that are read at the same time.
 
         Small files stay together, and so do URLs, which are fetched ahead by other means.
         """
-        yield first
-        for number in range(first, len(self.files) - 1):
-            if (found := self.files[number].found) and found.size >= _LANE_BYTES:
-                yield number + 1
-        yield len(self.files)
+        for number in range(first, end):
+            before = number > first and self.files[number - 1].found
+            if number == first or (before and before.size >= _LANE_BYTES):
+                yield number
+        yield end
 
     def _findings(
         self, first: int, stop: int, place: Place, workers: Workers
     ) -> Generator[Chunk | Damage, None, None]:
-        # Small files are read together once the one before has proved small. Twice as many are
-        # tried each time, so that little is read in vain.
-        trying = unread = 0
         for number, file in enumerate(in_turn(self.files[first:stop]), first):
-            if trying and number >= unread and self.codec in (None, "none"):
-                bundle = bundles.read(self.files[number : min(stop, number + trying)])
-                unread, trying = number + bundle.files, min(2 * bundle.files, _MOST_BUNDLED_FILES)
-                if size := len(bundle.records):
-                    at = partial(_state_in_bundle, number, bundle.after)
-                    yield Chunk(bundle.records, Marks.of(size, at))
-            if number < unread:
-                continue
-            trying = 8
             for found in framing.read(
                 file, skip=self.skip, place=place, codec=self.codec, workers=workers
             ):
                 if isinstance(found, Damage):
                     yield found
                 else:
-                    if found.bounds[-1] > JOB_BYTES // 8 or not file.is_local:
-                        trying = 0
                     at = partial(_state_after, number, found.first, found.bounds, found.anchors)
                     yield Chunk(found.records, Marks.of(len(found.records), at))
             place = Place()
@@ -200,9 +201,22 @@ def _state_after(number: int, first: int, bounds: Ints, anchors: list[Anchor], c
     return [number, *anchor, offset, record]
 
 
-def _state_in_bundle(first: int, after: Ints, count: int) -> State:
-    file, offset, record = after[count - 1].tolist()
-    return [first + file, *Anchor(), offset, record]
+def _plainly(
+    files: tuple[File, ...], first: int, place: Place, crew: _kernel.Crew
+) -> Generator[Chunk, None, tuple[int, Place]]:
+    with closing(plain_files.read(files, first, place, crew)) as pieces:
+        while True:
+            try:
+                records, places = next(pieces)
+            except StopIteration as end:
+                return cast(tuple[int, Place], end.value)
+            yield Chunk(records, Marks.of(len(records), partial(_state_among, places)))
+            del records
+
+
+def _state_among(places: plain_files.Places, count: int) -> State:
+    number, (anchor, offset, record) = places.after(count)
+    return [number, *anchor, offset, record]
 
 
 def _bundled(

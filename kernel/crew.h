@@ -1,0 +1,68 @@
+// The threads of a pass that work just ahead of its consumer, and never need the GIL.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+#include <vector>
+
+namespace seqfeed {
+
+// One lock guards the crew and all its queues.
+class Crew {
+ public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  class Queue {
+   public:
+    virtual bool can_begin() const = 0;
+    // Does one task, with the lock released while it works. It may throw only before it begins.
+    virtual void work(Lock& lock) = 0;
+
+   private:
+    friend Crew;
+    size_t running_ = 0;
+  };
+
+  // The consumer counts as one of the `threads`.
+  explicit Crew(size_t threads) : threads(threads) {}
+  ~Crew() { stop(); }
+
+  Lock lock() { return Lock(mutex_); }
+
+  // From now on other threads may do a queue's tasks. Earlier queues go first.
+  void add(Lock&, Queue& queue) { queues_.push_back(&queue); }
+  // Returns when none of its tasks is running any more.
+  void remove(Queue& queue);
+
+  // Call it when a task can begin that could not before.
+  void call_helper(Lock&);
+
+  // Does tasks, by preference the queue's own, or else waits, until `done()`.
+  template <class Done>
+  void work_until(Lock& lock, Queue& own, Done done) {
+    while (!done())
+      if (Queue* queue = own.can_begin() ? &own : with_work())
+        run(lock, *queue);
+      else
+        ++waiting_, finished_.wait(lock), --waiting_;
+  }
+
+  // Ends the other threads. Consumers then do all the tasks themselves.
+  void stop();
+
+  const size_t threads;
+
+ private:
+  Queue* with_work() const;
+  void run(Lock& lock, Queue& queue);
+  void help();
+
+  std::mutex mutex_;
+  std::condition_variable work_, finished_;
+  std::vector<Queue*> queues_;
+  std::vector<std::thread> helpers_;
+  size_t idle_ = 0, waiting_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace seqfeed
