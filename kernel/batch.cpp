@@ -5,13 +5,27 @@
 namespace seqfeed {
 namespace {
 
+bool add_padded(Batch& batch, size_t i, const Unpadded& column, Range rows, size_t max_bytes) {
+  const int64_t bounds[] = {int64_t(rows.begin), int64_t(rows.end)};
+  batch.padded[i] = pad(column, Rows::from_offsets(bounds, rows.end), max_bytes);
+  if (batch.padded[i].batches.empty()) return false;
+  batch.bytes += batch.padded[i].batches[0].numbers.size();
+  return true;
+}
+
+std::optional<Batch> from_columns(const BatchJob& job, Range rows) {
+  Batch batch{rows.size(), 0, {}, std::vector<PaddedColumn>(job.columns.size())};
+  for (size_t i = 0; i < job.columns.size(); ++i)
+    if (job.columns[i] && !add_padded(batch, i, *job.columns[i], rows, job.max_bytes)) return {};
+  return batch;
+}
+
 std::optional<Batch> from_records(const BatchJob& job, std::span<const Texts> pieces, size_t rows) {
   const BatchPlan& plan = *job.plan;
   Decoded decoded = plan.decoder->decode(pieces);
   if (decoded.count != rows || !decoded.strangers.empty()) return {};
   Batch batch{rows, decoded.bytes, std::move(decoded.columns), {}};
   batch.padded.resize(batch.columns.size());
-  const int64_t bounds[] = {0, int64_t(rows)};
   for (size_t i = 0; i < batch.columns.size(); ++i) {
     if (!plan.padded[i]) continue;
     const auto& [fill, padding] = *plan.padded[i];
@@ -20,9 +34,7 @@ std::optional<Batch> from_records(const BatchJob& job, std::span<const Texts> pi
                       Rows::from_offsets(column.rows.span(), INT64_MAX), bytes_of(fill), padding};
     if (column.strings.size())
       unpadded.strings = Rows::from_offsets(column.strings.span(), column.data.size());
-    batch.padded[i] = pad(unpadded, Rows::from_offsets(bounds, rows), job.max_bytes);
-    if (batch.padded[i].batches.empty()) return {};
-    batch.bytes += batch.padded[i].batches[0].numbers.size();
+    if (!add_padded(batch, i, unpadded, {0, rows}, job.max_bytes)) return {};
     if (!unpadded.strings) column = {};  // The next batch gets this memory while it is warm.
   }
   return batch;
@@ -60,6 +72,7 @@ std::vector<Texts> slice(std::span<const Texts> pieces, Range rows) {
 std::optional<Batch> BatchJob::make(size_t number) const noexcept {
   try {
     Range rows = batches[number];
+    if (!plan->decoder) return from_columns(*this, rows);
     return stored ? from_files(*this, rows) : from_records(*this, slice(held, rows), rows.size());
   } catch (const std::exception&) {
     return {};

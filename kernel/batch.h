@@ -1,4 +1,4 @@
-// One batch from its records in one go, so that its bytes stay in the processor's cache.
+// One batch from its records or its columns in one go, so that its bytes stay in the processor's cache.
 #pragma once
 
 #include "decode.h"
@@ -13,8 +13,8 @@ struct BatchPlan {
     std::string fill;
     Padding padding;
   };
-  const Decoder* decoder;
-  std::vector<std::optional<Padded>> padded;  // For each of its requests.
+  const Decoder* decoder;                     // Null if the rows come as columns.
+  std::vector<std::optional<Padded>> padded;  // For each column.
 };
 
 // Records that are still to be read and checked.
@@ -38,6 +38,7 @@ struct BatchJob {
   std::optional<StoredRecords> stored;
   Rows batches;
   size_t max_bytes;  // Of one padded column.
+  std::vector<std::optional<Unpadded>> columns;  // Without a decoder, those that are padded.
 
   // Gives nothing if anything is amiss. The caller then runs the steps apart, which say what it is.
   std::optional<Batch> make(size_t number) const noexcept;

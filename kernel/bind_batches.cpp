@@ -1,146 +1,26 @@
 #include "batch_queue.h"
 #include "bind_crew.h"
-#include "bind_padding.h"
+#include "bind_plan.h"
 #include "bind_records.h"
 
 namespace seqfeed {
 namespace {
 
-// Makes objects of a Python class by setting their attributes, and so runs no Python.
-class Maker {
- public:
-  explicit Maker(nb::handle type, std::initializer_list<const char*> names) : type_(nb::borrow(type)) {
-    require(PyType_Check(type.ptr()), "a class is needed");
-    for (const char* name : names) slots_.push_back(type.attr(name));
-    for (const nb::object& slot : slots_) require(Py_TYPE(slot.ptr())->tp_descr_set, "a slot is needed");
-  }
-
-  nb::object operator()(std::initializer_list<nb::handle> values) const {
-    auto* type = reinterpret_cast<PyTypeObject*>(type_.ptr());
-    nb::object made = nb::steal(type->tp_alloc(type, 0));
-    if (!made) throw nb::python_error();
-    for (auto slot = slots_.begin(); nb::handle value : values) {
-      PyObject* descriptor = (slot++)->ptr();
-      if (Py_TYPE(descriptor)->tp_descr_set(descriptor, made.ptr(), value.ptr())) throw nb::python_error();
-    }
-    return made;
-  }
-
- private:
-  nb::object type_;
-  std::vector<nb::object> slots_;
-};
-
-// How a column becomes a Python object.
-struct Output {
-  nb::object name, dtype;
-  std::vector<size_t> item;  // The shape of a record's value, or of a step.
-  nb::tuple details;  // What a Padded takes after its lengths.
-  nb::object fill;
-  Array<int64_t> tally;  // Gains what PaddedColumn counts.
-};
-
-// The fill, the options, the details, and the tally.
-using PaddedTuple = std::tuple<nb::bytes, PaddingTuple, nb::tuple, Array<int64_t>>;
-using OutputTuple = std::tuple<nb::object, nb::object, std::vector<size_t>, std::optional<PaddedTuple>>;
-
-class Plan {
- public:
-  Plan(nb::object decoder, const std::vector<OutputTuple>& given, nb::object strings,
-       nb::object ragged, nb::object padded, nb::object unpadded_rows)
-      : plan{&nb::cast<const Decoder&>(decoder), {}},
-        decoder_(decoder),
-        strings_(strings, {"pending", "shape", "data", "offsets"}),
-        ragged_(ragged, {"values", "offsets"}),
-        padded_(padded, {"values", "lengths", "side", "inner_lengths", "_fill"}),
-        rows_(unpadded_rows, {"fill", "left", "steps", "spans", "width", "text_bytes"}) {
-    require(given.size() == plan.decoder->requests().size(), "one output for each request");
-    for (const auto& [name, dtype, item, padding] : given) {
-      const Request& request = plan.decoder->requests()[outputs_.size()];
-      require(size_of(item) == request.unit, "the shape does not fit the request");
-      outputs_.push_back({name, dtype, item, nb::tuple(), {}, {}});
-      plan.padded.emplace_back();
-      if (!padding) continue;
-      const auto& [fill, options, details, tally] = *padding;
-      require(request.layout == Layout::kSteps && tally.size() == 3 && details.size() == 3,
-              "this cannot be padded");
-      plan.padded.back() = {string_of(fill), padding_of(options)};
-      outputs_.back() = {name, dtype, item, details, fill, tally};
-    }
-  }
-
-  // Each batch as a dict of columns, or None.
-  nb::list to_python(Batches&& batches) const {
-    nb::list out;
-    for (auto& batch : batches) {
-      nb::dict columns;
-      for (size_t i = 0; batch && i < outputs_.size(); ++i)
-        columns[outputs_[i].name] = plan.padded[i] ? padded(*batch, i) : unpadded(*batch, i);
-      out.append(batch ? nb::object(columns) : nb::none());
-    }
-    return out;
-  }
-
-  BatchPlan plan;
-
- private:
-  static std::vector<size_t> shape_of(std::initializer_list<size_t> sizes, const Output& output) {
-    std::vector<size_t> shape = sizes;
-    shape.insert(shape.end(), output.item.begin(), output.item.end());
-    return shape;
-  }
-
-  static nb::tuple tuple_of(const std::vector<size_t>& shape) { return nb::tuple(nb::cast(shape)); }
-
-  nb::object items(Batch& batch, size_t i) const {
-    Column& column = batch.columns[i];
-    size_t count = batch.rows;
-    if (column.rows.size()) count = column.rows[count];
-    if (column.steps.size()) count = column.steps[count];
-    std::vector<size_t> shape = shape_of({count}, outputs_[i]);
-    if (!column.strings.size()) return to_numpy(column.data, outputs_[i].dtype, shape);
-    return strings_({Py_None, tuple_of(shape), to_numpy(column.data), to_numpy(column.strings)});
-  }
-
-  nb::object unpadded(Batch& batch, size_t i) const {
-    nb::object values = items(batch, i);
-    for (Buffer<int64_t>* offsets : {&batch.columns[i].steps, &batch.columns[i].rows})
-      if (offsets->size()) values = ragged_({values, to_numpy(*offsets)});
-    return values;
-  }
-
-  nb::object padded(Batch& batch, size_t i) const {
-    const Output& output = outputs_[i];
-    Rectangle& made = batch.padded[i].batches[0];
-    for (size_t k = 0; k < 3; ++k) view(output.tally)[k] += batch.padded[i].tally[3 + k];
-    const std::vector<size_t> shape = shape_of({batch.rows, made.width}, output);
-    nb::object values;
-    if (batch.columns[i].strings.size()) {
-      nb::object rows = rows_({output.fill, nb::bool_(plan.padded[i]->padding.left), items(batch, i),
-                               to_numpy(made.spans), nb::int_(made.width), nb::int_(made.text_bytes)});
-      values = strings_({rows, tuple_of(shape)});
-    } else {
-      values = to_numpy(made.numbers, output.dtype, shape);
-    }
-    PyObject** details = PySequence_Fast_ITEMS(output.details.ptr());
-    return padded_({values, to_numpy(made.lengths), details[0], details[1], details[2]});
-  }
-
-  nb::object decoder_;
-  Maker strings_, ragged_, padded_, rows_;
-  std::vector<Output> outputs_;
-};
-
 using Held = std::tuple<ByteArray, IntArray, IntArray>;
 // A Locator, LocalFiles, MappedFiles or None, and the numbers of the records.
 using StoredTuple = std::tuple<nb::object, nb::object, nb::object, IntArray>;
 
+// A padded column's bytes, the offsets of its strings if it has any, and those of its rows.
+using Steps = std::optional<std::tuple<ByteArray, std::optional<IntArray>, IntArray>>;
+
 // Keeps alive all that its `job` looks into.
-struct Job {
+class Job {
+ public:
   Job(nb::object plan, IntArray bounds, std::vector<Held> held, std::optional<StoredTuple> stored,
       size_t max_bytes)
-      : plan(nb::cast<const Plan&>(plan)), owner_(plan), bounds_(bounds), held_(held), stored_(stored) {
-    job = {&this->plan.plan, {}, {}, rows_of(bounds, INT64_MAX), max_bytes};
+      : Job(plan, bounds, max_bytes) {
+    require(job.plan->decoder, "records need a decoder");
+    held_ = held, stored_ = stored;
     for (const auto& [data, starts, ends] : held) job.held.push_back(texts(data, starts, ends));
     if (!stored) return;
     const auto& [index, local, maps, numbers] = *stored;
@@ -148,22 +28,61 @@ struct Job {
                   maps.is_none() ? nullptr : &nb::cast<MappedFiles&>(maps), view(numbers)};
   }
 
+  static Job of_columns(nb::object plan, IntArray bounds, std::vector<nb::object> whole,
+                        std::vector<Steps> steps, size_t max_bytes) {
+    Job made(plan, bounds, max_bytes);
+    const auto& paddings = made.job.plan->padded;
+    require(!made.job.plan->decoder && whole.size() == paddings.size() && steps.size() == whole.size(),
+            "the columns do not fit the plan");
+    made.whole_ = whole, made.steps_ = steps, made.job.columns.resize(whole.size());
+    for (size_t i = 0; i < whole.size(); ++i) {
+      if (!paddings[i]) continue;
+      require(steps[i] && std::get<1>(*steps[i]).has_value() != whole[i].is_none(),
+              "a padded column needs its steps");
+      const auto& [data, strings, rows] = *steps[i];
+      made.job.columns[i] = {view(data), std::nullopt, made.plan_.unit_of(i), rows_of(rows, INT64_MAX),
+                             bytes_of(paddings[i]->fill), paddings[i]->padding};
+      if (strings) made.job.columns[i]->strings = rows_of(*strings, data.size());
+    }
+    return made;
+  }
+
   nb::list make() const {
-    return plan.to_python(unlocked(SIZE_MAX, [&] {
+    return to_python(0, unlocked(SIZE_MAX, [&] {
       Batches batches;
       for (size_t i = 0; i < job.batches.size(); ++i) batches.push_back(job.make(i));
       return batches;
     }));
   }
 
-  const Plan& plan;
+  // Each batch from the job's `first` on as a dict of columns, or None.
+  nb::list to_python(size_t first, Batches&& batches) const {
+    nb::list out;
+    for (auto& batch : batches) {
+      const Range rows = job.batches[first++];
+      if (!batch)
+        out.append(nb::none());
+      else
+        out.append(job.plan->decoder ? plan_.from_records(*batch) : plan_.from_columns(*batch, rows, whole_));
+    }
+    return out;
+  }
+
   BatchJob job;
 
  private:
+  Job(nb::object plan, IntArray bounds, size_t max_bytes)
+      : plan_(nb::cast<const Plan&>(plan)), owner_(plan), bounds_(bounds) {
+    job = {&plan_.plan, {}, {}, rows_of(bounds, INT64_MAX), max_bytes, {}};
+  }
+
+  const Plan& plan_;
   nb::object owner_;
   IntArray bounds_;
   std::vector<Held> held_;
   std::optional<StoredTuple> stored_;
+  std::vector<nb::object> whole_;
+  std::vector<Steps> steps_;
 };
 
 class Queue {
@@ -179,8 +98,9 @@ class Queue {
     Batches batches = queue_.take();
     nb::object oldest = jobs_.front();
     const Job& job = nb::cast<const Job&>(oldest);
+    const size_t first = taken_;
     if ((taken_ += batches.size()) == job.job.batches.size()) jobs_.pop_front(), taken_ = 0;
-    return job.plan.to_python(std::move(batches));
+    return job.to_python(first, std::move(batches));
   }
 
   void close() { queue_.close(), jobs_.clear(); }
@@ -196,10 +116,12 @@ class Queue {
 void bind_batches(nb::module_& module) {
   nb::class_<Plan>(module, "BatchPlan")
       .def(nb::init<nb::object, const std::vector<OutputTuple>&, nb::object, nb::object, nb::object,
-                    nb::object>());
+                    nb::object>(),
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   nb::class_<Job>(module, "BatchJob")
       .def(nb::init<nb::object, IntArray, std::vector<Held>, std::optional<StoredTuple>, size_t>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def_static("of_columns", &Job::of_columns)
       .def("make", &Job::make);
   nb::class_<Queue>(module, "BatchQueue")
       .def(nb::init<BoundCrew&, size_t>())

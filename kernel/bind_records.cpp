@@ -80,7 +80,6 @@ void bind_records(nb::module_& module) {
       .def("__init__", [](BoundCrew* self, size_t threads) {
         new (self) BoundCrew(std::make_unique<CrewOwner>(threads));
       })
-      .def_prop_ro("threads", [](BoundCrew& self) { return self.open().crew->threads; })
       .def("close", &BoundCrew::close);
 
   using Reads = Threaded<ReadQueue>;

@@ -8,6 +8,14 @@ namespace {
 
 constexpr size_t kMaxStrangers = 64;
 
+// Records that were reordered lie anywhere, so each is asked for before its turn.
+constexpr size_t kRecordsAhead = 4, kBytesAhead = 384;
+
+[[gnu::always_inline]] inline void prefetch(Bytes record) {
+  const uintptr_t start = reinterpret_cast<uintptr_t>(record.data());
+  for (size_t i = 0; i < kBytesAhead; i += 64) __builtin_prefetch(reinterpret_cast<void*>(start + i));
+}
+
 template <Kind kind>
 size_t value_count(const Column& column) {
   if (kind == kBytes) return column.strings.size() - 1;
@@ -257,7 +265,10 @@ Decoded Decoder::decode(std::span<const Texts> pieces) const {
   try {
     run_fastest([&] {
       for (const Texts& records : pieces)
-        for (size_t i = 0; i < records.size(); ++i, ++out.count) pass.read(records[i], records.data);
+        for (size_t i = 0; i < records.size(); ++i, ++out.count) {
+          if (i + kRecordsAhead < records.size()) prefetch(records[i + kRecordsAhead]);
+          pass.read(records[i], records.data);
+        }
     });
   } catch (const Failure& failure) {
     out.failure = failure;

@@ -2,6 +2,9 @@
 
 #include <numeric>
 
+#include "cpu.h"
+#include "lanes.h"
+
 namespace seqfeed {
 
 Divided<uint8_t> gather(const std::vector<Gathered>& parts, size_t unit) {
@@ -16,17 +19,22 @@ Divided<uint8_t> gather(const std::vector<Gathered>& parts, size_t unit) {
     require(product(furthest, unit) <= data.size(), "a row lies outside the values");
   }
   Divided<uint8_t> out;
-  out.values.room(product(total, unit));
-  out.offsets.room(count + 1);
-  out.offsets.push(0);
-  for (const auto& [data, rows] : parts) {
-    for (size_t i = 0; i < rows.size(); ++i) {
-      Range row = rows[i];
-      require(product(row.end, unit) <= data.size(), "a row lies outside the values");
-      out.values.append(data.subspan(row.begin * unit, row.size() * unit));
-      out.offsets.push(values += row.size());
+  uint8_t* to = out.values.room(product(total, unit) + 2 * kStride);
+  out.values.commit(total * unit);
+  int64_t* offset = out.offsets.extend(count + 1);
+  *offset++ = 0;
+  run_fastest([&] {
+    for (const auto& [data, rows] : parts) {
+      for (size_t i = 0; i < rows.size(); ++i) {
+        Range row = rows[i];
+        require(product(row.end, unit) <= data.size() && row.size() <= total - values,
+                "a row lies outside the values");
+        copy_over(to + values * unit, data.subspan(row.begin * unit), row.size() * unit);
+        *offset++ = values += row.size();
+      }
     }
-  }
+  });
+  out.values.truncate(values * unit);
   return out;
 }
 

@@ -1,6 +1,7 @@
 #include "pad.h"
 
 #include "cpu.h"
+#include "lanes.h"
 
 namespace seqfeed {
 namespace {
@@ -18,11 +19,6 @@ void tile(uint8_t* at, size_t size, Bytes pattern) {
     copy(at + done, at, std::min(done, size - done));
 }
 
-using Lane [[gnu::vector_size(32)]] = uint8_t;
-
-// Rows are written this many bytes at a time. What goes beyond one is overwritten by the next.
-constexpr size_t kStride = 4 * sizeof(Lane);
-
 // `pattern` must look the same from `at` as from any multiple of its size.
 [[gnu::always_inline]] inline void fill_over(uint8_t* at, size_t size, const Lane& pattern) {
   uint8_t* end = at + size;
@@ -30,18 +26,6 @@ constexpr size_t kStride = 4 * sizeof(Lane);
   at += sizeof(Lane) - reinterpret_cast<uintptr_t>(at) % sizeof(Lane);
   for (; at < end; at += kStride)
     for (size_t i = 0; i < kStride; i += sizeof(Lane)) std::memcpy(at + i, &pattern, sizeof(Lane));
-}
-
-[[gnu::always_inline]] inline void copy_over(uint8_t* at, Bytes from, size_t size) {
-  if (size > 8 * kStride || from.size() - size < 2 * kStride) return copy(at, from.data(), size);
-  size_t done = 0;
-  do {
-    for (size_t i = 0; i < 2 * kStride; i += sizeof(Lane)) {
-      Lane lane;
-      std::memcpy(&lane, from.data() + done + i, sizeof lane);
-      std::memcpy(at + done + i, &lane, sizeof lane);
-    }
-  } while ((done += 2 * kStride) < size);
 }
 
 // Many rows are cleared at once, which the processor does without first fetching their memory.

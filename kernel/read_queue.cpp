@@ -4,10 +4,17 @@ namespace seqfeed {
 namespace {
 
 constexpr size_t kFileBytes = 4 << 10;  // Opening a file costs as much as reading so many.
+constexpr size_t kSliceBytes = 256 << 10;  // Frames are found while these are in the nearest cache.
+
+void check_payloads(Piece& piece) {
+  const Rows rest = piece.scan.rows(piece.data.size()).slice({piece.sound, piece.scan.starts.size()});
+  piece.sound += sound_payloads({piece.data.span(), rest});
+}
 
 // Drops the records from the first whose payload is damaged, and fills in the bounds.
 void finish(Piece& piece) {
-  const size_t sound = sound_payloads({piece.data.span(), piece.scan.rows(piece.data.size())});
+  check_payloads(piece);
+  const size_t sound = piece.sound;
   const bool damaged = sound < piece.scan.starts.size();
   piece.scan.starts.truncate(sound), piece.scan.ends.truncate(sound);
   piece.stops |= damaged;
@@ -30,7 +37,7 @@ ReadQueue::ReadQueue(std::shared_ptr<Crew> crew, std::vector<LocalFile> files, s
                      size_t piece_bytes, uint64_t max_length)
     : crew_(std::move(crew)),
       files_(std::move(files)),
-      piece_bytes_(std::max(piece_bytes, kHeaderSize)),
+      piece_bytes_(std::max(piece_bytes, 2 * kFrameOverhead)),
       max_length_(max_length),
       offset_(offset) {
   for (const LocalFile& file : files_) require(file.size >= 0, "each file must have its size");
@@ -54,9 +61,8 @@ std::optional<Piece> ReadQueue::take() {
   return piece;
 }
 
-// Reading is about a fifth of all the work, and what is read too early leaves the cache.
 bool ReadQueue::can_begin() const {
-  return known_ && file_ < files_.size() && slots_.size() <= crew_->threads / 3;
+  return known_ && file_ < files_.size() && slots_.size() <= most_ahead();
 }
 
 // Adds a part with the frames that lie whole in `size` bytes, or with one that is longer.
@@ -66,16 +72,26 @@ void ReadQueue::read(Piece& piece, const OpenFile& file, size_t number, size_t o
   const size_t place = scan.stop = piece.data.size(), before = scan.starts.size();
   const size_t left = size_of(number) - offset;
   piece.parts.push_back({number, offset, place, 0});
-  for (size_t done = 0;; done = std::exchange(size, scan.length + kFrameOverhead)) {
-    piece.stops = !file.read(offset + done, {piece.data.extend(size - done), size - done}) ||
-                  !file.is_unchanged();
-    if (piece.stops) return;
+  scan.status = Frame::kIncomplete;
+  bool readable = true;
+  for (size_t done = 0; readable && done < size && scan.status == Frame::kIncomplete;) {
+    const size_t count = std::min(size - done, kSliceBytes);
+    if (!(readable = file.read(offset + done, {piece.data.extend(count), count}))) break;
+    done += count;
     find_frames(piece.data.span(), max_length_, scan);
-    const bool more = scan.status == Frame::kIncomplete && size < left;
-    piece.stops = !more && scan.stop != place + left;
-    if (!more || scan.stop > place) break;
-    if ((piece.stops = left < kFrameOverhead || scan.length > left - kFrameOverhead)) break;
+    if (!most_ahead()) check_payloads(piece);  // Nobody waits for this piece's end.
+    if (scan.stop == place && scan.status == Frame::kIncomplete && scan.length < left) {
+      size = std::clamp(scan.length + kFrameOverhead, size, left);
+      piece.data.room(size - done);
+    }
   }
+  if (!readable || !file.is_unchanged()) {
+    scan.starts.truncate(before), scan.ends.truncate(before);
+    piece.sound = std::min(piece.sound, before), piece.stops = true;
+    return;
+  }
+  const bool goes_on = scan.status == Frame::kIncomplete && size < left && scan.stop > place;
+  piece.stops = !goes_on && scan.stop != place + left;
   piece.parts.back().records = scan.starts.size() - before;
 }
 
@@ -83,10 +99,11 @@ void ReadQueue::work(Crew::Lock& lock) {
   Slot& slot = slots_.emplace_back();
   Piece& piece = slot.piece;
   const size_t first = file_, offset = offset_, left = size_of(first) - offset;
-  const bool partial = left > piece_bytes_;
-  size_t end = first + 1, total = partial ? piece_bytes_ : left;
+  const size_t most = shared_ ? piece_bytes_ : piece_bytes_ / 2;  // The first is wanted at once.
+  const bool partial = left > most;
+  size_t end = first + 1, total = std::min(left, most);
   for (size_t cost = total; end < files_.size(); total += size_of(end++))
-    if ((cost += size_of(end) + kFileBytes) > piece_bytes_) break;
+    if ((cost += size_of(end) + kFileBytes) > most) break;
   std::shared_ptr<OpenFile> file = std::move(open_);
   known_ = !partial, file_ = end, offset_ = 0;
   crew_->call_helper(lock);
@@ -96,7 +113,7 @@ void ReadQueue::work(Crew::Lock& lock) {
     for (size_t number = first; number < end && !piece.stops; ++number) {
       if (!file || number > first) file = std::make_shared<OpenFile>(files_[number]);
       const size_t start = number > first ? 0 : offset;
-      read(piece, *file, number, start, std::min(size_of(number) - start, piece_bytes_));
+      read(piece, *file, number, start, std::min(size_of(number) - start, most));
     }
     if (partial && !piece.stops) {  // The next piece need not wait for this one's checksums.
       Crew::Lock again = crew_->lock();

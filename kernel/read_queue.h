@@ -25,6 +25,7 @@ struct Piece {
   Scan scan;
   std::vector<Part> parts;  // One for each file.
   Buffer<int64_t> bounds;   // For each part: where each frame starts in its file, and the last ends.
+  size_t sound = 0;         // The leading records whose payloads have been checked.
   bool stops = false;       // The last part is followed by something irregular.
 };
 
@@ -51,6 +52,8 @@ class ReadQueue final : Crew::Queue {
   bool can_begin() const override;
   void work(Crew::Lock& lock) override;
   bool has_next() const { return slots_.empty() ? !can_begin() : slots_.front().done; }
+  // Pieces beyond the next. Reading is a fifth of the work, and what waits long leaves the cache.
+  size_t most_ahead() const { return crew_->threads / 3; }
   size_t size_of(size_t file) const { return files_[file].size; }
   void read(Piece& piece, const OpenFile& file, size_t number, size_t offset, size_t size) const;
 

@@ -34,33 +34,47 @@ class Line {
   Ints sums_;
 };
 
-// The excluded ids of one row.
+// The excluded ids of one row. A few bits for each tell at once of nearly all ids that they are not.
 class Excluded {
  public:
-  void reset(size_t most) {
-    slots_.assign(std::bit_ceil(4 * most + 4), kFree);
-    shift_ = 64 - std::countr_zero(slots_.size());
-    sorted_.clear();
+  explicit Excluded(const Population& population) : low_(population.low), high_(population.high) {}
+
+  void reset(std::span<const Ints> parts) {
+    size_t count = 0;
+    for (Ints part : parts) count += part.size();
+    bits_.assign(std::bit_ceil(std::max<size_t>(count, 32)), 0);
+    shift_ = 58 - std::countr_zero(bits_.size());
+    for (Ints part : parts)
+      for (int64_t id : part) bits_[place(id) / 64] |= uint64_t(1) << place(id) % 64;
+    parts_ = parts, searches_ = 0, is_sorted_ = false, sorted_.clear();
   }
-  void add(uint64_t id) { slot(id) = id; }
-  bool has(uint64_t id) { return slot(id) == id; }
+
+  bool has(uint64_t id) {
+    const int64_t given = id + low_;
+    if (!(bits_[place(given) / 64] >> place(given) % 64 & 1)) [[likely]] return false;
+    if (++searches_ > kPlainSearches) return std::ranges::binary_search(sorted(), id);
+    return std::ranges::any_of(parts_, [&](Ints ids) { return std::ranges::find(ids, given) != ids.end(); });
+  }
 
   const std::vector<uint64_t>& sorted() {
-    if (sorted_.empty()) {
-      std::ranges::remove_copy(slots_, std::back_inserter(sorted_), kFree);
-      std::ranges::sort(sorted_);
-    }
+    if (std::exchange(is_sorted_, true)) return sorted_;
+    for (Ints part : parts_)
+      for (int64_t id : part)
+        if (low_ <= id && id < high_) sorted_.push_back(id - low_);
+    std::ranges::sort(sorted_);
+    sorted_.erase(std::ranges::unique(sorted_).begin(), sorted_.end());
     return sorted_;
   }
 
  private:
-  uint64_t& slot(uint64_t id) {
-    size_t at = id * 0x9E3779B97F4A7C15 >> shift_;
-    while (slots_[at] != kFree && slots_[at] != id) at = (at + 1) & (slots_.size() - 1);
-    return slots_[at];
-  }
-  static constexpr uint64_t kFree = UINT64_MAX;
-  std::vector<uint64_t> slots_, sorted_;
+  static constexpr size_t kPlainSearches = 16;  // More would cost more than sorting.
+  size_t place(uint64_t id) const { return id * 0x9E3779B97F4A7C15 >> shift_; }
+
+  const int64_t low_, high_;
+  std::span<const Ints> parts_;
+  std::vector<uint64_t> bits_, sorted_;
+  size_t searches_ = 0;
+  bool is_sorted_ = false;
   int shift_ = 0;
 };
 
@@ -96,22 +110,16 @@ Negatives draw_negatives(Keys keys, Rows rows, const std::vector<IdRows>& exclud
   require(keys.size() == rows.size(), "each row needs a key");
   Line line(population);
   Negatives out;
-  Excluded taken;
+  Excluded taken(population);
   std::vector<Ints> parts(excluded.size());
   for (size_t row = 0; row < rows.size(); ++row) {
-    size_t count = rows[row].size(), most = 0;
+    size_t count = rows[row].size();
     if (!count) continue;
     for (size_t i = 0; i < excluded.size(); ++i) {
       Range range = excluded[i].rows[row];
       parts[i] = excluded[i].ids.subspan(range.begin, range.size());
-      most += range.size();
     }
-    taken.reset(most);
-    for (Ints part : parts) {
-      for (int64_t given : part) {
-        if (uint64_t id = uint64_t(given) - population.low; id < line.size()) taken.add(id);
-      }
-    }
+    taken.reset(parts);
     int64_t* at = out.ids.extend(count);
     for (size_t step = 0; step < count; ++step) {
       uint64_t id = draw_one(draw(keys[row], step), line, taken);

@@ -133,7 +133,6 @@ class Decoder:
 class Crew:
     """Threads that start on need. The caller of a queue's `take` counts as one of them."""
 
-    threads: int
     def __init__(self, threads: int, /) -> None: ...
     def close(self) -> None: ...
 
@@ -151,7 +150,7 @@ class ReadQueue:
 class BatchPlan:
     def __init__(
         self,
-        decoder: Decoder,
+        decoder: Decoder | None,
         outputs: Sequence[tuple[Any, ...]],
         strings: type,
         ragged: type,
@@ -159,7 +158,7 @@ class BatchPlan:
         unpadded_rows: type,
         /,
     ) -> None:
-        """Take an OutputTuple of bind_batches.cpp for each request, and the columns' classes."""
+        """Take an OutputTuple of bind_plan.h for each column, and the columns' classes."""
 
 class BatchJob:
     def __init__(
@@ -172,6 +171,12 @@ class BatchJob:
         /,
     ) -> None:
         """The records are `held` in buffers, or else `stored` in files under these numbers."""
+
+    @staticmethod
+    def of_columns(
+        plan: BatchPlan, bounds: _Ints, whole: list[Any], steps: list[Any], max_bytes: int, /
+    ) -> BatchJob:
+        """For a plan without a decoder. See `Steps` in bind_batches.cpp, and `from_columns`."""
 
     def make(self) -> list[Any]:
         """Return each batch as a dict of columns, or None where anything is amiss."""

@@ -311,10 +311,6 @@ class Records(LoadedBlock):
             return _Spliced(pieces, joined_origins(list(blocks)))
         return _Spliced(pieces, Stretches([part for where in lazy for part in where.parts]))
 
-    def in_order(self) -> Records:
-        """Return short records laid end to end, since decoding scattered ones waits for memory."""
-        return _gathered(self.pieces, self.origins) if self.nbytes < 2048 * len(self) else self
-
     def compact(self) -> Records:
         held = sum(len(data) for data, _, _ in self.pieces)
         return _gathered(self.pieces, self.origins) if 4 * self.nbytes < held else self

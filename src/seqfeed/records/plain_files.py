@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
@@ -61,14 +61,12 @@ def read(
 
     It stops at the end, or at what only `framing.read` can deal with.
     """
-    # Small pieces stay in the cache, and large ones leave Python less to do for many threads.
-    piece_bytes = compression.PIECE_BYTES * min(max(crew.threads, 2), 6) // 3
     while True:
-        coming = files[number : number + _FILES_AT_ONCE]
+        coming = list(_pinned(files[number : number + _FILES_AT_ONCE]))
         found: list[Any] = list(takewhile(bool, (file.for_kernel() for file in coming)))
         if not found or (place.offset and not _is_plain_there(coming[0], place.offset)):
             return number, place
-        sizes = place.offset, piece_bytes, limits.record_bytes
+        sizes = place.offset, compression.PIECE_BYTES * 4 // 3, limits.record_bytes
         reached = number
         with closing(_kernel.ReadQueue(crew, found, *sizes)) as queue:
             while piece := queue.take():
@@ -79,9 +77,17 @@ def read(
                     yield Records(data, starts, ends, places.origins(files)), places
                 reached, place = places.end()
                 if stops:
+                    if place.offset:  # No other version may be read on from here.
+                        coming[reached - number].open().close()
                     return reached, place
                 del piece, data
         number, place = number + len(found), Place()
+
+
+def _pinned(files: Sequence[File]) -> Iterator[File]:
+    with suppress(OSError):  # It is raised when that file's turn has come.
+        for file in takewhile(lambda file: file.is_local, files):
+            yield file if file.found else file.pinned()
 
 
 def _is_plain_there(file: File, offset: int) -> bool:

@@ -1,7 +1,8 @@
 """Batches that the kernel reads, checks, decodes and pads in one go.
 
-That is possible where no stage stands between decoding and batching. The kernel makes only batches
-with which nothing is amiss. Any other is made again by the separate steps, which give the error.
+That is possible where no stage stands between decoding and batching. Otherwise the rows are loaded
+first, and wait as columns for the kernel to pad them. It makes only batches with which nothing is
+amiss. Any other is made again by the separate steps, which give the error.
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqfeed import _kernel
+from seqfeed import _kernel, limits
+from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Items, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
@@ -29,17 +31,24 @@ class BatchPlan(NamedTuple):
     finish: Callable[[list[Any]], LoadedBlock]
 
 
+class Fused(NamedTuple):
+    job: _kernel.BatchJob
+    plan: BatchPlan
+
+
 def plan_batches(
-    decoder: Decoder,
-    paddings: Mapping[str, tuple[Padding, Ints]],
+    source: Decoder | Mapping[Any, Any],
+    paddings: Mapping[Any, tuple[Padding, Ints]],
     finish: Callable[[list[Any]], LoadedBlock] = Items,
 ) -> BatchPlan | None:
     """Plan batches in which the named columns are padded, each adding to its tally.
 
+    They are made of what a decoder gives, or of columns like the given ones.
     Returns None if the kernel cannot make them alone.
     """
     outputs = []
-    for name, column in decoder.empty_columns().items():
+    decoder = source.kernel if isinstance(source, Decoder) else None
+    for name, column in (source.empty_columns() if isinstance(source, Decoder) else source).items():
         values = column.flat_values if isinstance(column, Ragged) else column
         padded = None
         if name in paddings:
@@ -47,10 +56,22 @@ def plan_batches(
             if values is not column.values:
                 return None
             try:
-                fill = fill_bytes(padding.fill, values, name)
+                fill = fill_bytes(padding.fill, values, str(name))
             except (TypeError, ValueError):
                 return None
             padded = fill, padding.for_kernel, padding.details, tally
         outputs.append((name, np.dtype(values.dtype), values.shape[1:], padded))
     classes = Strings, Ragged, Padded, UnpaddedRows
-    return BatchPlan(_kernel.BatchPlan(decoder.kernel, outputs, *classes), finish)
+    return BatchPlan(_kernel.BatchPlan(decoder, outputs, *classes), finish)
+
+
+def padding_of(columns: list[Any], bounds: Ints, plan: BatchPlan) -> Fused:
+    """Return the job for columns like those of the plan, which pads each `Ragged` among them."""
+    whole, steps = list(columns), list[Any]([None] * len(columns))
+    for i, column in enumerate(columns):
+        if isinstance(column, Ragged) and isinstance(values := column.values, Strings):
+            whole[i], steps[i] = values, (values.data, values.offsets, column.offsets)
+        elif isinstance(column, Ragged):
+            whole[i], steps[i] = None, (offset_math.raw(values), None, column.offsets)
+    job = _kernel.BatchJob.of_columns(plan.kernel, bounds, whole, steps, limits.padded_bytes)
+    return Fused(job, plan)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from seqfeed.arrays import offsets as offset_math
 from seqfeed.arrays.blocks import Block, Columns, Items, Loaded, LoadedBlock, Records, join_loaded
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.shapes import Shape, array_shapes, revised
-from seqfeed.pipeline.engine.fusion import BatchPlan
+from seqfeed.pipeline.engine.fusion import Fused
 
 _SERIAL_REFERENCES = 256
 
@@ -205,17 +205,15 @@ class Grouped(_Wrapper):
         return Loaded(Items(batches))
 
     def _load_apart(self) -> Loaded:
-        rows, earlier = self.inner.load()
+        return self.collated(*self.inner.load())
+
+    def collated(self, rows: LoadedBlock, earlier: Exception | None) -> Loaded:
+        """Return the batches of what loading `inner` gave."""
         bounds = self.bounds[self.bounds <= len(rows)] if earlier else self.bounds
         if len(bounds) < 2:
             return Loaded(Items([]), earlier)
         batches, error = self.collate(rows.slice(0, int(bounds[-1])) if earlier else rows, bounds)
         return Loaded(batches, error or earlier)
-
-
-class Fused(NamedTuple):
-    job: _kernel.BatchJob
-    plan: BatchPlan
 
 
 def fused(block: Block) -> Fused | None:

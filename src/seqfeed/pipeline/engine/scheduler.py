@@ -12,8 +12,8 @@ from typing import Any, TypeVar, cast
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Block, Loaded, LoadedBlock
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
-from seqfeed.pipeline.engine.fusion import BatchPlan
-from seqfeed.pipeline.engine.lazy_blocks import fused
+from seqfeed.pipeline.engine.fusion import BatchPlan, Fused
+from seqfeed.pipeline.engine.lazy_blocks import Grouped, fused
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.records.framing import Damage
 from seqfeed.workers import Begun
@@ -22,10 +22,12 @@ from seqfeed.workers import Begun
 JOB_BYTES = 2 << 20
 JOB_OUTPUT_BYTES = 9 << 20
 
+#: Smaller batches wait as columns. A job has several, which are then padded at the same time.
+_WAITING_BATCH_BYTES = 1 << 20
 #: Records that wait for the kernel count as so many times their bytes. Few should: they go cold.
 _RECORDS_WEIGHT = 16
 
-_Outcome = tuple[Chunk, Loaded | BatchPlan | None]
+_Outcome = tuple[Chunk, Loaded | BatchPlan | Fused | None]
 B = TypeVar("B", bound=Block)
 S = TypeVar("S", bound=Sized)
 _Done = tuple[S, Exception | None]
@@ -118,7 +120,9 @@ class _Scheduler:
         self._run, self._pace, self._leaves_fused = run, Pace(), leaves_fused
         self._growth: float | None = None  # Output bytes for a byte of input. Padding has many.
         self._jobs_done = 0
+        # Records join their queue at once, and columns theirs when their turn has come.
         self._batches: _kernel.BatchQueue | None = None
+        self._padding: _kernel.BatchQueue | None = None
 
     def stream(self, chunks: Iterable[Chunk]) -> Stream:
         for chunk in (supply := iter(chunks)):
@@ -136,14 +140,25 @@ class _Scheduler:
                 for chunk, result in outcomes:
                     if isinstance(result, BatchPlan) and self._batches:
                         yield from self._take_batches(chunk, result, self._batches)
-                    elif isinstance(result, BatchPlan) or isinstance(chunk.block, LoadedBlock):
+                    elif isinstance(result, Fused) and not self._leaves_fused:
+                        self._padding = self._queued(self._padding, result)
+                        yield from self._take_batches(chunk, result.plan, self._padding)
+                    elif isinstance(result, BatchPlan | Fused) or isinstance(
+                        chunk.block, LoadedBlock
+                    ):
                         yield chunk
                     else:
                         yield from self._finish(chunk, result)
                     del chunk, result
         finally:
-            if self._batches:
-                self._batches.close()
+            for queue in filter(None, (self._batches, self._padding)):
+                queue.close()
+
+    def _queued(self, queue: _kernel.BatchQueue | None, whole: Fused) -> _kernel.BatchQueue:
+        session = self._run.session
+        queue = queue or _kernel.BatchQueue(session.crew, session.workers.room)
+        queue.add(whole.job)
+        return queue
 
     def _jobs(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Callable[[], _Outcome], int]]:
         for chunk in chunks:
@@ -156,9 +171,8 @@ class _Scheduler:
                 continue
             if whole:
                 # Nothing more is pulled before the first batches, so that they come at once.
-                pass_, waiting = self._run.session, block.nbytes if self._batches else 0
-                self._batches = self._batches or _kernel.BatchQueue(pass_.crew, pass_.workers.room)
-                self._batches.add(whole.job)
+                waiting = block.nbytes if self._batches else 0
+                self._batches = self._queued(self._batches, whole)
                 yield Begun(_as_it_is, chunk, whole.plan), waiting * _RECORDS_WEIGHT
                 continue
             start, count, each = 0, len(block), max(1.0, block.nbytes / len(block))
@@ -181,7 +195,15 @@ class _Scheduler:
         if chunk.block.serial:
             self._growth = self._growth or 1.0
             return Chunk(chunk.block.prepare(), chunk.marks), None
-        result = chunk.block.load()
+        if isinstance(block := chunk.block, Grouped) and hasattr(block.collate, "padding_job"):
+            rows, error = block.inner.load()
+            small = not error and (held := rows.nbytes) < _WAITING_BATCH_BYTES * len(block)
+            if small and (whole := block.collate.padding_job(rows, block.bounds)):
+                self._growth = held / size
+                return Chunk(Grouped(rows, block.bounds, block.collate), chunk.marks), whole
+            result = block.collated(rows, error)
+        else:
+            result = block.load()
         if self._jobs_done % 8 == 0:
             growth = result.block.nbytes / size
             self._growth = growth if self._growth is None else (self._growth + growth) / 2

@@ -11,14 +11,14 @@ import numpy as np
 from seqfeed import _kernel
 from seqfeed.arrays import nest
 from seqfeed.arrays import offsets as offset_math
-from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock, Records
+from seqfeed.arrays.blocks import Block, Columns, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.ragged import Ragged
 from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.chunks import State, Stream
-from seqfeed.pipeline.engine.lazy_blocks import Deferred, Grouped, Refs
+from seqfeed.pipeline.engine.lazy_blocks import Grouped, Refs
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
@@ -121,8 +121,6 @@ class ByLength(Windowed):
             picked: Block = Refs(_Rows(block), chosen)
         else:
             picked = block.take(chosen)
-        if isinstance(picked, Deferred) and isinstance(picked.inner, Records):
-            picked = picked.around(picked.inner.in_order())
         for stage in self._parted[1]:
             picked = stage.apply(run.but(repeatable=run.repeatable_after), picked)
         return Grouped(picked, bounds, Collator(run.session, self.options))

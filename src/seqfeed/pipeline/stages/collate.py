@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import nest, origins
-from seqfeed.arrays.blocks import Items, Loaded, LoadedBlock
+from seqfeed.arrays import columns, nest, origins
+from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
 from seqfeed.arrays.padding import Padding, RowTooLong, pad_batches
@@ -19,7 +20,7 @@ from seqfeed.arrays.strings import Strings
 from seqfeed.errors import SchemaError, warn
 from seqfeed.messages.decoding import Decoder
 from seqfeed.pipeline.engine.column_layouts import confirm_batch
-from seqfeed.pipeline.engine.fusion import BatchPlan, plan_batches
+from seqfeed.pipeline.engine.fusion import BatchPlan, Fused, padding_of, plan_batches
 from seqfeed.pipeline.engine.run import Session
 from seqfeed.pipeline.engine.stage import notes
 from seqfeed.pipeline.stages.map import no_such_column
@@ -121,6 +122,17 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple | range) else value
 
 
+def _layout(tree: nest.Nest) -> Hashable:
+    if not isinstance(tree, dict | tuple):
+        return columns.layout(tree)
+    parts = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return type(tree), *((key, _layout(part)) for key, part in parts)
+
+
+def _rebuilt(structure: nest.Nest, batches: list[Any]) -> Items:
+    return Items([nest.rebuild(structure, batch.values()) for batch in batches])
+
+
 @dataclass(frozen=True)
 class Collator:
     """A `Collate` that gives `Padded` for sequences, or without `options` gives `Ragged`."""
@@ -144,24 +156,40 @@ class Collator:
         """Return how the kernel makes these batches of what a function gives, if it can."""
         if not isinstance(function, Decoder):
             return None
+        return self._plan(function, function.empty_columns, function)
+
+    def padding_job(self, rows: LoadedBlock, bounds: Ints) -> Fused | None:
+        """Return the kernel's job of padding these batches, if they need that and it can."""
+        if self.options is None or not isinstance(rows, Columns):
+            return None
+        leaves = nest.leaves(tree := rows.columns())
+        kinds = set(map(type, leaves))
+        if Ragged not in kinds or not kinds <= {Ragged, Strings, np.ndarray}:
+            return None
+        plan = self._plan(_layout(tree), rows.columns, None)
+        return plan and padding_of(leaves, bounds, plan)
+
+    def _plan(
+        self, key: Hashable, tree: Callable[[], nest.Nest], decoder: Decoder | None
+    ) -> BatchPlan | None:
         plans: dict[Any, BatchPlan | None] = notes(self.session, BatchPlan)
-        if (key := (function, self.options)) not in plans:
+        if (key := (key, self.options)) not in plans:
             if len(plans) >= _MOST_PLANS:
                 plans.clear()
-            plan = plans[key] = self._plan(function)
+            plan = plans[key] = self._new_plan(tree(), decoder)
             return plan
         return plans.get(key)
 
-    def _plan(self, decoder: Decoder) -> BatchPlan | None:
-        if self.options is None:
-            return plan_batches(decoder, {})
-        tree = decoder.empty_columns()
+    def _new_plan(self, tree: nest.Nest, decoder: Decoder | None) -> BatchPlan | None:
         try:
-            paddings = self._paddings(tree)
+            jobs = self._paddings(tree) if self.options else {}
         except (TypeError, ValueError):
             return None
-        tally = self.session.tally_of
-        return plan_batches(decoder, {p[0]: (job[2], tally(p)) for p, job in paddings.items()})
+        paddings = {path: (job[2], self.session.tally_of(path)) for path, job in jobs.items()}
+        if type(tree) is dict and not any(isinstance(c, dict | tuple) for c in tree.values()):
+            return plan_batches(decoder or tree, {path[0]: each for path, each in paddings.items()})
+        finish = partial(_rebuilt, nest.map_leaves(type, tree))
+        return plan_batches(dict(nest.walk(tree)), paddings, finish)
 
     def _paddings(self, tree: nest.Nest) -> dict[nest.Path, tuple[str, Ragged, Padding]]:
         assert self.options is not None
