@@ -28,6 +28,7 @@ Bytes mapped(MappedFiles& maps, size_t number, const LocalFile& file) {
 bool read_mapped(const std::vector<LocalFile>& local, std::span<const Request> requests,
                  std::span<uint8_t> out, MappedFiles& maps) {
   if (requests.size() < kFewestGathered || out.size() / requests.size() > kLargestGathered) return false;
+  if (!maps.worth_it(requests.size())) return false;
   std::vector<Bytes> files(local.size()), parts;
   parts.reserve(requests.size());
   size_t done = 0;

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -22,6 +23,9 @@ class MappedFiles {
   MappedFiles();
   ~MappedFiles();
 
+  // Counts the pieces that are asked for. Maps pay only in a pass that goes on beyond the first few.
+  bool worth_it(size_t pieces) { return (asked_ += pieces) > kFewestPieces; }
+
   // A file's map, which is empty if it could not be made; or nothing if that has not been tried.
   std::optional<Bytes> find(size_t number);
   Bytes add(size_t number, int descriptor, int64_t size);
@@ -31,6 +35,8 @@ class MappedFiles {
 
  private:
   class Tray;
+  static constexpr size_t kFewestPieces = 2048;
+  std::atomic<size_t> asked_ = 0;
   const pid_t process_ = getpid();
   std::mutex mutex_;
   std::vector<std::optional<Bytes>> maps_;

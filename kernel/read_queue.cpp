@@ -62,7 +62,9 @@ std::optional<Piece> ReadQueue::take() {
 }
 
 bool ReadQueue::can_begin() const {
-  return known_ && file_ < files_.size() && slots_.size() <= most_ahead();
+  if (!known_ || file_ == files_.size()) return false;
+  if (slots_.size() <= most_ahead()) return true;
+  return slots_.size() <= crew_->threads && slots_.back().is_small;
 }
 
 // Adds a part with the frames that lie whole in `size` bytes, or with one that is longer.
@@ -104,6 +106,7 @@ void ReadQueue::work(Crew::Lock& lock) {
   size_t end = first + 1, total = std::min(left, most);
   for (size_t cost = total; end < files_.size(); total += size_of(end++))
     if ((cost += size_of(end) + kFileBytes) > most) break;
+  slot.is_small = end - first > 1 && total < most / 4;
   std::shared_ptr<OpenFile> file = std::move(open_);
   known_ = !partial, file_ = end, offset_ = 0;
   crew_->call_helper(lock);

@@ -46,6 +46,7 @@ class ReadQueue final : Crew::Queue {
  private:
   struct Slot {
     Piece piece;
+    bool is_small = false;  // Its time goes into opening files, so more such are read at once.
     bool done = false;
   };
 

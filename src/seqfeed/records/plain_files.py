@@ -19,7 +19,8 @@ from seqfeed.records.framing import Place
 from seqfeed.storage import compression
 from seqfeed.storage.files import File
 
-_FILES_AT_ONCE = 512
+# Files are given to the kernel in growing numbers, so that few are prepared in vain.
+_FIRST_FILES, _MOST_FILES = 64, 4096
 
 
 class Places(NamedTuple):
@@ -61,8 +62,9 @@ def read(
 
     It stops at the end, or at what only `framing.read` can deal with.
     """
+    count = _FIRST_FILES
     while True:
-        coming = list(_pinned(files[number : number + _FILES_AT_ONCE]))
+        coming = list(_pinned(files[number : number + count]))
         found: list[Any] = list(takewhile(bool, (file.for_kernel() for file in coming)))
         if not found or (place.offset and not _is_plain_there(coming[0], place.offset)):
             return number, place
@@ -81,7 +83,7 @@ def read(
                         coming[reached - number].open().close()
                     return reached, place
                 del piece, data
-        number, place = number + len(found), Place()
+        number, place, count = number + len(found), Place(), min(8 * count, _MOST_FILES)
 
 
 def _pinned(files: Sequence[File]) -> Iterator[File]:

@@ -41,7 +41,7 @@ class ByteReader(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class File:
     """`path` is the name that messages use, and `location` does not depend on the directory.
 

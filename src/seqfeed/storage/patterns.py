@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 from seqfeed.errors import DamageError, DataError, warn
 from seqfeed.storage import delta, hub, object_store, shard_names, shard_sets, side_files, suffixes
@@ -130,22 +131,27 @@ def _glob_of(pattern: File) -> str:
 
 def _require_finished(files: list[File]) -> None:
     """Raise for what copying or unpacking has left among the files."""
+    for file, cause in _leftovers(files):
+        raise DataError(f"{cause}. Remove it, or pass a list of the files.", path=file.path)
+
+
+def _leftovers(files: list[File]) -> Iterator[tuple[File, str]]:
+    locations = [file.location for file in files]
+    for file in compress(files, map(side_files.is_unfinished, locations)):
+        yield file, "the name says that this file is still being written or copied"
+    wholes = list(map(shard_names.whole_and_count, locations))
+    if len({count is None for _, count in wholes}) < 2 and not suffixes.any_packed(
+        w for w, _ in wholes
+    ):
+        return
     first: dict[str, tuple[File, tuple[str, bool]]] = {}
-    for file in files:
-        whole, count = shard_names.whole_and_count(file.location)
+    for file, (whole, count) in zip(files, wholes, strict=True):
         stem, _, suffix = whole.rpartition(".")
         packed = suffixes.is_packing(suffix)
         form = suffix if packed else "", count is None
         other, other_form = first.setdefault(stem if packed else whole, (file, form))
-        cause = None
-        if side_files.is_unfinished(file.location.rpartition("/")[2]):
-            cause = "the name says that this file is still being written or copied"
-        elif form != other_form:
-            cause = (
-                f"{os.path.basename(other.path)} has the same name but for compression or shards, "
-                "so the records would come twice"
-            )
+        if form != other_form:
+            twin = f"{os.path.basename(other.path)} has the same name but for compression or shards"
+            yield file, f"{twin}, so the records would come twice"
         elif packed and (file.is_local or file.version) and not file.size():
-            cause = "the file has no bytes, which a compressed file has even without records"
-        if cause:
-            raise DataError(f"{cause}. Remove it, or pass a list of the files.", path=file.path)
+            yield file, "the file has no bytes, which a compressed file has even without records"

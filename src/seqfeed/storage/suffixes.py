@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from seqfeed.storage import urls
@@ -37,6 +38,10 @@ def of(path: str) -> Suffixes:
 
 def is_packing(suffix: str) -> bool:
     return suffix.lower() in _PACKINGS
+
+
+def any_packed(names: Iterable[str]) -> bool:
+    return any(map(is_packing, {name.rpartition(".")[2] for name in names}))
 
 
 def split(path: str) -> tuple[str, str]:
