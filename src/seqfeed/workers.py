@@ -214,7 +214,7 @@ class Workers:
     def _has_room(self, pending: deque[tuple[Task[T], int]], held: int) -> bool:
         # Looking past a small job would only run the caller's own source ahead, for no gain.
         busy = pending[-1][1] >= SMALLEST_JOB or pending[0][1] >= SMALLEST_JOB
-        return self.count > 1 and busy and len(pending) <= self.count + 1 and held < self.room
+        return self.count > 1 and busy and len(pending) <= self.count and held < self.room
 
     def ahead(self, items: Generator[T, None, None]) -> Generator[T, None, None]:
         """Yield the items, making each in another thread while the one before it is in use."""

@@ -72,8 +72,8 @@ class Block:  # Not an ABC, which would make `isinstance` several times slower.
     def slice(self, start: int, stop: int) -> Block:
         return self.take(np.arange(start, stop))
 
-    def compact(self) -> Block:
-        """Return an equal block that does not keep much more than its own elements in memory."""
+    def compact(self, most: int = 4) -> Block:
+        """Return an equal block that keeps at `most` so many times its elements in memory."""
         return self
 
     @abstractmethod
@@ -311,9 +311,9 @@ class Records(LoadedBlock):
             return _Spliced(pieces, joined_origins(list(blocks)))
         return _Spliced(pieces, Stretches([part for where in lazy for part in where.parts]))
 
-    def compact(self) -> Records:
+    def compact(self, most: int = 4) -> Records:
         held = sum(len(data) for data, _, _ in self.pieces)
-        return _gathered(self.pieces, self.origins) if 4 * self.nbytes < held else self
+        return _gathered(self.pieces, self.origins) if most * self.nbytes < held else self
 
     def take(self, indices: Any) -> Records:
         return Records(self.data, self.starts[indices], self.ends[indices], self._where_of(indices))
@@ -354,7 +354,7 @@ class _Spliced(Records):
     def pieces(self) -> list[ByteStrings]:
         return self._pieces
 
-    def compact(self) -> Records:
+    def compact(self, most: int = 4) -> Records:
         return _gathered(self._pieces, self.origins)
 
     def __len__(self) -> int:

@@ -78,7 +78,7 @@ class Padding:
         if widths := self.widths:
             chosen: Ints = np.array(widths)[np.searchsorted(widths[:-1], lengths)]
             return np.maximum(chosen, lengths)  # A row beyond all is refused when it is padded.
-        return -(-lengths // self.multiple) * self.multiple
+        return lengths if self.multiple == 1 else -(-lengths // self.multiple) * self.multiple
 
 
 class PaddedBatches(NamedTuple):

@@ -135,8 +135,8 @@ class Deferred(_Wrapper):
     def slice(self, start: int, stop: int) -> Block:
         return self.around(self.inner.slice(start, stop), slice(start, stop))
 
-    def compact(self) -> Block:
-        return self.around(self.inner.compact())
+    def compact(self, most: int = 4) -> Block:
+        return self.around(self.inner.compact(most))
 
     def prepare(self) -> Block:
         return self.around(self.inner.prepare()) if self.serial else super().prepare()

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from seqfeed.arrays.blocks import Block
-from seqfeed.arrays.offsets import Array, Ints
+from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.lazy_blocks import concat
 
 _FEWEST_PARTS, _MOST_PARTS = 12, 64
@@ -19,7 +19,7 @@ class Reservoir:
     """A list of elements that stay in the blocks in which they came.
 
     One block would have to be copied whole whenever elements leave. Of several, only the emptiest
-    are, two at a time.
+    are, one or two at a time.
     """
 
     def __init__(self) -> None:
@@ -71,10 +71,13 @@ class Reservoir:
         """Hold only these elements from now on, in this order."""
         self._enter()
         self._owners, self._rows = self._owners[indices], self._rows[indices]
-        while self._blocks and sum(stored := list(map(len, self._blocks))) > _MOST_STORED * len(
-            indices
-        ):
-            self._merge(np.bincount(self._owners, minlength=len(stored)) / stored)
+        while sum(stored := list(map(len, self._blocks))) > _MOST_STORED * len(indices):
+            shares = np.bincount(self._owners, minlength=len(stored)) / stored
+            emptiest = np.argsort(shares, kind="stable")[:2]
+            # Blocks that outgrow the new ones would leave gaps in memory that nothing fills.
+            held = shares[emptiest] @ np.array(self._sizes)[emptiest]
+            fits = held <= max(_LITTLE_BYTES, sum(self._sizes) // self._parts)
+            self._merge(emptiest if fits else emptiest[:1])
 
     def _enter(self) -> None:
         if self._new_count:
@@ -85,12 +88,12 @@ class Reservoir:
             self._sizes.append(block.nbytes)
         self._new, self._new_count = [], 0
         if len(self._blocks) > 2 * self._parts:
-            self._merge(np.array(self._sizes))
+            self._merge(np.argsort(self._sizes, kind="stable")[:2])
 
-    def _merge(self, worth: Array) -> None:
-        """Join what is held of the two blocks of least worth; of all, if that is little."""
-        count = len(self._blocks) if sum(self._sizes) < 2 * _LITTLE_BYTES else 2
-        chosen = np.argsort(worth, kind="stable")[:count].tolist()
+    def _merge(self, blocks: Ints) -> None:
+        """Join what is held of these blocks; of all, if that is little."""
+        little = sum(self._sizes) < 2 * _LITTLE_BYTES
+        chosen = list(range(len(self._blocks))) if little else blocks.tolist()
         others = [i for i in range(len(self._blocks)) if i not in chosen]
         members = [np.flatnonzero(self._owners == i) for i in chosen]
         parts = [
@@ -107,5 +110,5 @@ class Reservoir:
             [self._sizes[i] for i in others],
         )
         if parts:
-            self._blocks.append(concat(parts).compact())
+            self._blocks.append(concat(parts).compact(most=1))
             self._sizes.append(self._blocks[-1].nbytes)

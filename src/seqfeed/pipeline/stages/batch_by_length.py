@@ -86,6 +86,8 @@ class ByLength(Windowed):
         return self.count or 1
 
     def too_long(self, path: nest.Path, lengths: Ints) -> tuple[Any, str]:
+        if self.by is None and self.max_tokens is None:
+            return super().too_long(path, lengths)
         negative, most = lengths < 0, self.max_tokens
         unfit = negative | (most is not None and self.padding(path).widths_for(lengths) > most)
         if negative.any() and negative[unfit.argmax()]:

@@ -183,14 +183,17 @@ class _Supply:
                 continue
             piece, tree = self._measured(loaded(chunk))
             count, error = self._fitting(piece, loaded(chunk).origins)
-            if count and values + _values_in(tree, np.array([count]))[0] >= MOST_VALUES:
+            most = min(count, left)
+            held = int(_values_in(tree, np.array([most]))[0])
+            if count and values + held >= MOST_VALUES:
                 sums = values + _values_in(tree, np.arange(1, count + 1))
                 enough = 0 if values >= MOST_VALUES else int(np.searchsorted(sums, MOST_VALUES)) + 1
                 left = min(left, enough + (left - enough) % unit)
             if count >= left:
                 count, error = left, None
             if count:
-                left, values = left - count, values + int(_values_in(tree, np.array([count]))[0])
+                held = held if count == most else int(_values_in(tree, np.array([count]))[0])
+                left, values = left - count, values + held
                 yield MeasuredRows(piece.rows.slice(0, count), piece.paths, piece.lengths[:count])
             if error:
                 self.run.failure(error)
