@@ -1,7 +1,8 @@
 """The kernel's fastest paths against its plainest. The input is a choice of options, then records.
 
-Records that lie in one buffer take the tight loops, and are padded in the same call. Each alone in
-a buffer of its own size takes the general decoder, and is padded here as a list.
+Records that lie in one buffer take the tight loops, and are padded in the same call or from
+their columns. Each alone in a buffer of its own size takes the general decoder, and is padded here
+as a list.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from seqfeed import _kernel
 from seqfeed.arrays.blocks import Records
 from seqfeed.arrays.padding import Padding
 from seqfeed.messages.decoding import Decoder
-from seqfeed.pipeline.engine.fusion import plan_batches
+from seqfeed.pipeline.engine.fusion import padding_of, plan_batches
 
 from .messages import as_bits, entry
 
@@ -94,7 +95,12 @@ class Target:
         plan, bounds = plan_batches(decoder, paddings), np.array([0, len(records)])
         [batch] = _kernel.BatchJob(plan.kernel, bounds, records.pieces, None, 1 << 30).make()
         assert (batch is None) == bool(error)
-        if batch:
+        batches = [batch] if batch else []
+        if len(block):
+            columns, bounds = block.columns(), np.array([0, len(block)])
+            loaded = padding_of(list(columns.values()), bounds, plan_batches(columns, paddings))
+            batches += loaded.job.make()
+        for batch in batches:
             assert batch["n"].tolist() == by_column["n"]
             for name, (_, step) in fills.items():
                 check_padding(batch[name], by_column[name], step, paddings[name][0])

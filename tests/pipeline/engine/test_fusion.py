@@ -12,6 +12,7 @@ import pytest
 from support import field, framed, varint
 
 import seqfeed as sf
+from seqfeed.arrays import nest
 from seqfeed.pipeline.engine import lazy_blocks
 from seqfeed.workers import Workers
 
@@ -56,6 +57,8 @@ def files(tmp_path_factory):
 
 
 def everything(column):
+    if isinstance(column, dict | tuple):
+        return type(column), nest.map_leaves(everything, column)
     if isinstance(column, sf.Padded):
         return everything(column.values), column.lengths.tolist(), column.side, column._fill
     return type(column).__name__, column.dtype, getattr(column, "shape", None), column.tolist()
@@ -77,6 +80,7 @@ def outcome(dataset, threads):
 def apart(dataset):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("seqfeed.pipeline.stages.collate.Collator.batch_plan", lambda *_: None)
+        patch.setattr("seqfeed.pipeline.stages.collate.Collator.padding_job", lambda *_: None)
         return outcome(dataset, 1)
 
 
@@ -96,6 +100,23 @@ def test_the_kernel_alone_gives_the_batches_of_the_separate_steps(
         assert everything(dataset[14]["words"]) == expected[0][14][0][-1][1]
 
 
+@pytest.mark.parametrize("ahead", [0, 3])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("options", OPTIONS)
+def test_loaded_rows_are_padded_as_the_separate_steps_would(
+    files, options, nested, ahead, monkeypatch
+):
+    rows = sf.read(files, SCHEMA).assign(rest=lambda c: c["small"][:, 1:])
+    if nested:
+        rows = rows.assign(inner=lambda c: {"pair": (c["id"], c["rest"])})
+    dataset = rows.padded_batch(64, **options).prefetch(ahead)
+    expected = apart(dataset)
+    assert len(expected[0]) == 15
+    monkeypatch.delattr(lazy_blocks.Grouped, "collated")
+    assert outcome(dataset, 1) == outcome(dataset, 4) == expected
+
+
+@pytest.mark.parametrize("between", [lambda rows: rows, lambda rows: rows.assign()])
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(
     ("schema", "options", "cause"),
@@ -107,8 +128,8 @@ def test_the_kernel_alone_gives_the_batches_of_the_separate_steps(
         ({"ids": sf.Seq("int64")}, {"fill": {"ids": "text"}}, "its fill cannot be 'text'"),
     ],
 )
-def test_an_error_has_the_same_place_and_words(files, schema, options, cause, threads):
-    dataset = sf.read(files, schema).padded_batch(2, **options)
+def test_an_error_has_the_same_place_and_words(files, schema, options, cause, threads, between):
+    dataset = between(sf.read(files, schema)).padded_batch(2, **options)
     found = outcome(dataset, threads)
     assert found == apart(dataset)
     assert cause in found[1]

@@ -175,7 +175,7 @@ class Run:
                 self.check_halt()
 
     def check_halt(self) -> None:
-        if self.session.halt.is_set() or any(halt.is_set() for halt in self.halts):
+        if self.session.halt.is_set() or any(map(threading.Event.is_set, self.halts)):
             raise Cancelled
 
     def failure(self, error: Exception) -> Chunk:
