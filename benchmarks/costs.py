@@ -17,12 +17,13 @@ from side import user_batches
 import seqfeed as sf
 
 ROUNDS = 15
+BY_LENGTH = ".batch_by_length(256)"
 
 
-def alternate(*jobs, clock=time.perf_counter):
+def alternate(*jobs, clock=time.perf_counter, rounds=ROUNDS):
     """Return each job's median time, and what it returned."""
     times, results = [[] for _ in jobs], [job() for job in jobs]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for own, job in zip(times, jobs, strict=True):
             started = clock()
             job()
@@ -47,13 +48,46 @@ def threads(files):
     return f"{one / two:.2f}x ({two:.3f} s a pass)"
 
 
-def peak_memory(files, shuffled):
+def peak_memory(files, stages=""):
+    """Return the peak in MB, and the most that was not mapped from files between two batches."""
     # Not getrusage, whose figure a child inherits from its parent.
-    return python(
-        f"import seqfeed as sf\nrows = sf.read({str(files)!r})\n"
-        f"for _ in (rows.shuffle(seed=0) if {shuffled} else rows).padded_batch(256): pass\n"
-        "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) // 1024, 'MB')"
-    ).strip()
+    found = python(
+        "import seqfeed as sf\n"
+        "mb = lambda key: int(open('/proc/self/status').read().split(key)[1].split()[0]) // 1024\n"
+        f"rows = sf.read({str(files)!r}){stages}\n"
+        f"batches = rows if {'batch' in stages} else rows.padded_batch(256)\n"
+        "own = max(mb('RssAnon:') for _ in batches)\n"
+        "print(mb('VmHWM:'), own)"
+    )
+    return list(map(int, found.split()))
+
+
+def shuffled_memory(files):
+    return "{} MB, of which {} MB are heap".format(*peak_memory(files, ".shuffle(seed=0)"))
+
+
+def buffer_memory(files):
+    """A record takes 280 bytes."""
+    plain = peak_memory(files)[0]
+    small, large = (peak_memory(files, f".shuffle({n}, seed=0)")[0] for n in (72_000, 144_000))
+    return f"{small - plain} MB and {large - plain} MB"
+
+
+def from_disk(files):
+    """The files are dropped from the page cache before each pass; their indexes are not."""
+
+    def cold(batches):
+        for path in files.parent.glob(files.name):
+            with path.open("rb") as stream:
+                os.fsync(stream.fileno())
+                os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return consume(batches)
+
+    shuffled, in_order = user_batches(sf, files, shuffled=True), user_batches(sf, files)
+    jobs = (lambda: cold(shuffled)), (lambda: consume(shuffled)), (lambda: cold(in_order))
+    (first, cached, plain), results = alternate(*jobs, rounds=5)
+    assert len(set(results)) == 1
+    return f"{first / cached:.1f}x and {first / plain:.1f}x ({first:.2f} s)"
 
 
 def resuming(files):
@@ -132,8 +166,11 @@ def main(root):
     print("| | Reference data | Ten times as much |\n|---|---|---|")
     for title, figure in {
         "Two threads against one": threads,
-        "Peak memory, schema inferred": lambda files: peak_memory(files, False),
-        "Peak memory, fully shuffled": lambda files: peak_memory(files, True),
+        "Peak memory, schema inferred": lambda files: f"{peak_memory(files)[0]} MB",
+        "With `batch_by_length`": lambda files: f"{peak_memory(files, BY_LENGTH)[0]} MB",
+        "Fully shuffled": shuffled_memory,
+        "Added by shuffle buffers of 20 and 40 MB": buffer_memory,
+        "A full shuffle from disk, against one from the cache and a pass in order": from_disk,
         "From a state at 90% to the next batch, as a share of an epoch": resuming,
         "CPU time of one rank in eight, as a share of a whole pass": one_rank,
     }.items():
