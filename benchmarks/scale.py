@@ -18,7 +18,7 @@ from pathlib import Path
 
 import seqfeed as sf
 
-S3 = runpy.run_path(Path(__file__).parents[1] / "tests" / "s3_server.py")
+S3 = runpy.run_path(Path(__file__).parents[1] / "tests" / "helpers" / "s3_server.py")
 SHARDS, ROUNDS, COPIES = 2000, 3, 10
 
 
