@@ -171,7 +171,7 @@ class Grouped(_Wrapper):
 
     @property
     def kind(self) -> object:
-        return Grouped, self.collate
+        return Grouped, self.collate, self.inner.kind
 
     def merge(self, blocks: list[Grouped]) -> Block:
         bounds = offset_math.joined([block.bounds for block in blocks])

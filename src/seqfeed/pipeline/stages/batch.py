@@ -20,7 +20,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine.chunks import Chunk, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Collate, Grouped
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import load_in_order, one_by_one
+from seqfeed.pipeline.engine.scheduler import JOB_BYTES, load_in_order, one_by_one
 from seqfeed.pipeline.engine.stage import Serve, Unary, Wanted, served_by
 from seqfeed.pipeline.stages.collate import Collator, ColumnOptions
 
@@ -38,6 +38,11 @@ def dependable(chunks: Iterable[Chunk], run: Run) -> Stream:
 def _after(first: Chunk, rest: Iterable[Chunk]) -> Stream:
     yield first
     yield from rest
+
+
+def _stays_apart(block: Block, before: Block) -> bool:
+    """Joining could change the types of its columns, or would cost more than one more job."""
+    return block.kind != before.kind or (block.copied_to_join and block.nbytes > JOB_BYTES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +76,8 @@ class Batch(Unary):
                 continue
             rows %= self.count
             end = cut = chunk.size - rows
-            if held and chunk.block.copied_to_join and end > 4 * self.count:
-                cut = end % self.count  # Then only the batch that spans two chunks is copied.
+            if held and end > self.count and _stays_apart(chunk.block, held[0].block):
+                cut = end % self.count  # Only one batch spans the chunks.
             for whole in (Chunk.join([*held, chunk.slice(0, cut)]), chunk.slice(cut, end)):
                 if whole.size:
                     yield _grouped(whole, np.arange(0, whole.size + 1, self.count), collate)

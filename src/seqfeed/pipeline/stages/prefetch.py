@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from seqfeed.pipeline.engine.chunks import Chunk, State, Stream
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.scheduler import load_ahead
+from seqfeed.pipeline.engine.scheduler import load_ahead, load_in_order
 from seqfeed.pipeline.engine.stage import OneToOne, Stage
 from seqfeed.workers import AHEAD_BYTES, THREAD_PREFIX, may_wait
 
@@ -25,7 +25,9 @@ class Prefetch(OneToOne):
     def stream(self, run: Run, state: State) -> Stream:
         if run.defer or not self.count:  # Loading now would load other ranks' elements too.
             return super().stream(run, state)
-        return _Queue(self.count).stream(self.source, run, state)
+        # Batches that waited as records are made before any later stage can drop or move them.
+        waiting = run.session.track(_Queue(self.count).stream(self.source, run, state))
+        return load_in_order(waiting, run)
 
 
 class _Queue:
