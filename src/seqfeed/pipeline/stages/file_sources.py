@@ -224,19 +224,18 @@ def _bundled(
 ) -> Generator[Chunk | Damage, None, None]:
     """Join the chunks of small files, each of which would otherwise cost as much as a large one."""
     held: list[Chunk] = []
-    size, failure = 0, None
+    size, enough, failure = 0, JOB_BYTES // 4, None  # The first is wanted at once.
     with closing(findings):
         try:
             for found in findings:
-                weight = _span(found)
-                if held and (weight >= JOB_BYTES // 2 or size >= JOB_BYTES):
-                    yield Chunk.join(held)
-                    held, size = [], 0
-                if isinstance(found, Damage) or weight >= JOB_BYTES // 2:
-                    yield found
-                else:
+                if isinstance(found, Chunk):
                     held.append(found)
-                    size += weight + 1024
+                    size += _span(found) + 1024
+                if held and (size >= enough or isinstance(found, Damage)):
+                    yield Chunk.join(held)
+                    held, size, enough = [], 0, JOB_BYTES
+                if isinstance(found, Damage):
+                    yield found
         except Exception as error:
             failure = error
     if held:
