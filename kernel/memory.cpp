@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <cstdlib>
 #include <mutex>
@@ -12,14 +13,16 @@ namespace {
 struct alignas(64) Header {
   size_t capacity;
   Header* next;
-  void* memory;  // What malloc gave, in which this is the first aligned place.
+  void* memory;  // What malloc gave, in which this is the first aligned place; null if it is mapped.
 };
 
 constexpr size_t kSmallest = 1 << 10, kLargest = 16 << 20;
+// malloc would keep what the pool gives up, and for each thread apart, so large blocks bypass it.
+constexpr size_t kSmallestMapped = 256 << 10;
 #ifdef SEQFEED_NO_POOL  // Sanitizers need to see exact sizes and every free.
 constexpr size_t kKeptBytes = 0;
 #else
-constexpr size_t kKeptBytes = 32 << 20;
+constexpr size_t kKeptBytes = 80 << 20;
 #endif
 
 bool pooled(size_t size) { return kKeptBytes && size > kSmallest && size <= kLargest; }
@@ -30,10 +33,17 @@ size_t rounded(size_t size) {
   return size <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
+void release(Header* block) {
+  block->memory ? std::free(block->memory) : void(munmap(block, sizeof(Header) + block->capacity));
+}
+
 class Pool {
  public:
+  // A block of up to twice the size will do. Otherwise each size would need its own reserve.
   Header* take(size_t capacity) {
     std::lock_guard guard(mutex);
+    for (size_t most = std::min(2 * capacity, kLargest); !list(capacity) && capacity < most;)
+      capacity = rounded(capacity + 1);
     Header* block = list(capacity);
     if (block) list(capacity) = block->next, kept_ -= capacity;
     return block;
@@ -46,7 +56,7 @@ class Pool {
       Header*& victims = lists_[turn_++ % std::size(lists_)];
       if (!victims) continue;
       kept_ -= victims->capacity;
-      std::free(std::exchange(victims, victims->next)->memory);
+      release(std::exchange(victims, victims->next));
     }
     block->next = std::exchange(list(block->capacity), block);
     kept_ += block->capacity;
@@ -78,6 +88,11 @@ void* allocate(size_t size) {
   if (pooled(size)) {
     size = rounded(size);
     if (Header* block = pool().take(size)) return block + 1;
+    if (size >= kSmallestMapped) {
+      void* pages = mmap(nullptr, sizeof(Header) + size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (pages != MAP_FAILED) return new (pages) Header{size, nullptr, nullptr} + 1;
+    }
   }
   // posix_memalign is several times slower than malloc, but leaves a sanitizer no spare bytes.
   void* memory = nullptr;
@@ -95,7 +110,7 @@ size_t capacity_of(const void* block) { return static_cast<const Header*>(block)
 void deallocate(void* block) noexcept {
   if (!block) return;
   Header* header = static_cast<Header*>(block) - 1;
-  pooled(header->capacity) ? pool().give(header) : std::free(header->memory);
+  pooled(header->capacity) ? pool().give(header) : release(header);
 }
 
 }  // namespace seqfeed
