@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -51,6 +52,7 @@ class Crew {
   void stop();
 
   const size_t threads;
+  size_t bytes_read = 0;  // That wait in all its queues. A pass may read many files side by side.
 
  private:
   Queue* with_work() const;

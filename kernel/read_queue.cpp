@@ -44,6 +44,12 @@ ReadQueue::ReadQueue(std::shared_ptr<Crew> crew, std::vector<LocalFile> files, s
   require(!files_.empty() && offset <= size_of(0), "the start lies outside the files");
 }
 
+ReadQueue::~ReadQueue() {
+  crew_->remove(*this);
+  Crew::Lock lock = crew_->lock();
+  for (Slot& slot : slots_) weigh(slot, 0);
+}
+
 bool ReadQueue::ready() {
   Crew::Lock lock = crew_->lock();
   return has_next();
@@ -54,6 +60,7 @@ std::optional<Piece> ReadQueue::take() {
   crew_->work_until(lock, *this, [&] { return has_next(); });
   if (slots_.empty()) return {};
   Piece piece = std::move(slots_.front().piece);
+  weigh(slots_.front(), 0);
   slots_.pop_front();
   if (piece.stops && piece.parts.empty()) throw std::bad_alloc();
   if (!std::exchange(shared_, true)) crew_->add(lock, *this);
@@ -63,6 +70,8 @@ std::optional<Piece> ReadQueue::take() {
 
 bool ReadQueue::can_begin() const {
   if (!known_ || file_ == files_.size()) return false;
+  if (slots_.empty()) return true;
+  if (crew_->bytes_read >= crew_->threads * piece_bytes_) return false;
   if (slots_.size() <= most_ahead()) return true;
   return slots_.size() <= crew_->threads && slots_.back().is_small;
 }
@@ -107,6 +116,7 @@ void ReadQueue::work(Crew::Lock& lock) {
   for (size_t cost = total; end < files_.size(); total += size_of(end++))
     if ((cost += size_of(end) + kFileBytes) > most) break;
   slot.is_small = end - first > 1 && total < most / 4;
+  weigh(slot, total);
   std::shared_ptr<OpenFile> file = std::move(open_);
   known_ = !partial, file_ = end, offset_ = 0;
   crew_->call_helper(lock);
@@ -122,6 +132,7 @@ void ReadQueue::work(Crew::Lock& lock) {
       Crew::Lock again = crew_->lock();
       if (piece.scan.stop < left) file_ = first, offset_ = offset + piece.scan.stop, open_ = file;
       known_ = true;
+      weigh(slot, piece.data.size());  // One long record may have made it larger.
       crew_->call_helper(again);
     }
     finish(piece);

@@ -35,7 +35,7 @@ class ReadQueue final : Crew::Queue {
   // Each file must have its size. The first is read from `offset`.
   ReadQueue(std::shared_ptr<Crew> crew, std::vector<LocalFile> files, size_t offset,
             size_t piece_bytes, uint64_t max_length);
-  ~ReadQueue() { crew_->remove(*this); }
+  ~ReadQueue();
 
   // Whether `take` would return at once.
   bool ready();
@@ -46,6 +46,7 @@ class ReadQueue final : Crew::Queue {
  private:
   struct Slot {
     Piece piece;
+    size_t bytes = 0;       // What it counts for in the crew.
     bool is_small = false;  // Its time goes into opening files, so more such are read at once.
     bool done = false;
   };
@@ -55,6 +56,7 @@ class ReadQueue final : Crew::Queue {
   bool has_next() const { return slots_.empty() ? !can_begin() : slots_.front().done; }
   // Pieces beyond the next. Reading is a fifth of the work, and what waits long leaves the cache.
   size_t most_ahead() const { return crew_->threads / 3; }
+  void weigh(Slot& slot, size_t bytes) { crew_->bytes_read += bytes - std::exchange(slot.bytes, bytes); }
   size_t size_of(size_t file) const { return files_[file].size; }
   void read(Piece& piece, const OpenFile& file, size_t number, size_t offset, size_t size) const;
 

@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import time
 import warnings
 
 import pytest
@@ -104,3 +105,31 @@ def test_a_file_that_is_rewritten_while_tf_reads_it_is_an_error(tmp_path, monkey
     with pytest.raises(tf.errors.DataLossError, match="replaced"):
         seen.extend(records)
     assert set(seen) == {b"old"}
+
+
+def test_a_file_that_grows_is_an_error_at_the_record_that_was_reached(tmp_path, monkeypatch):
+    monkeypatch.setattr("seqfeed.storage.compression.PIECE_BYTES", 1000)
+    (path := tmp_path / "f").write_bytes(framed([b"four"] * 1000))
+    records = sf.read_records(path).iterate(threads=1)
+    seen = [next(records)]
+    path.write_bytes(framed([b"four"] * 1001))
+    with pytest.raises(sf.DamageError, match="replaced") as caught:
+        seen.extend(records)
+    assert (caught.value.record, caught.value.offset) == (len(seen), 20 * len(seen))
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/io"), reason="needs Linux's count of bytes read")
+def test_many_threads_read_only_one_long_record_ahead(tmp_path, monkeypatch):
+    def bytes_read():
+        with open("/proc/self/io") as counts:
+            return int(counts.readline().split()[1])
+
+    monkeypatch.setattr("seqfeed.storage.compression.PIECE_BYTES", 1000)
+    (tmp_path / "f").write_bytes(framed([bytes(100_000)] * 20))
+    with sf.read_records(tmp_path / "f").iterate(threads=30) as records:
+        next(records)
+        before = bytes_read()
+        time.sleep(0.2)
+        next(records)
+        time.sleep(0.2)
+        assert bytes_read() - before < 300_000

@@ -18,6 +18,7 @@ from seqfeed.records import unpacking
 from seqfeed.records.framing import Place
 from seqfeed.storage import compression
 from seqfeed.storage.files import File
+from seqfeed.storage.local_reader import Replaced
 
 # Files are given to the kernel in growing numbers, so that few are prepared in vain.
 _FIRST_FILES, _MOST_FILES = 64, 4096
@@ -79,11 +80,20 @@ def read(
                     yield Records(data, starts, ends, places.origins(files)), places
                 reached, place = places.end()
                 if stops:
-                    if place.offset:  # No other version may be read on from here.
-                        coming[reached - number].open().close()
+                    if place.offset:
+                        _require_unchanged(coming[reached - number], place)
                     return reached, place
                 del piece, data
         number, place, count = number + len(found), Place(), min(8 * count, _MOST_FILES)
+
+
+def _require_unchanged(file: File, place: Place) -> None:
+    """No other version of a file may be read on from the middle."""
+    try:
+        file.open().close()
+    except Replaced as error:
+        error.record, error.offset = place.record, place.offset
+        raise
 
 
 def _pinned(files: Sequence[File]) -> Iterator[File]:
