@@ -200,3 +200,32 @@ def test_the_queue_of_jobs_grows_with_the_threads():
     together = threading.Barrier(14, timeout=30)
     with closing(Workers(16)) as workers:
         assert sorted(workers.ordered([(together.wait, 11 << 20)] * 14)) == list(range(14))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_bad_batch_before_prefetch_is_an_error_though_it_is_skipped(tmp_path, threads, from_file):
+    rows = sf.from_slices({"x": [[1] * (9 if i == 7 else 2) for i in range(30)]})
+    if from_file:
+        sf.write(tmp_path / "f", rows)
+        rows = sf.read(tmp_path / "f")
+    with pytest.raises(sf.SchemaError, match="9 steps"):
+        list(rows.padded_batch(3, length=4).prefetch().skip(3).iterate(threads=threads))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    "after",
+    [
+        lambda batches: batches,
+        lambda batches: batches.shuffle(seed=0),
+        lambda batches: batches.shuffle(4, seed=0),
+        lambda batches: batches.prefetch().shuffle(4, seed=0),
+    ],
+)
+def test_a_batch_takes_no_type_from_the_rows_of_other_batches(threads, after):
+    fixed = sf.from_slices({"n": np.arange(7), "x": np.ones((7, 2))})
+    ragged = sf.from_slices({"n": np.arange(7, 14), "x": sf.Ragged.from_list([[1.0, 1.0]] * 7)})
+    batches = after(fixed.concatenate(ragged).padded_batch(3)).iterate(threads=threads)
+    types = {int(batch["n"][0]): type(batch["x"]) for batch in batches}
+    assert [types[n] for n in (0, 3, 9, 12)] == [np.ndarray, np.ndarray, sf.Padded, sf.Padded]

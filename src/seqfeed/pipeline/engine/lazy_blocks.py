@@ -195,7 +195,10 @@ class Grouped(_Wrapper):
     def load(self) -> Loaded:
         if not (whole := fused(self)):
             return self._load_apart()
-        batches = whole.job.make()
+        return self._completed(whole.job.make())
+
+    def _completed(self, batches: list[Any]) -> Loaded:
+        """Make each batch that is None from its own rows alone."""
         for i, batch in enumerate(batches):
             if batch is None:
                 made, error = self.slice(i, i + 1)._load_apart()
@@ -209,6 +212,9 @@ class Grouped(_Wrapper):
 
     def collated(self, rows: LoadedBlock, earlier: Exception | None) -> Loaded:
         """Return the batches of what loading `inner` gave."""
+        unlike = isinstance(self.inner, Chain) and isinstance(rows, Items)
+        if unlike and len(self) > 1 and not (earlier or self.serial):
+            return self._completed([None] * len(self))  # No batch takes another's types.
         bounds = self.bounds[self.bounds <= len(rows)] if earlier else self.bounds
         if len(bounds) < 2:
             return Loaded(Items([]), earlier)
