@@ -163,6 +163,15 @@ def test_a_stage_does_what_it_declares(name):
 
 
 @pytest.mark.parametrize("name", STAGES)
+def test_a_position_is_refused_under_another_seed(name):
+    dataset = STAGES[name](rows())
+    if seed := last(dataset, name).draws:
+        state, seed.value, seed.given = iter(dataset).state_dict(), 1, True
+        with pytest.raises(sf.StateError, match="recipe differs"):
+            resumed(dataset, state)
+
+
+@pytest.mark.parametrize("name", STAGES)
 def test_what_lets_other_stages_move_past_it_is_true(name):
     stage, given = last(STAGES[name](rows()), name), set(map(repr, values(rows())))
     made = set(map(repr, values(STAGES[name](rows()))))

@@ -19,6 +19,7 @@ from seqfeed.errors import SchemaError
 from seqfeed.pipeline.engine import column_layouts
 from seqfeed.pipeline.engine.first_failure import whole_blocks
 from seqfeed.pipeline.engine.run import Run, Session
+from seqfeed.pipeline.engine.seeds import Seed
 from seqfeed.pipeline.engine.stage import Serve, Stage, Wanted, notes
 from seqfeed.pipeline.stages.map import Apply, each
 
@@ -49,7 +50,7 @@ class ColumnFunction(Apply):
         return []
 
     def arguments(self) -> dict[str, Any]:
-        plain = (int, float, str, tuple, type(None))
+        plain = (int, float, str, tuple, type(None), Seed)
         return {name: x for name, x in self.settings().items() if isinstance(x, plain)}
 
     def function(self, run: Run) -> tuple[Callable[..., Loaded], int | None]:
