@@ -351,7 +351,8 @@ class Dataset(BatchMethods):
             return TypeError(f"this dataset does not know {what} until you call .indexed()")
         return TypeError(
             f"this dataset cannot know {what}: .indexed() gives that for TFRecord files and "
-            "caches, but not through stages such as filter and flat_map"
+            "caches, and for where() and split() if you call it before any shuffle. Nothing gives "
+            "it after filter(), flat_map() or batches of max_tokens."
         )
 
     def __fingerprint__(self) -> object:
