@@ -62,7 +62,7 @@ class Excluded {
       for (int64_t id : part)
         if (low_ <= id && id < high_) sorted_.push_back(id - low_);
     std::ranges::sort(sorted_);
-    sorted_.erase(std::ranges::unique(sorted_).begin(), sorted_.end());
+    sorted_.erase(std::unique(sorted_.begin(), sorted_.end()), sorted_.end());
     return sorted_;
   }
 

@@ -1,5 +1,6 @@
 """The benchmarks and fuzzers are run by hand, so a moved file would break them unnoticed."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,3 +27,11 @@ def test_every_benchmark_loads():
 def test_the_fuzzers_driver_finds_its_targets():
     command = [sys.executable, ROOT / "fuzz" / "run.py", "--help"]
     assert "batches" in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
+def test_clang_accepts_the_kernels_loops():
+    """The fuzzers need it, and so does macOS."""
+    sources = [path for path in (ROOT / "kernel").glob("*.cpp") if not path.name.startswith("bind")]
+    subprocess.run(["clang++", "-std=c++20", "-fsyntax-only", *sources], check=True)

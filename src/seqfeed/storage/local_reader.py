@@ -27,7 +27,7 @@ class Replaced(DamageError):
 
 
 class LocalVersion(NamedTuple):
-    """One state of a file. kernel/local_file.cpp applies the same rule to the files that it reads."""
+    """One state of a file. kernel/local_file.cpp applies the same rule to what it reads."""
 
     size: int
     modified: int
