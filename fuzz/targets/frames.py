@@ -17,6 +17,7 @@ from support import crc32c, flip, masked, resumed
 import seqfeed as sf
 from seqfeed import _kernel
 from seqfeed.records import gzip_members
+from seqfeed.records.signatures import OtherFormat
 from seqfeed.storage import cache_folder
 
 PLAIN, ZLIB, GZIP, OWN_GZIP, ANY = range(5)
@@ -93,7 +94,13 @@ class Target:
         self._path.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten.
         self._path.write_bytes(file)
         with mock.patch("seqfeed.storage.compression.PIECE_BYTES", piece if kind != ANY else 4096):
-            good, error, kept, skipped = self._read_every_way()
+            try:
+                good, error, kept, skipped = self._read_every_way()
+            except OtherFormat as other:  # A file of another kind is never skipped.
+                assert other.record == 0 and (
+                    kind == ANY or harm or not leading_records(content)[0]
+                )
+                return
         assert kept[: len(good)] == good and bool(skipped) == bool(error), (good, kept, error)
         assert error or kept == good
         looks_plain = _kernel.find_header(file[:12], 2**64 - 1) == 0 and len(file) >= 12
