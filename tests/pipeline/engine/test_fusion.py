@@ -229,3 +229,20 @@ def test_a_batch_takes_no_type_from_the_rows_of_other_batches(threads, after):
     batches = after(fixed.concatenate(ragged).padded_batch(3)).iterate(threads=threads)
     types = {int(batch["n"][0]): type(batch["x"]) for batch in batches}
     assert [types[n] for n in (0, 3, 9, 12)] == [np.ndarray, np.ndarray, sf.Padded, sf.Padded]
+
+
+def test_a_few_megabytes_are_work_for_many_threads(tmp_path):
+    sf.write(tmp_path / "f", {"x": sf.Ragged.from_lengths(np.full(10**6, 2**40), [100] * 10**4)})
+    workers, together = set(), threading.Event()
+
+    def change(column):
+        if threading.current_thread() is not threading.main_thread():
+            workers.add(threading.get_ident())
+            if len(workers) >= 8 or not together.wait(5):
+                together.set()
+        return column
+
+    change.thread_safe = True
+    batches = sf.read(tmp_path / "f").transform(x=change).padded_batch(64)
+    assert sum(len(batch["x"]) for batch in batches.iterate(threads=16)) == 10**4
+    assert len(workers) >= 8

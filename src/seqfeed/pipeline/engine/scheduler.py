@@ -161,6 +161,7 @@ class _Scheduler:
         return queue
 
     def _jobs(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Callable[[], _Outcome], int]]:
+        share = 0.0  # Of each thread, in the bytes so far. Jobs grow with it, so all get some soon.
         for chunk in chunks:
             block = chunk.block
             if isinstance(block, LoadedBlock) or not block.native:
@@ -181,9 +182,10 @@ class _Scheduler:
                     stop, size = start + 1, 0.0
                     stop = min(count, start + block.grain) if block.serial else stop
                 else:
-                    most = min(JOB_BYTES, JOB_OUTPUT_BYTES / max(1.0, self._growth)) / each
-                    left = count - start
+                    most = min(JOB_BYTES, JOB_OUTPUT_BYTES / max(1.0, self._growth))
+                    most, left = min(most, max(share, JOB_BYTES / 4)) / each, count - start
                     stop = start + -(-left // min(left, max(1, round(left / most))))
+                    share += (stop - start) * each / self._run.session.workers.count
                     size = (stop - start) * each * (1 + self._growth)
                 yield (
                     partial(self._work, chunk.slice(start, stop), (stop - start) * each),
