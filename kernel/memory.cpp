@@ -14,15 +14,18 @@ struct alignas(64) Header {
   size_t capacity;
   Header* next;
   void* memory;  // What malloc gave, in which this is the first aligned place; null if it is mapped.
+  size_t idle_since = 0;  // What `Pool::missed_` was when the pool got it.
 };
 
 constexpr size_t kSmallest = 1 << 10, kLargest = 16 << 20;
 // malloc would keep what the pool gives up, and for each thread apart, so large blocks bypass it.
 constexpr size_t kSmallestMapped = 256 << 10;
+constexpr size_t kUnfitAfter = 16 << 20;
 #ifdef SEQFEED_NO_POOL  // Sanitizers need to see exact sizes and every free.
 constexpr size_t kKeptBytes = 0;
 #else
 constexpr size_t kKeptBytes = 80 << 20;
+static_assert(kKeptBytes >= kLargest);
 #endif
 
 bool pooled(size_t size) { return kKeptBytes && size > kSmallest && size <= kLargest; }
@@ -42,10 +45,12 @@ class Pool {
   // A block of up to twice the size will do. Otherwise each size would need its own reserve.
   Header* take(size_t capacity) {
     std::lock_guard guard(mutex);
+    const size_t wanted = capacity;
     for (size_t most = std::min(2 * capacity, kLargest); !list(capacity) && capacity < most;)
       capacity = rounded(capacity + 1);
     Header* block = list(capacity);
     if (block) list(capacity) = block->next, kept_ -= capacity;
+    if (!block && wanted >= kSmallestMapped) missed_ += wanted, release_unfit();
     return block;
   }
 
@@ -59,17 +64,27 @@ class Pool {
       release(std::exchange(victims, victims->next));
     }
     block->next = std::exchange(list(block->capacity), block);
-    kept_ += block->capacity;
+    kept_ += block->capacity, block->idle_since = missed_;
   }
 
   std::mutex mutex;
 
  private:
+  // Blocks that lie idle while many others have to be mapped are of no use to this program.
+  void release_unfit() {
+    for (size_t size = kSmallestMapped; size <= kLargest; size = rounded(size + 1))
+      for (Header** link = &list(size); *link;)
+        if (missed_ - (*link)->idle_since < kUnfitAfter)
+          link = &(*link)->next;
+        else
+          kept_ -= size, release(std::exchange(*link, (*link)->next));
+  }
+
   Header*& list(size_t capacity) {
     return lists_[2 * std::bit_width(capacity) + !std::has_single_bit(capacity)];
   }
   Header* lists_[2 * std::bit_width(kLargest) + 2] = {};
-  size_t kept_ = 0, turn_ = 0;
+  size_t kept_ = 0, turn_ = 0, missed_ = 0;
 };
 
 Pool& pool() {
