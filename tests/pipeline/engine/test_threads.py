@@ -125,7 +125,7 @@ def stuck_pass(path, prefetch):
     busy, release = threading.Event(), threading.Event()
 
     def slow(column):
-        if column.max() > 8000:  # In a job after the one that holds the second batch.
+        if column.min() >= 512:  # In a job after the one that holds the second batch.
             busy.set()
             release.wait()
         return column
@@ -133,7 +133,7 @@ def stuck_pass(path, prefetch):
     slow.thread_safe = True
     iterator = sf.read(path).transform(n=slow).batch(256).prefetch(prefetch).iterate(threads=2)
     next(iterator), next(iterator)
-    busy.wait()
+    assert busy.wait(60)
     return iterator, release
 
 
