@@ -162,10 +162,12 @@ def test_a_stage_does_what_it_declares(name):
     assert {flag: bool(getattr(stage, flag)) for flag in seen} == seen
 
 
-@pytest.mark.parametrize("name", STAGES)
-def test_a_position_is_refused_under_another_seed(name):
-    dataset = STAGES[name](rows())
-    if seed := last(dataset, name).draws:
+def test_a_position_is_refused_under_another_seed():
+    datasets = {name: make(rows()) for name, make in STAGES.items()}
+    seeds = {name: seed for name in STAGES if (seed := last(datasets[name], name).draws)}
+    assert {"Crop", "MaskSteps", "SampleNegatives", "Permute"} <= seeds.keys()
+    for name, seed in seeds.items():
+        dataset = datasets[name]
         state, seed.value, seed.given = iter(dataset).state_dict(), 1, True
         with pytest.raises(sf.StateError, match="recipe differs"):
             resumed(dataset, state)
