@@ -79,6 +79,8 @@ def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers
     # Interrupted builds are left out: they start many processes, and test only Python's part.
     areas = ["arrays", "features", "messages", "records", "trust", "pipeline/engine/test_fusion.py"]
     options = ["-q", "--capture=sys", "--ignore=tests/trust/test_interrupted_builds.py"]
+    # A child can inherit the lock of GCC's sanitizing malloc from another thread, and then hangs.
+    options += ["-k", "not forked"]
     # A report goes to the real stderr just before the process ends, so that must not be captured.
     done = python("-m", "pytest", *options, *(os.path.join("tests", a) for a in areas))
     assert done.returncode == 0, done.stdout[-20_000:]
