@@ -87,7 +87,7 @@ class Job {
 
 class Queue {
  public:
-  Queue(BoundCrew& crew, size_t room) : queue_(std::make_unique<BatchQueue>(crew.open().crew, room)) {}
+  Queue(BoundCrew& crew, size_t room) : queue_(std::make_unique<BatchQueue>(crew.open(), room)) {}
 
   void add(nb::object job) {
     queue_.open().add(&nb::cast<const Job&>(job).job);

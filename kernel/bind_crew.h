@@ -47,13 +47,6 @@ class Threaded {
   bool busy_ = false;
 };
 
-// Its queues keep a crew alive, but its threads end with this.
-struct CrewOwner {
-  explicit CrewOwner(size_t threads) : crew(std::make_shared<Crew>(threads)) {}
-  ~CrewOwner() { crew->stop(); }
-  std::shared_ptr<Crew> crew;
-};
-
-using BoundCrew = Threaded<CrewOwner>;
+using BoundCrew = Threaded<std::shared_ptr<Crew>>;
 
 }  // namespace seqfeed

@@ -4,6 +4,7 @@
 namespace seqfeed {
 void bind_arrays(nb::module_& module);
 void bind_batches(nb::module_& module);
+void bind_crew(nb::module_& module);
 void bind_elements(nb::module_& module);
 void bind_exit(nb::module_& module);
 void bind_inspect(nb::module_& module);
@@ -21,6 +22,7 @@ NB_MODULE(_kernel, module) {
   seqfeed::bind_numpy();
   seqfeed::bind_arrays(module);
   seqfeed::bind_batches(module);
+  seqfeed::bind_crew(module);
   seqfeed::bind_elements(module);
   seqfeed::bind_exit(module);
   seqfeed::bind_inspect(module);

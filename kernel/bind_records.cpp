@@ -76,17 +76,11 @@ void bind_records(nb::module_& module) {
   });
   module.def("map_file", &map_file);
 
-  nb::class_<BoundCrew>(module, "Crew")
-      .def("__init__", [](BoundCrew* self, size_t threads) {
-        new (self) BoundCrew(std::make_unique<CrewOwner>(threads));
-      })
-      .def("close", &BoundCrew::close);
-
   using Reads = Threaded<ReadQueue>;
   nb::class_<Reads>(module, "ReadQueue")
       .def("__init__", [](Reads* self, BoundCrew& crew, const FoundFiles& found, size_t offset,
                           size_t piece_bytes, uint64_t max_length) {
-        new (self) Reads(std::make_unique<ReadQueue>(crew.open().crew, local_files(found), offset,
+        new (self) Reads(std::make_unique<ReadQueue>(crew.open(), local_files(found), offset,
                                                      piece_bytes, max_length));
       })
       .def("take", [](Reads& self) -> nb::object {

@@ -10,23 +10,55 @@ void Crew::remove(Queue& queue) {
   while (queue.running_) ++waiting_, finished_.wait(lock), --waiting_;
 }
 
-// Each thread that begins a task calls the next, so only as many start as there is work for.
+// Each thread that begins a task calls the next, so only as many wake as there is work for.
 void Crew::call_helper(Lock&) {
-  if (stopped_ || !with_work()) return;
-  if (idle_) return work_.notify_one();
+  if (idle_ && (errands_ || with_work())) work_.notify_one();
+}
+
+bool Crew::help() {
+  Lock lock(mutex_);
+  Queue* queue = with_work();
+  if (queue) run(lock, *queue);
+  return queue;
+}
+
+bool Crew::has_work() {
+  Lock lock(mutex_);
+  return with_work();
+}
+
+bool Crew::serve() {
+  Lock lock(mutex_);
   try {
-    if (helpers_.size() + 1 < threads) helpers_.emplace_back(&Crew::help, this);
-  } catch (const std::exception&) {  // The system has no thread to spare.
+    while (!stopped_ && !errands_)
+      if (Queue* queue = with_work())
+        run(lock, *queue);
+      else
+        ++idle_, work_.wait(lock), --idle_;
+  } catch (const std::bad_alloc&) {  // No task was begun, and the consumer can do without us.
+    return false;
   }
+  if (stopped_) return false;
+  --errands_;
+  call_helper(lock);
+  return true;
+}
+
+void Crew::add_errands(int count) {
+  Lock lock(mutex_);
+  errands_ = std::max(0, errands_ + count);
+  if (count > 0) call_helper(lock);
+}
+
+bool Crew::is_short_handed() {
+  Lock lock(mutex_);
+  return !stopped_ && idle_ < size_t(errands_) + (with_work() != nullptr);
 }
 
 void Crew::stop() {
   Lock lock(mutex_);
   stopped_ = true;
-  std::vector<std::thread> helpers = std::move(helpers_);
-  lock.unlock();
   work_.notify_all();
-  for (std::thread& helper : helpers) helper.join();
 }
 
 Crew::Queue* Crew::with_work() const {
@@ -41,18 +73,6 @@ void Crew::run(Lock& lock, Queue& queue) {
   } running{++queue.running_};
   queue.work(lock);
   if (waiting_) finished_.notify_all();
-}
-
-void Crew::help() {
-  Lock lock(mutex_);
-  try {
-    while (!stopped_)
-      if (Queue* queue = with_work())
-        run(lock, *queue);
-      else
-        ++idle_, work_.wait(lock), --idle_;
-  } catch (const std::bad_alloc&) {  // No task was begun, and the consumer can do without us.
-  }
 }
 
 }  // namespace seqfeed

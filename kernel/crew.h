@@ -1,9 +1,8 @@
-// The threads of a pass that work just ahead of its consumer, and never need the GIL.
+// Shares out the work of a pass that needs no GIL, among the threads that Python lends it.
 #pragma once
 
 #include <condition_variable>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 namespace seqfeed {
@@ -26,7 +25,6 @@ class Crew {
 
   // The consumer counts as one of the `threads`.
   explicit Crew(size_t threads) : threads(threads) {}
-  ~Crew() { stop(); }
 
   Lock lock() { return Lock(mutex_); }
 
@@ -48,7 +46,17 @@ class Crew {
         ++waiting_, finished_.wait(lock), --waiting_;
   }
 
-  // Ends the other threads. Consumers then do all the tasks themselves.
+  // Does one task if any can begin, and says whether it has.
+  bool help();
+  bool has_work();
+
+  // Does tasks, or waits for some. Returns true when there is an errand, and false after `stop`.
+  bool serve();
+  // An errand is work outside the crew, for which one of those that serve is let go.
+  void add_errands(int count);
+  // Whether there is something to do and nobody to do it.
+  bool is_short_handed();
+  // Lets go all who serve. Consumers then do all the tasks themselves.
   void stop();
 
   const size_t threads;
@@ -57,13 +65,12 @@ class Crew {
  private:
   Queue* with_work() const;
   void run(Lock& lock, Queue& queue);
-  void help();
 
   std::mutex mutex_;
   std::condition_variable work_, finished_;
   std::vector<Queue*> queues_;
-  std::vector<std::thread> helpers_;
   size_t idle_ = 0, waiting_ = 0;
+  int errands_ = 0;
   bool stopped_ = false;
 };
 

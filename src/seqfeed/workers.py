@@ -11,11 +11,12 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+from seqfeed import _kernel
 
 T = TypeVar("T")
 
@@ -133,36 +134,106 @@ def check_wanted() -> None:
         raise Cancelled
 
 
-def _run(call: Callable[[], T], unwanted: list[bool]) -> T:
-    _current.unwanted = unwanted
-    return call()
-
-
 class Task(Generic[T]):
     """A call that a thread may have started.
 
     If none has, whoever needs the result runs it, so tasks can wait for tasks without deadlock.
     """
 
-    def __init__(self, call: Callable[[], T], pool: ThreadPoolExecutor | None = None) -> None:
-        self._call, self._process, self._unwanted = call, os.getpid(), list[bool]()
-        self._future = pool.submit(_run, call, self._unwanted) if pool else None
+    def __init__(self, call: Callable[[], T], pool: _Pool | None = None) -> None:
+        self._call: Callable[[], T] | None = call
+        self._pool, self._process, self._unwanted = pool, os.getpid(), list[bool]()
+        self._running = threading.RLock()
+        self._value: T
+        self._error: BaseException | None = None
+        self.done = False
 
-    def result(self) -> T:
-        if self._future is None or self._future.cancel():
-            return self._call()
+    def run(self, kept: type[BaseException] = Exception) -> None:
+        """Make the call, or wait for whoever is making it. Such errors are kept for `result`."""
+        with self._running:
+            if call := self._call:
+                try:
+                    self._value = call()
+                except kept as error:
+                    self._error = error
+                self._call, self.done = None, True
+
+    def claim(self) -> bool:
+        """Take it from the queue, if it is still waiting there."""
+        return self._pool is not None and self._pool.withdraw(self)
+
+    def result(self, meanwhile: Iterable[Task[Any]] = ()) -> T:
+        """While another thread is making the call, do these tasks, and the kernel's."""
         try:
-            return self._future.result()
+            if self._pool and not self.done and not self.claim():
+                others = filter(Task.claim, meanwhile)
+                while not self.done:
+                    if other := next(others, None):
+                        other.run()
+                    elif not self._pool.crew.help():
+                        break
+            self.run()
         except KeyboardInterrupt:
             self._unwanted.append(True)
             raise
+        if self._error:
+            try:
+                raise self._error
+            finally:
+                del self  # The error's traceback would otherwise hold the error.
+        if not self.done:
+            raise Cancelled
+        return self._value
 
     def abandon(self) -> None:
         """Make sure that the call is not running, and never will. A finalizer only asks."""
-        if self._future and self._process == os.getpid() and not self._future.cancel():
+        if self._pool and self._process == os.getpid():
+            self._call = None
             self._unwanted.append(True)
-            if may_wait():
-                self._future.exception()
+            if not self.claim() and may_wait():
+                self.run()
+
+
+class _Pool:
+    """Threads that run waiting tasks, and between them do the kernel's reading and padding."""
+
+    def __init__(self, crew: _kernel.Crew, size: int) -> None:
+        self.crew, self.vacancies, self.process = crew, list(range(size)), os.getpid()
+        self._waiting: dict[Task[Any], bool] = {}
+        self._threads: list[threading.Thread] = []
+
+    def add(self, task: Task[Any]) -> None:
+        self._waiting[task] = True
+        self.crew.add_errands(1)
+        self.recruit()
+
+    def withdraw(self, task: Task[Any]) -> bool:
+        if found := self.process == os.getpid() and self._waiting.pop(task, False):
+            self.crew.add_errands(-1)
+        return found
+
+    def recruit(self) -> None:
+        if self.vacancies and self.crew.is_short_handed():
+            with suppress(IndexError, RuntimeError):  # Another was first, or Python is exiting.
+                name = f"{THREAD_PREFIX}_{self.vacancies.pop()}"
+                thread = threading.Thread(target=self._serve, name=name, daemon=True)
+                self._threads.append(thread)
+                thread.start()
+
+    def _serve(self) -> None:
+        while self.crew.serve():
+            task = next((t for t in list(self._waiting) if self._waiting.pop(t, False)), None)
+            if task:
+                _current.unwanted = task._unwanted
+                task.run(BaseException)
+            del task
+
+    def close(self, wait: bool) -> None:
+        if self.process == os.getpid():
+            self.crew.stop()
+            for thread in self._threads if wait else ():
+                with suppress(RuntimeError):  # It could not be started, or is this one.
+                    thread.join()
 
 
 class Begun(partial[T]):
@@ -170,17 +241,24 @@ class Begun(partial[T]):
 
 
 class Workers:
-    """Up to `count` threads, started on need. With a count of 1, everything runs in the caller."""
+    """Up to `count` threads, started on need. With a count of 1, everything runs in the caller.
 
-    def __init__(self, count: int) -> None:
-        self.count, self.room = count, count * THREAD_BYTES
-        self._pool = ThreadPoolExecutor(count, THREAD_PREFIX) if count > 1 else None
+    If `with_caller`, the caller is one of them, and takes on tasks instead of waiting for a result.
+    More threads than cores would mostly wait for each other.
+    """
+
+    def __init__(self, count: int, with_caller: bool = False) -> None:
+        self.count, self.room, self._with_caller = count, count * THREAD_BYTES, with_caller
+        self.crew = _kernel.Crew(count)
+        self._pool = _Pool(self.crew, count - with_caller if count > 1 else 0)
+        #: Call it after taking from one of the crew's queues, which may have left it more to do.
+        self.recruit = self._pool.recruit
 
     def submit(self, call: Callable[[], T]) -> Task[T]:
-        if self._pool is not None:
-            with suppress(RuntimeError):  # After close(), or while Python exits.
-                return Task(call, self._pool)
-        return Task(call)
+        if self.count == 1 or self._pool.process != os.getpid():
+            return Task(call)
+        self._pool.add(task := Task(call, self._pool))
+        return task
 
     def ordered(self, jobs: Iterable[tuple[Callable[[], T], int]]) -> Generator[T, None, None]:
         """Yield the result of each (call, bytes that it needs), running several at once.
@@ -204,7 +282,7 @@ class Workers:
                 if not pending:
                     break
                 held -= pending[0][1]
-                yield pending.popleft()[0].result()
+                yield pending.popleft()[0].result(task for task, _ in pending if self._with_caller)
             if failure:
                 raise failure
         finally:
@@ -237,8 +315,10 @@ class Workers:
                 items.close()
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(wait=may_wait(), cancel_futures=True)
+        self._pool.close(wait=may_wait())
+
+    def __del__(self) -> None:
+        self._pool.close(wait=False)
 
 
 INLINE = Workers(1)

@@ -19,6 +19,7 @@ from seqfeed.records.framing import Place
 from seqfeed.storage import compression
 from seqfeed.storage.files import File
 from seqfeed.storage.local_reader import Replaced
+from seqfeed.workers import Workers
 
 # Files are given to the kernel in growing numbers, so that few are prepared in vain.
 _FIRST_FILES, _MOST_FILES = 64, 4096
@@ -57,7 +58,7 @@ class Places(NamedTuple):
 
 
 def read(
-    files: Sequence[File], number: int, place: Place, crew: _kernel.Crew
+    files: Sequence[File], number: int, place: Place, workers: Workers
 ) -> Generator[tuple[Records, Places], None, tuple[int, Place]]:
     """Yield the records from a place in one of the files on, and return where that has stopped.
 
@@ -71,8 +72,9 @@ def read(
             return number, place
         sizes = place.offset, compression.PIECE_BYTES * 4 // 3, limits.record_bytes
         reached = number
-        with closing(_kernel.ReadQueue(crew, found, *sizes)) as queue:
+        with closing(_kernel.ReadQueue(workers.crew, found, *sizes)) as queue:
             while piece := queue.take():
+                workers.recruit()
                 data, starts, ends, bounds, first, counts, stops = piece
                 record = place.record if number + first == reached else 0
                 places = Places(number + first, record, counts, bounds)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -208,3 +209,62 @@ def test_a_long_job_that_nobody_waits_for_any_more_stops():
     assert next(results) is True
     results.close()
     workers.close()
+
+
+def test_a_caller_that_counts_as_a_thread_takes_on_a_later_job_while_it_waits():
+    begun, second_done = threading.Event(), threading.Event()
+
+    def first():
+        begun.set()
+        second_done.wait()
+        return threading.current_thread()
+
+    def second():
+        second_done.set()
+        return threading.current_thread()
+
+    def jobs():
+        yield first, 1 << 20
+        begun.wait()
+        yield second, 1 << 20
+
+    with closing(Workers(2, with_caller=True)) as workers:
+        helper, caller = workers.ordered(jobs())
+    assert caller is threading.current_thread() is not helper
+
+
+def test_the_error_of_a_job_that_the_caller_took_on_comes_in_its_place():
+    begun, failed = threading.Event(), threading.Event()
+
+    def fail():
+        failed.set()
+        raise ValueError("second")
+
+    def jobs():
+        yield (lambda: begun.set() or failed.wait()), 1 << 20
+        begun.wait()
+        yield fail, 1 << 20
+
+    with closing(Workers(2, with_caller=True)) as workers:
+        results = workers.ordered(jobs())
+        assert next(results) is True
+        with pytest.raises(ValueError, match="second"):
+            next(results)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+@pytest.mark.parametrize("name", ["plain", "packed.gz"])
+def test_a_pass_has_no_more_threads_than_it_was_given(tmp_path, threads, name):
+    lengths = np.arange(200_000) % 20
+    rows = sf.read(
+        sf.write(
+            tmp_path / name,
+            {"x": sf.Ragged.from_lengths(lengths.repeat(lengths), lengths)},
+            shards=4,
+        )
+    )
+    batches = rows.assign(y=lambda c: c["x"][:, 1:]).batch_by_length(256).iterate(threads=threads)
+    before, most = set(threading.enumerate()), 0
+    for _ in batches:
+        most = max(most, len(set(threading.enumerate()) - before))
+    assert (threads > 1) <= most < threads

@@ -36,7 +36,7 @@ def chained(
                     lane.start()
             if not lanes:
                 return
-            if found := lanes[0].take():
+            if found := lanes[0].take(task for lane in lanes if (task := lane.task)):
                 count += 1
                 yield found.pop()
             else:
@@ -55,7 +55,7 @@ class _Lane(Generic[T]):
         self._items, self._workers, self._weigh = items, workers, weigh
         self._ready: deque[tuple[T, int]] = deque()
         self._held, self._room = 0, THREAD_BYTES
-        self._task: Task[None] | None = None
+        self.task: Task[None] | None = None
         self._ended = False
         self._failure: Exception | None = None
         self._lock = threading.Lock()
@@ -64,7 +64,7 @@ class _Lane(Generic[T]):
         with self._lock:
             self._go_on()
 
-    def take(self) -> list[T]:
+    def take(self, meanwhile: Iterable[Task[None]]) -> list[T]:
         """Return the next item in a list, which is empty at the end."""
         self._room = 1
         while True:
@@ -78,12 +78,12 @@ class _Lane(Generic[T]):
                     if self._failure:
                         raise self._failure
                     return []
-                task = self._task = self._task or Task(self._advance)
-            task.result()
+                task = self.task = self.task or Task(self._advance)
+            task.result(meanwhile)
 
     def _go_on(self) -> None:
-        if not (self._task or self._ended) and self._held < self._room:
-            self._task = self._workers.submit(self._advance)
+        if not (self.task or self._ended) and self._held < self._room:
+            self.task = self._workers.submit(self._advance)
 
     def _advance(self) -> None:
         try:
@@ -93,13 +93,13 @@ class _Lane(Generic[T]):
         with self._lock:
             self._ready += found
             self._held += sum(weight for _, weight in found)
-            self._task, self._ended = None, self._ended or not found
+            self.task, self._ended = None, self._ended or not found
             self._go_on()
 
     def close(self) -> None:
         self._ended = True
         for _ in range(2):  # The task may just be submitting one more.
-            if task := self._task:
+            if task := self.task:
                 task.abandon()
         with suppress(ValueError):  # A task that is still running holds the last reference.
             self._items.close()

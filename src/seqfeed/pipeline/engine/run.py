@@ -36,7 +36,7 @@ class Session:
     """What all the stages of one pass share: threads, open resources and counts."""
 
     def __init__(self, threads: int, *, recover: bool = False) -> None:
-        self.workers, self.recover = Workers(threads), recover
+        self.workers, self.recover = Workers(threads, with_caller=True), recover
         self.process = os.getpid()
         #: 1 while the pass goes on from a position of that version, whose order it then keeps.
         self.version = 2
@@ -62,11 +62,6 @@ class Session:
                 self._resources[key] = make()
             found: T = self._resources[key]
             return found
-
-    @property
-    def crew(self) -> _kernel.Crew:
-        """The kernel's own threads, which read plain files and make batches."""
-        return self.resource(_kernel.Crew, partial(_kernel.Crew, self.workers.count))
 
     def tally_of(self, column: Path) -> Ints:
         """Return a padded column's real steps, its steps with padding, and its truncated rows."""

@@ -155,8 +155,8 @@ class _Scheduler:
                 queue.close()
 
     def _queued(self, queue: _kernel.BatchQueue | None, whole: Fused) -> _kernel.BatchQueue:
-        session = self._run.session
-        queue = queue or _kernel.BatchQueue(session.crew, session.workers.room)
+        workers = self._run.session.workers
+        queue = queue or _kernel.BatchQueue(workers.crew, workers.room)
         queue.add(whole.job)
         return queue
 
@@ -216,6 +216,7 @@ class _Scheduler:
         start, count = 0, chunk.size
         while start < count:
             batches = queue.take()
+            self._run.session.workers.recruit()
             while batches:
                 made = batches.index(None) if None in batches else len(batches)
                 if made:

@@ -12,7 +12,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from seqfeed import _kernel
 from seqfeed.arrays.blocks import Block, Loaded, Records
 from seqfeed.arrays.offsets import Ints
 from seqfeed.errors import DataError, StateError
@@ -104,7 +103,7 @@ class RecordFiles(FileSource):
         while first < len(files):
             start = first, place
             if may_be_plain:
-                first, place = yield from _plainly(files, first, place, run.session.crew)
+                first, place = yield from _plainly(files, first, place, run.session.workers)
             # The longer the kernel can do nothing, the more files go by before it is asked again.
             slowly = 8 * slowly if (first, place) == start else 1
             later = range(first + slowly, len(files)) if may_be_plain else ()
@@ -202,9 +201,9 @@ def _state_after(number: int, first: int, bounds: Ints, anchors: list[Anchor], c
 
 
 def _plainly(
-    files: tuple[File, ...], first: int, place: Place, crew: _kernel.Crew
+    files: tuple[File, ...], first: int, place: Place, workers: Workers
 ) -> Generator[Chunk, None, tuple[int, Place]]:
-    with closing(plain_files.read(files, first, place, crew)) as pieces:
+    with closing(plain_files.read(files, first, place, workers)) as pieces:
         while True:
             try:
                 records, places = next(pieces)
