@@ -14,10 +14,10 @@ inline uint64_t scramble(uint64_t x) {
   return x ^ (x >> 31);
 }
 
+inline uint64_t salt_of(uint64_t counter) { return scramble((counter + 1) * 0x9E3779B97F4A7C15); }
+
 // The random number at `counter` of the stream `key`. It can be the key of another stream.
-inline uint64_t draw(uint64_t key, uint64_t counter) {
-  return scramble(key ^ scramble((counter + 1) * 0x9E3779B97F4A7C15));
-}
+inline uint64_t draw(uint64_t key, uint64_t counter) { return scramble(key ^ salt_of(counter)); }
 
 Buffer<uint64_t> draw_each(uint64_t key, Ints counters);
 Buffer<uint64_t> hash_each(uint64_t key, const Texts& strings);

@@ -34,7 +34,7 @@ class Line {
   Ints sums_;
 };
 
-// The excluded ids of one row. A few bits for each tell at once of nearly all ids that they are not.
+// The excluded ids of one row. A filter tells at once of nearly all ids that they are not.
 class Excluded {
  public:
   explicit Excluded(const Population& population) : low_(population.low), high_(population.high) {}
@@ -42,16 +42,27 @@ class Excluded {
   void reset(std::span<const Ints> parts) {
     size_t count = 0;
     for (Ints part : parts) count += part.size();
-    bits_.assign(std::bit_ceil(std::max<size_t>(count, 32)), 0);
-    shift_ = 58 - std::countr_zero(bits_.size());
+    if (count > marks_.size() / kMarksForId || !++mark_)
+      marks_.assign(std::bit_ceil(std::max<size_t>(count, 256)) * kMarksForId, 0), mark_ = 1;
+    const Filter filter = this->filter();
     for (Ints part : parts)
-      for (int64_t id : part) bits_[place(id) / 64] |= uint64_t(1) << place(id) % 64;
+      for (int64_t id : part) filter.of(id) = filter.mark;
     parts_ = parts, searches_ = 0, is_sorted_ = false, sorted_.clear();
   }
 
+  // An id whose place lacks the row's own mark is not excluded. Earlier rows' marks need no clearing.
+  struct Filter {
+    uint8_t* marks;
+    int shift;
+    uint8_t mark;
+    uint8_t& of(uint64_t id) const { return marks[id * 0x9E3779B97F4A7C15 >> shift]; }
+    bool may_have(uint64_t id) const { return of(id) == mark; }
+  };
+  Filter filter() { return {marks_.data(), 64 - std::countr_zero(marks_.size()), mark_}; }
+
   bool has(uint64_t id) {
     const int64_t given = id + low_;
-    if (!(bits_[place(given) / 64] >> place(given) % 64 & 1)) [[likely]] return false;
+    if (!filter().may_have(given)) return false;
     if (++searches_ > kPlainSearches) return std::ranges::binary_search(sorted(), id);
     return std::ranges::any_of(parts_, [&](Ints ids) { return std::ranges::find(ids, given) != ids.end(); });
   }
@@ -68,18 +79,19 @@ class Excluded {
 
  private:
   static constexpr size_t kPlainSearches = 16;  // More would cost more than sorting.
-  size_t place(uint64_t id) const { return id * 0x9E3779B97F4A7C15 >> shift_; }
+  static constexpr size_t kMarksForId = 32;
 
   const int64_t low_, high_;
   std::span<const Ints> parts_;
-  std::vector<uint64_t> bits_, sorted_;
+  std::vector<uint8_t> marks_;
+  std::vector<uint64_t> sorted_;
   size_t searches_ = 0;
   bool is_sorted_ = false;
-  int shift_ = 0;
+  uint8_t mark_ = UINT8_MAX;
 };
 
 // Returns an id that is not excluded, or the number of ids if there is none.
-uint64_t draw_one(uint64_t key, const Line& line, Excluded& excluded) {
+[[gnu::noinline]] uint64_t draw_one(uint64_t key, const Line& line, Excluded& excluded) {
   uint64_t left = line.start(line.size());
   for (uint64_t attempt = 0; attempt < kAttempts; ++attempt) {
     uint64_t id = line.at(below(draw(key, attempt), left));
@@ -108,7 +120,9 @@ Buffer<uint64_t> draw_steps(Keys keys, Rows rows) {
 Negatives draw_negatives(Keys keys, Rows rows, const std::vector<IdRows>& excluded,
                          const Population& population) {
   require(keys.size() == rows.size(), "each row needs a key");
-  Line line(population);
+  const Line line(population);
+  const uint64_t total = line.start(line.size()), low = population.low;
+  std::vector<uint64_t> salts;  // Of the steps, which are the same in every row.
   Negatives out;
   Excluded taken(population);
   std::vector<Ints> parts(excluded.size());
@@ -121,10 +135,15 @@ Negatives draw_negatives(Keys keys, Rows rows, const std::vector<IdRows>& exclud
     }
     taken.reset(parts);
     int64_t* at = out.ids.extend(count);
-    for (size_t step = 0; step < count; ++step) {
-      uint64_t id = draw_one(draw(keys[row], step), line, taken);
-      if (id >= line.size()) return {{}, int64_t(row)};
-      at[step] = population.low + id;
+    while (salts.size() < count) salts.push_back(salt_of(salts.size()));
+    const Excluded::Filter filter = taken.filter();
+    const uint64_t row_key = keys[row];
+    for (uint64_t salt : std::span(salts).first(count)) {
+      const uint64_t key = scramble(row_key ^ salt);
+      uint64_t id = line.at(below(draw(key, 0), total));  // The first attempt nearly always holds.
+      if (filter.may_have(low + id) && (id = draw_one(key, line, taken)) >= line.size()) [[unlikely]]
+        return {{}, int64_t(row)};
+      *at++ = low + id;
     }
   }
   return out;
