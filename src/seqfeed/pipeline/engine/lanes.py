@@ -27,9 +27,11 @@ def chained(
     """
     coming, count = (_Lane(items, workers, weigh) for items in generators), 0
     lanes = deque[_Lane[T]]()
+    # The current lane mostly waits for its consumer, so each thread needs another.
+    widest = min(workers.count + (workers.count > 1), _MOST_LANES)
     try:
         while True:
-            width = min(workers.count, _MOST_LANES) if count >= _ITEMS_ALONE else 1
+            width = widest if count >= _ITEMS_ALONE else 1
             for lane in islice(coming, width - len(lanes)):
                 lanes.append(lane)
                 if len(lanes) > 1:

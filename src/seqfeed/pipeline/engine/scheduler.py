@@ -25,7 +25,7 @@ JOB_OUTPUT_BYTES = 9 << 20
 #: Smaller batches wait as columns. A job has several, which are then padded at the same time.
 _WAITING_BATCH_BYTES = 1 << 20
 #: Records that wait for the kernel count as so many times their bytes. Few should: they go cold.
-_RECORDS_WEIGHT = 16
+_RECORDS_WEIGHT = 4
 
 _Outcome = tuple[Chunk, Loaded | BatchPlan | Fused | None]
 B = TypeVar("B", bound=Block)
