@@ -36,6 +36,7 @@ from seqfeed.tf import (
 )
 from seqfeed.tf._autograph import autograph
 from seqfeed.tf._config import config
+from seqfeed.tf._missing_names import explain_missing_names as _explain_missing_names
 from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._missing_names import namespace as _namespace
 from seqfeed.tf._old_names import *
@@ -235,3 +236,4 @@ stop_gradient, truediv = identity, divide
 control_dependencies = device = name_scope = _calls.no_context
 
 __getattr__ = _lacking("tf")
+_explain_missing_names()

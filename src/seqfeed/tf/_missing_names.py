@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
@@ -29,6 +30,13 @@ def lacking(namespace: str) -> Callable[[str], Any]:
         )
 
     return missing
+
+
+def explain_missing_names() -> None:
+    """Give `lacking` to each public module below `seqfeed.tf` that has no `__getattr__` yet."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("seqfeed.tf.") and "._" not in name:
+            vars(module).setdefault("__getattr__", lacking(name.removeprefix("seqfeed.")))
 
 
 def inheriting(namespace: str, base: str) -> Callable[[str], Any]:

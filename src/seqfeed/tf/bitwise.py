@@ -1,7 +1,6 @@
 """`tf.bitwise`: operations on the bits of integers."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.elementwise import (
     bitwise_and,
     bitwise_or,
@@ -10,5 +9,3 @@ from seqfeed.tf._ops.elementwise import (
     left_shift,
     right_shift,
 )
-
-__getattr__ = _lacking("tf.bitwise")

@@ -1,7 +1,6 @@
 """`tf.debugging`: assertions, which a traced function checks for each element."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.checks import (
     Assert,
     assert_all_finite,
@@ -24,5 +23,3 @@ from seqfeed.tf._ops.checks import (
     assert_type,
     check_numerics,
 )
-
-__getattr__ = _lacking("tf.debugging")

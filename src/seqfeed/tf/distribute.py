@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from seqfeed.tf._missing_names import lacking as _lacking
-
 __all__ = ["InputContext", "has_strategy"]
 
 
@@ -28,6 +26,3 @@ class InputContext:
 
 def has_strategy() -> bool:
     return False
-
-
-__getattr__ = _lacking("tf.distribute")

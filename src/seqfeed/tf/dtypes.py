@@ -1,7 +1,6 @@
 """`tf.dtypes`: the element types."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.elementwise import cast, saturate_cast
 from seqfeed.tf._tensors import dtypes as _dtypes
 from seqfeed.tf._tensors.dtypes import (
@@ -24,5 +23,3 @@ from seqfeed.tf._tensors.dtypes import (
 )
 
 bool, double, half = _dtypes.bool_, float64, float16
-
-__getattr__ = _lacking("tf.dtypes")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from seqfeed.tf._missing_names import lacking
-
 __all__ = [
     "AbortedError", "AlreadyExistsError", "CancelledError", "DataLossError",
     "DeadlineExceededError", "FailedPreconditionError", "InternalError", "InvalidArgumentError",
@@ -74,6 +72,3 @@ class DTypeError(InvalidArgumentError, TypeError, ValueError):
 
 class ShapeError(InvalidArgumentError, ValueError):
     """An operation was given a shape, axis or argument that does not fit."""
-
-
-__getattr__ = lacking("tf.errors")

@@ -20,7 +20,7 @@ from seqfeed.features.ids import are_boundaries
 from seqfeed.features.keys import as_keys
 from seqfeed.tf import _columns
 from seqfeed.tf._columns import CategoricalColumn, EmbeddingColumn, KeyedColumn, NumericColumn
-from seqfeed.tf._missing_names import lacking, refuse
+from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, float32, int64, string
 
 __all__ = [
@@ -279,6 +279,3 @@ def _categorical(column: Any) -> CategoricalColumn:
 
 def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
-
-
-__getattr__ = lacking("tf.feature_column")

@@ -1,7 +1,6 @@
 """`tf.gfile`, which TensorFlow 2 renamed to `tf.io.gfile`."""
 
 from seqfeed.tf._io import files as _files
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.removed import respelled as _respelled
 
 GFile = FastGFile = Open = _files.GFile
@@ -17,5 +16,3 @@ Remove = _respelled(_files.remove, "path", filename="path")
 Rename = _respelled(_files.rename, "src dst overwrite", oldname="src", newname="dst")
 Stat = _respelled(_files.stat, "path", filename="path")
 Walk = _respelled(_files.walk, "top topdown", in_order="topdown")
-
-__getattr__ = _lacking("tf.gfile")

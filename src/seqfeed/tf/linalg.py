@@ -1,8 +1,5 @@
 """`tf.linalg`: products, norms and masks."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.creation import eye
 from seqfeed.tf._ops.linalg import band_part, l2_normalize, matmul, matrix_transpose, matvec, norm
-
-__getattr__ = _lacking("tf.linalg")

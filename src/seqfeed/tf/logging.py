@@ -7,7 +7,6 @@ import sys as _sys
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
 from typing import Any as _Any
 
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.calls import get_logger as _get_logger
 
 _logger = _get_logger()
@@ -47,6 +46,3 @@ def log_every_n(level: int, msg: _Any, n: int, *args: _Any) -> None:
 def flush() -> None:
     for handler in _logger.handlers:
         handler.flush()
-
-
-__getattr__ = _lacking("tf.logging")

@@ -1,7 +1,6 @@
 """`tf.lookup`: immutable tables."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.tables import (
     KeyValueTensorInitializer,
     StaticHashTable,
@@ -9,5 +8,3 @@ from seqfeed.tf._ops.tables import (
     TextFileIndex,
     TextFileInitializer,
 )
-
-__getattr__ = _lacking("tf.lookup")

@@ -1,7 +1,6 @@
 """`tf.math`: arithmetic, comparison and reduction."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.elementwise import (
     abs,
     acos,
@@ -101,5 +100,3 @@ from seqfeed.tf._ops.reductions import (
 )
 
 mod, truediv = floormod, divide
-
-__getattr__ = _lacking("tf.math")

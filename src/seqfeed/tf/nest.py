@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from seqfeed.arrays.nest import Nesting
-from seqfeed.tf._missing_names import lacking, refuse
+from seqfeed.tf._missing_names import refuse
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
@@ -98,6 +98,3 @@ def map_structure(
         assert_same_structure(structure[0], other, check_types)
     results = list(map(func, *(flatten(each, expand_composites) for each in structure)))
     return NESTING.rebuild(structure[0], results)
-
-
-__getattr__ = lacking("tf.nest")

@@ -7,6 +7,3 @@ from seqfeed.tf._io.writer import (
     TFRecordOptions,
     TFRecordWriter,
 )
-from seqfeed.tf._missing_names import lacking as _lacking
-
-__getattr__ = _lacking("tf.python_io")

@@ -1,7 +1,6 @@
 """`tf.ragged`: ragged tensors."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.joining import stack_ragged as stack
 from seqfeed.tf._ops.ragged import (
     constant,
@@ -11,5 +10,3 @@ from seqfeed.tf._ops.ragged import (
     segment_ids_to_row_splits,
 )
 from seqfeed.tf._ops.selection import boolean_mask_ragged as boolean_mask
-
-__getattr__ = _lacking("tf.ragged")

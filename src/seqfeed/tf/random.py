@@ -1,7 +1,6 @@
 """`tf.random`: TensorFlow's distributions, though not its sequences of numbers."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._missing_names import namespace as _namespace
 from seqfeed.tf._ops.sampling import (
     categorical,
@@ -25,5 +24,3 @@ experimental = _namespace(
     stateless_shuffle=_stateless_shuffle,
     stateless_split=split,
 )
-
-__getattr__ = _lacking("tf.random")

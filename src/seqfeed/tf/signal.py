@@ -1,7 +1,6 @@
 """`tf.signal`: sliding windows and spectrograms."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.reshaping import frame
 from seqfeed.tf._ops.sound import (
     hamming_window,
@@ -11,5 +10,3 @@ from seqfeed.tf._ops.sound import (
     rfft,
     stft,
 )
-
-__getattr__ = _lacking("tf.signal")

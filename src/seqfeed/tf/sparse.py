@@ -1,7 +1,6 @@
 """`tf.sparse`: sparse tensors."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.sparse import (
     add,
     concat,
@@ -21,5 +20,3 @@ from seqfeed.tf._ops.sparse import (
     transpose,
 )
 from seqfeed.tf._tensors.sparse_tensor import SparseTensor
-
-__getattr__ = _lacking("tf.sparse")

@@ -1,7 +1,6 @@
 """`tf.strings`: operations on byte strings."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.checks import format
 from seqfeed.tf._ops.splitting import (
     bytes_split,
@@ -27,5 +26,3 @@ from seqfeed.tf._ops.strings import (
     to_number,
     upper,
 )
-
-__getattr__ = _lacking("tf.strings")

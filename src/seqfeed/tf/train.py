@@ -12,6 +12,3 @@ from seqfeed.messages.protos import (
     Int64List,
     SequenceExample,
 )
-from seqfeed.tf._missing_names import lacking as _lacking
-
-__getattr__ = _lacking("tf.train")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.elementwise import cast
 from seqfeed.tf._ops.reshaping import shape
 from seqfeed.tf._ops.sparse import to_dense as _to_dense
@@ -35,6 +34,3 @@ def floatx() -> str:
 
 def epsilon() -> float:
     return 1e-7
-
-
-__getattr__ = _lacking("tf.keras.backend")

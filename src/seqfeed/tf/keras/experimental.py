@@ -1,7 +1,4 @@
 """`tf.keras.experimental`."""
 
-from seqfeed.tf._missing_names import lacking as _lacking
+# ruff: noqa: F401
 from seqfeed.tf.keras._features import SequenceFeatures
-
-__all__ = ["SequenceFeatures"]
-__getattr__ = _lacking("tf.keras.experimental")

@@ -1,7 +1,6 @@
 """`tf.keras.layers`."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._missing_names import namespace as _namespace
 from seqfeed.tf.keras._features import DenseFeatures
 from seqfeed.tf.keras._lookups import IntegerLookup, StringLookup
@@ -17,5 +16,3 @@ experimental = _namespace(
         TextVectorization=TextVectorization,
     ),
 )
-
-__getattr__ = _lacking("tf.keras.layers")
