@@ -36,6 +36,7 @@ from seqfeed.tf import (
 )
 from seqfeed.tf._autograph import autograph
 from seqfeed.tf._config import config
+from seqfeed.tf._math_names import *
 from seqfeed.tf._missing_names import explain_missing_names as _explain_missing_names
 from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._missing_names import namespace as _namespace
@@ -79,52 +80,7 @@ from seqfeed.tf._ops.creation import (
     zeros,
     zeros_like,
 )
-from seqfeed.tf._ops.elementwise import (
-    abs,
-    acos,
-    acosh,
-    add,
-    add_n,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    clip_by_value,
-    cos,
-    cosh,
-    divide,
-    equal,
-    exp,
-    floor,
-    greater,
-    greater_equal,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    not_equal,
-    pow,
-    realdiv,
-    round,
-    scalar_mul,
-    sigmoid,
-    sign,
-    sin,
-    sinh,
-    sqrt,
-    square,
-    subtract,
-    tan,
-    tanh,
-    truncatediv,
-    truncatemod,
-)
+from seqfeed.tf._ops.elementwise import clip_by_value, realdiv, truncatediv, truncatemod
 from seqfeed.tf._ops.indexing import slice, strided_slice
 from seqfeed.tf._ops.joining import (
     concat,
@@ -147,19 +103,6 @@ from seqfeed.tf._ops.ordering import (
     sort,
     unique,
     unique_with_counts,
-)
-from seqfeed.tf._ops.reductions import (
-    argmax,
-    argmin,
-    cumsum,
-    reduce_all,
-    reduce_any,
-    reduce_logsumexp,
-    reduce_max,
-    reduce_mean,
-    reduce_min,
-    reduce_prod,
-    reduce_sum,
 )
 from seqfeed.tf._ops.reshaping import (
     bitcast,
@@ -201,29 +144,7 @@ from seqfeed.tf._tensors.specs import (
 from seqfeed.tf._tensors.specs import spec_of as type_spec_from_value
 from seqfeed.tf._tensors.tensor import Tensor
 from seqfeed.tf._tokenizer import Tokenizer
-from seqfeed.tf.dtypes import (
-    DType,
-    as_dtype,
-    bool,
-    cast,
-    complex64,
-    complex128,
-    double,
-    float16,
-    float32,
-    float64,
-    half,
-    int8,
-    int16,
-    int32,
-    int64,
-    saturate_cast,
-    string,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+from seqfeed.tf.dtypes import *
 from seqfeed.tf.keras._weights import constant_initializer
 
 # The release whose behaviour the conformance cases were recorded from.
@@ -232,7 +153,7 @@ __version__ = "2.22.0"
 newaxis = None
 types = _namespace("tf.types", experimental=_namespace("tf.types.experimental", TensorLike=_Any))
 version = _namespace("tf.version", VERSION=__version__)
-stop_gradient, truediv = identity, divide
+stop_gradient = identity
 control_dependencies = device = name_scope = _calls.no_context
 
 __getattr__ = _lacking("tf")
