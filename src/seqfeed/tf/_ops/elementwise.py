@@ -74,7 +74,7 @@ def combine(name: str, kernel: Kernel, operands: Sequence[Any], dtype: DType) ->
     return form.with_flat_values(combine(name, kernel, flat, dtype))
 
 
-def _named(function: Any, name: str) -> Callable[..., Any]:
+def named(function: Any, name: str) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = name
     return function  # type: ignore[no-any-return]
 
@@ -87,7 +87,7 @@ def unary(label: str, function: Kernel, kinds: str, result: DType | None = None)
         require_kind(label, x.dtype, kinds)
         return each_value(label, kernel, x, result or x.dtype)
 
-    return _named(operation, label)
+    return named(operation, label)
 
 
 def binary(label: str, function: Kernel, kinds: str, result: DType | None = None) -> Any:
@@ -106,7 +106,7 @@ def binary(label: str, function: Kernel, kinds: str, result: DType | None = None
         require_kind(label, pair[0].dtype, kinds)
         return combine(label, kernel, pair, result or pair[0].dtype)
 
-    return _named(operation, label)
+    return named(operation, label)
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:

@@ -146,8 +146,7 @@ def _reduction(label: str, ufunc: np.ufunc, kinds: str) -> Callable[..., Any]:
             label, function, tensor(x), axis, bool(keepdims), by_row=by_row if exact else None
         )
 
-    operation.__name__ = operation.__qualname__ = label
-    return operation
+    return each.named(operation, label)
 
 
 reduce_sum = _reduction("reduce_sum", np.add, "iufc")
@@ -228,8 +227,7 @@ def _position(label: str, function: Any, worst: float) -> Callable[..., Any]:
         require_kind(label, x.dtype, "biuf")
         return reduce_dense(label, find, x, where, False, as_dtype(output_type))
 
-    operation.__name__ = operation.__qualname__ = label
-    return operation
+    return each.named(operation, label)
 
 
 argmax = _position("argmax", np.argmax, -np.inf)
@@ -261,8 +259,7 @@ def _running(label: str, ufunc: np.ufunc) -> Callable[..., Any]:
 
         return dense(label, kernel, [tensor(x)], x.dtype, lambda: x._dims, batchwise)
 
-    operation.__name__ = operation.__qualname__ = label
-    return operation
+    return each.named(operation, label)
 
 
 cumsum = _running("cumsum", np.add)

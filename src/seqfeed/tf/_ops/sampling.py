@@ -7,7 +7,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,12 @@ from seqfeed.tf.errors import InvalidArgumentError
 Draw = Callable[[np.random.Generator, int], Array]
 # Gives a value of the same distribution for each random word.
 FromBits = Callable[[Array], Array]
+
+
+class _Stateless(NamedTuple):
+    """In place of an operation's seed: the two integers from which alone its numbers follow."""
+
+    key: Any
 
 
 class _Stream:
@@ -109,9 +115,7 @@ def _key(place: int, seed: Any) -> int:
     return _kernel.draw(int(seed) % 2**64, state.chance.number(place or tuple(_callers())))
 
 
-def _drawn(
-    name: str, ways: tuple[Draw, FromBits], shape: Any, dtype: DType, seed: Any, stateless: bool
-) -> Any:
+def _drawn(name: str, ways: tuple[Draw, FromBits], shape: Any, dtype: DType, seed: Any) -> Any:
     sizes, (draw, from_bits) = param(shape), ways
 
     def size(wanted: list[int]) -> int:
@@ -119,8 +123,8 @@ def _drawn(
             raise ValueError("the shape must be a vector")
         return math.prod(wanted)
 
-    if stateless:
-        key = tensor(seed)
+    if isinstance(seed, _Stateless):
+        key = tensor(seed.key)
         key.shape.assert_is_compatible_with([2])
 
         def keyed(seeds: Array, wanted: list[int]) -> Array:
@@ -134,8 +138,10 @@ def _drawn(
 
     def flat(counts: Any, total: int) -> Array:
         if state.chance is None:
-            return draw(stream.generator(), total)
-        return from_bits(state.chance.bits(_key(place, seed), counts))
+            drawn = draw(stream.generator(), total)
+        else:
+            drawn = from_bits(state.chance.bits(_key(place, seed), counts))
+        return drawn.astype(dtype.numpy, copy=False)
 
     def kernel(wanted: list[int]) -> Array:
         return flat(size(wanted), size(wanted)).reshape(wanted)
@@ -159,14 +165,21 @@ def _drawn(
     return dense(name, kernel, [], dtype, lambda: partial(sizes), lift, [sizes], ["random"])
 
 
-def _uniform(shape: Any, low: Any, high: Any, dtype: Any, seed: Any, stateless: bool) -> Any:
+def uniform(
+    shape: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = float32,
+    seed: Any = None,
+    name: Any = None,
+) -> Any:
     kind = as_dtype(dtype)
     require_kind("uniform", kind, "if")
-    if low is None and high is None and kind.is_integer:
-        low, high = kind.min, kind.max
-    if high is None and kind.is_integer:
+    if minval is None and maxval is None and kind.is_integer:
+        minval, maxval = kind.min, kind.max
+    if maxval is None and kind.is_integer:
         raise ValueError("random integers need a maxval")
-    low, high = tensor(low, kind), tensor(1 if high is None else high, kind)
+    low, high = tensor(minval, kind), tensor(1 if maxval is None else maxval, kind)
 
     def bits(generator: np.random.Generator, count: int) -> Array:
         return generator.integers(0, 2**64, count, np.uint64)
@@ -183,65 +196,9 @@ def _uniform(shape: Any, low: Any, high: Any, dtype: Any, seed: Any, stateless: 
 
     if kind.is_floating:
         ways = (lambda generator, count: unit(bits(generator, count))), unit
-        return _drawn("uniform", ways, shape, kind, seed, stateless) * (high - low) + low
-    drawn = _drawn("uniform", (bits, np.asarray), shape, uint64, seed, stateless)
+        return _drawn("uniform", ways, shape, kind, seed) * each.subtract(high, low) + low
+    drawn = _drawn("uniform", (bits, np.asarray), shape, uint64, seed)
     return each.combine("uniform", each.quiet(within), [drawn, low, high], kind)
-
-
-def _normal(
-    shape: Any, mean: Any, stddev: Any, dtype: Any, seed: Any, stateless: bool, limit: float
-) -> Any:
-    kind = as_dtype(dtype)
-    require_kind("normal", kind, "f")
-
-    def draw(generator: np.random.Generator, count: int) -> Array:
-        kept = np.empty(0)
-        while len(kept) < count:
-            more = generator.standard_normal(count - len(kept))
-            kept = np.concatenate([kept, more[np.abs(more) < limit]])
-        return kept.astype(kind.numpy)
-
-    def from_bits(words: Array) -> Any:
-        radii, angles, again = (_kernel.draw_each(i, words.view(np.int64)) for i in range(3))
-        values = np.sqrt(-2 * np.log((radii + 1.0) / 2**64)) * np.cos(angles * (math.tau / 2**64))
-        if (beyond := np.abs(values) >= limit).any():
-            values[beyond] = from_bits(again[beyond])
-        return values.astype(kind.numpy)
-
-    return _drawn("normal", (draw, from_bits), shape, kind, seed, stateless) * stddev + mean
-
-
-def uniform(
-    shape: Any,
-    minval: Any = 0,
-    maxval: Any = None,
-    dtype: Any = float32,
-    seed: Any = None,
-    name: Any = None,
-) -> Any:
-    return _uniform(shape, minval, maxval, dtype, seed, False)
-
-
-def normal(
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = float32,
-    seed: Any = None,
-    name: Any = None,
-) -> Any:
-    return _normal(shape, mean, stddev, dtype, seed, False, math.inf)
-
-
-def truncated_normal(
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = float32,
-    seed: Any = None,
-    name: Any = None,
-) -> Any:
-    return _normal(shape, mean, stddev, dtype, seed, False, 2)
 
 
 def stateless_uniform(
@@ -253,31 +210,54 @@ def stateless_uniform(
     name: Any = None,
     alg: Any = None,
 ) -> Any:
-    return _uniform(shape, minval, maxval, dtype, seed, True)
+    return uniform(shape, minval, maxval, dtype, _Stateless(seed))
 
 
-def stateless_normal(
-    shape: Any,
-    seed: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = float32,
-    name: Any = None,
-    alg: Any = None,
-) -> Any:
-    return _normal(shape, mean, stddev, dtype, seed, True, math.inf)
+def _normal(label: str, limit: float) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return an operation that draws within `limit` deviations, and its stateless form."""
+
+    def draw(generator: np.random.Generator, count: int) -> Array:
+        kept = np.empty(0)
+        while len(kept) < count:
+            more = generator.standard_normal(count - len(kept))
+            kept = np.concatenate([kept, more[np.abs(more) < limit]])
+        return kept
+
+    def from_bits(words: Array) -> Any:
+        radii, angles, again = (_kernel.draw_each(i, words.view(np.int64)) for i in range(3))
+        values = np.sqrt(-2 * np.log((radii + 1.0) / 2**64)) * np.cos(angles * (math.tau / 2**64))
+        if (beyond := np.abs(values) >= limit).any():
+            values[beyond] = from_bits(again[beyond])
+        return values
+
+    def operation(
+        shape: Any,
+        mean: Any = 0.0,
+        stddev: Any = 1.0,
+        dtype: Any = float32,
+        seed: Any = None,
+        name: Any = None,
+    ) -> Any:
+        kind = as_dtype(dtype)
+        require_kind("normal", kind, "f")
+        return _drawn("normal", (draw, from_bits), shape, kind, seed) * stddev + mean
+
+    def stateless(
+        shape: Any,
+        seed: Any,
+        mean: Any = 0.0,
+        stddev: Any = 1.0,
+        dtype: Any = float32,
+        name: Any = None,
+        alg: Any = None,
+    ) -> Any:
+        return operation(shape, mean, stddev, dtype, _Stateless(seed))
+
+    return each.named(operation, label), each.named(stateless, f"stateless_{label}")
 
 
-def stateless_truncated_normal(
-    shape: Any,
-    seed: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = float32,
-    name: Any = None,
-    alg: Any = None,
-) -> Any:
-    return _normal(shape, mean, stddev, dtype, seed, True, 2)
+normal, stateless_normal = _normal("normal", math.inf)
+truncated_normal, stateless_truncated_normal = _normal("truncated_normal", 2)
 
 
 def split(seed: Any, num: Any = 2, alg: Any = None) -> Any:
@@ -292,44 +272,36 @@ def fold_in(seed: Any, data: Any, alg: Any = None) -> Any:
     return split(tensor([split(seed)[0, 0], number], number.dtype), 1)[0]
 
 
-def _shuffled(value: Any, seed: Any, stateless: bool) -> Any:
+def shuffle(value: Any, seed: Any = None, name: str | None = None) -> Any:
+    """Return the rows in a random order."""
     x = operand(value)
     if x._dims == ():
         return x
     count = x.nrows() if isinstance(x, RaggedTensor) else reshaping.shape(x)[0]
-    shuffled = gather(x, argsort(_uniform([count], 0, 1, float64, seed, stateless)))
+    shuffled = gather(x, argsort(uniform([count], 0, 1, float64, seed)))
     return reshaping.ensure_shape(shuffled, x.shape) if isinstance(x, Tensor) else shuffled
 
 
-def shuffle(value: Any, seed: Any = None, name: str | None = None) -> Any:
-    """Return the rows in a random order."""
-    return _shuffled(value, seed, False)
-
-
 def stateless_shuffle(value: Any, seed: Any, alg: Any = None, name: str | None = None) -> Any:
-    return _shuffled(value, seed, True)
-
-
-def _classes(logits: Any, count: Any, dtype: Any, seed: Any, stateless: bool) -> Any:
-    scores = each.cast(logits, float64)
-    scores.shape.assert_has_rank(2)
-    sizes = reshaping.shape(scores)
-    shape = [sizes[0], each.cast(count, sizes.dtype), sizes[1]]
-    noise = _uniform(shape, 0, 1, float64, seed, stateless)
-    return argmax(scores[:, None] - each.log(-each.log(noise)), -1, dtype or int64)
+    return shuffle(value, _Stateless(seed))
 
 
 def categorical(
     logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None, name: str | None = None
 ) -> Any:
     """Draw `num_samples` classes for each row of unnormalised log-probabilities."""
-    return _classes(logits, num_samples, dtype, seed, False)
+    scores = each.cast(logits, float64)
+    scores.shape.assert_has_rank(2)
+    sizes = reshaping.shape(scores)
+    shape = [sizes[0], each.cast(num_samples, sizes.dtype), sizes[1]]
+    noise = uniform(shape, 0, 1, float64, seed)
+    return argmax(scores[:, None] - each.log(-each.log(noise)), -1, dtype or int64)
 
 
 def stateless_categorical(
     logits: Any, num_samples: Any, seed: Any, dtype: Any = int64, name: str | None = None
 ) -> Any:
-    return _classes(logits, num_samples, dtype, seed, True)
+    return categorical(logits, num_samples, dtype, _Stateless(seed))
 
 
 DRAWING.update([uniform, normal, truncated_normal, shuffle, categorical])
