@@ -40,26 +40,34 @@ _OLD_MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
 
 class IndexLookup:
-    """Ids run through the mask token (as "int" only), the unknown ones, and the vocabulary."""
+    """Ids run through the mask token (as "int" only), the unknown ones, and the vocabulary.
 
-    _dtype: DType
+    The arguments are those of Keras's `StringLookup`.
+    """
+
+    _dtype = string
+    _hashes = True  # Or else an unknown token's remainder chooses among their ids.
 
     def __init__(
         self,
-        max_tokens: int | None,
-        num_oov_indices: int,
-        mask_token: Any,
-        oov_token: Any,
-        vocabulary: Any,
-        idf_weights: Any,
-        invert: bool,
-        output_mode: str,
-        pad_to_max_tokens: bool,
-        sparse: bool,
-        name: str | None,
-        hashes: bool = True,
+        max_tokens: int | None = None,
+        num_oov_indices: int = 1,
+        mask_token: Any = None,
+        oov_token: Any = "[UNK]",
+        vocabulary: Any = None,
+        idf_weights: Any = None,
+        invert: bool = False,
+        output_mode: str = "int",
+        pad_to_max_tokens: bool = False,
+        sparse: bool = False,
         encoding: str = "utf-8",
+        name: str | None = None,
+        salt: Any = None,
+        *,
+        dtype: Any = None,
+        trainable: Any = None,
     ) -> None:
+        refuse(type(self).__name__, salt=salt)
         mode = self.output_mode = _OLD_MODES.get(output_mode, output_mode)
         one_of("output_mode", mode, "int", "one_hot", "multi_hot", "count", "tf_idf")
         self.max_tokens = whole_or_none("max_tokens", max_tokens, 2)
@@ -70,7 +78,7 @@ class IndexLookup:
             raise ValueError('invert needs the output_mode "int", and sparse needs another')
         self.mask_token, self.oov_token, self.invert = mask_token, oov_token, invert
         self.pad_to_max_tokens, self.sparse, self.name = pad_to_max_tokens, sparse, name
-        self.encoding, self._hashes, self._given = encoding, hashes, vocabulary is not None
+        self.encoding, self._given = encoding, vocabulary is not None
         masks = [mask_token] if mask_token is not None and mode == "int" else []
         self._special = [*masks, *[oov_token] * num_oov_indices]
         self._index: Index | None = None
@@ -265,32 +273,6 @@ class StringLookup(IndexLookup):
     [2, 0]
     """
 
-    _dtype = string
-
-    def __init__(
-        self,
-        max_tokens: int | None = None,
-        num_oov_indices: int = 1,
-        mask_token: Any = None,
-        oov_token: Any = "[UNK]",
-        vocabulary: Any = None,
-        idf_weights: Any = None,
-        invert: bool = False,
-        output_mode: str = "int",
-        pad_to_max_tokens: bool = False,
-        sparse: bool = False,
-        encoding: str = "utf-8",
-        name: str | None = None,
-        salt: Any = None,
-        *,
-        dtype: Any = None,
-        trainable: Any = None,
-    ) -> None:
-        refuse("StringLookup", salt=salt)
-        tokens = max_tokens, num_oov_indices, mask_token, oov_token, vocabulary, idf_weights
-        output = invert, output_mode, pad_to_max_tokens, sparse
-        super().__init__(*tokens, *output, name, encoding=encoding)
-
 
 class IntegerLookup(IndexLookup):
     """Integers to ids, or with `invert` ids to integers."""
@@ -317,10 +299,9 @@ class IntegerLookup(IndexLookup):
         dtype: Any = None,
         trainable: Any = None,
     ) -> None:
-        refuse("IntegerLookup", salt=salt)
         if int64 != vocabulary_dtype:
             raise ValueError(f"vocabulary_dtype must be int64, not {vocabulary_dtype!r}")
-        one_of("oov_method", oov_method, "floormod", "farmhash")
+        self._hashes = one_of("oov_method", oov_method, "floormod", "farmhash") == "farmhash"
         tokens = max_tokens, num_oov_indices, mask_token, oov_token, vocabulary, idf_weights
         output = invert, output_mode, pad_to_max_tokens, sparse
-        super().__init__(*tokens, *output, name, oov_method == "farmhash")
+        super().__init__(*tokens, *output, name=name, salt=salt)
