@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arguments import whole
+from seqfeed.arguments import one_of, whole
 from seqfeed.arrays import Strings
 from seqfeed.features import text_files
 from seqfeed.features.ids import are_boundaries
@@ -205,8 +205,7 @@ def embedding_column(
         ckpt_to_load_from=ckpt_to_load_from,
         tensor_name_in_ckpt=tensor_name_in_ckpt,
     )
-    if combiner not in ("sum", "mean", "sqrtn"):
-        raise ValueError(f"combiner must be 'sum', 'mean' or 'sqrtn', not {combiner!r}")
+    one_of("combiner", combiner, "sum", "mean", "sqrtn")
     if initializer is not None and not callable(initializer):
         raise ValueError(f"initializer must be callable, not {initializer!r}")
     column, width = _categorical(categorical_column), whole("dimension", dimension, 1)

@@ -17,6 +17,7 @@ from seqfeed.arrays.strings import stored
 from seqfeed.tf._ops.strings import each_string, read_numbers, text, text_operand
 from seqfeed.tf._tensors import dtypes
 from seqfeed.tf._tensors.convert import known, param, tensor
+from seqfeed.tf._tensors.convert import tensor as _dense
 from seqfeed.tf._tensors.dtypes import DType, as_dtype, require_kind, string
 from seqfeed.tf._tensors.lifting import batchwise, depth_of
 from seqfeed.tf._tensors.operation import Call, dense, dims, emit
@@ -274,9 +275,6 @@ def serialize_tensor(tensor: Any, name: str | None = None) -> Any:
         return np.array(message.SerializeToString(), object)
 
     return dense("serialize_tensor", kernel, [x], string, lambda: ())
-
-
-_dense = tensor
 
 
 def _listed(message: Any, dtype: DType, count: int) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqfeed.arguments import one_of
 from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops.elementwise import cast, map_values, maximum
 from seqfeed.tf._ops.reshaping import ensure_shape, reshape
@@ -241,8 +242,7 @@ def sequence_mask(
 
 
 def meshgrid(*args: Any, indexing: str = "xy", name: str | None = None) -> list[Any]:
-    if indexing not in ("xy", "ij"):
-        raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
+    one_of("indexing", indexing, "xy", "ij")
     vectors = [reshape(each, [-1]) for each in matching(args, None, "meshgrid")]
     sizes = [vector.shape[0] for vector in vectors]
     if indexing == "xy":

@@ -22,6 +22,7 @@ from seqfeed.tf._tensors.convert import (
     shifted,
     tensor,
 )
+from seqfeed.tf._tensors.convert import tensor as _dense
 from seqfeed.tf._tensors.lifting import batchwise
 from seqfeed.tf._tensors.operation import UnknownRank, dense, dims, dims_or_rank, emit, is_symbolic
 from seqfeed.tf._tensors.ragged_tensor import RaggedTensor, operand, ragged_rank_of, ragged_spec
@@ -239,9 +240,6 @@ def pad(
 
     lift = sequences.padding if how == "constant" else batchwise
     return dense("pad", kernel, [x, filler], x.dtype, static, lift, [widths])
-
-
-_dense = tensor
 
 
 def _known_pairs(paddings: Any, rank: int) -> list[Dims]:

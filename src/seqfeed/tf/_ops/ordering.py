@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqfeed.arguments import one_of
 from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops.elementwise import cast, clip_by_value, each_value, floor
 from seqfeed.tf._tensors.convert import known, matching, param, shifted, tensor
@@ -44,8 +45,7 @@ def _order(array: Array, axis: int, descending: bool) -> Array:
 
 
 def _sortable(values: Any, direction: str) -> Tensor:
-    if direction not in ("ASCENDING", "DESCENDING"):
-        raise ValueError(f"direction must be ASCENDING or DESCENDING, not {direction!r}")
+    one_of("direction", direction, "ASCENDING", "DESCENDING")
     x = tensor(values)
     require_kind("sorting", x.dtype, "iuf")
     x.shape.with_rank_at_least(1)
@@ -125,8 +125,7 @@ def searchsorted(
     sorted_sequence: Any, values: Any, side: Any = "left", out_type: Any = int32, name: Any = None
 ) -> Any:
     edges, x = matching([sorted_sequence, values], None, "searchsorted")
-    if side not in ("left", "right"):
-        raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+    one_of("side", side, "left", "right")
 
     def kernel(sequence: Array, array: Array) -> Any:
         merge(sequence.shape[:-1], array.shape[:-1])

@@ -18,6 +18,7 @@ from seqfeed.tf._ops.reshaping import reshape, shape
 from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.columns import padded
 from seqfeed.tf._tensors.convert import partial, tensor
+from seqfeed.tf._tensors.convert import tensor as _dense
 from seqfeed.tf._tensors.dtypes import as_dtype, int64
 from seqfeed.tf._tensors.lifting import depth_of, unchanged
 from seqfeed.tf._tensors.operation import Call, dense, dims, emit, is_symbolic
@@ -225,9 +226,6 @@ def from_tensor(
         return ragged_spec(sizes, x.dtype, ragged_rank, splits)
 
     return emit("from_tensor", run, [x, *more], spec)
-
-
-_dense = tensor
 
 
 def to_sparse(x: Any, name: str | None = None) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -266,10 +267,10 @@ cumsum = _running("cumsum", np.add)
 cumprod = _running("cumprod", np.multiply)
 
 
-def _segments(ufunc: np.ufunc, mean: bool, ordered: bool) -> Callable[..., Any]:
-    """Return one of the `segment_...` operations if `ordered`, else an `unsorted_segment_...`."""
+def _segments(ufunc: np.ufunc, mean: bool = False) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return one of the `segment_...` operations, and its `unsorted_segment_...`."""
 
-    def kernel(array: Array, ids: Array, count: int | None) -> Array:
+    def kernel(array: Array, ids: Array, count: int | None, ordered: bool) -> Array:
         merge(array.shape[: ids.ndim], ids.shape)
         if ordered and (ids.ndim != 1 or (np.diff(ids, prepend=0) < 0).any()):
             raise ShapeError("the segment ids must be a sorted vector, and at least 0")
@@ -281,34 +282,29 @@ def _segments(ufunc: np.ufunc, mean: bool, ordered: bool) -> Callable[..., Any]:
             return result / np.maximum(sizes, 1)
         return np.where(sizes, result, ufunc.identity or 0) if ordered else result
 
-    def reduced(data: Any, segment_ids: Any, num_segments: Any) -> Any:
+    def reduced(data: Any, segment_ids: Any, num_segments: Any, ordered: bool) -> Any:
         x, ids, count = tensor(data), tensor(segment_ids), param(num_segments)
         require_kind("the segment ids", ids.dtype, "iu")
 
         def static() -> Dims:
             return (known(count), *dims(x)[len(dims(ids)) :])
 
-        return dense("segment reduction", kernel, [x, ids], x.dtype, static, None, [count])
+        run = partial(kernel, ordered=ordered)
+        return dense("segment reduction", run, [x, ids], x.dtype, static, None, [count])
 
     def in_order(data: Any, segment_ids: Any, name: str | None = None) -> Any:
-        return reduced(data, segment_ids, None)
+        return reduced(data, segment_ids, None, ordered=True)
 
     def unsorted(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
-        x = (
-            each.divide(tensor(data), 1) if mean else data
-        )  # Only this mean turns integers into floats.
-        return reduced(x, segment_ids, num_segments)
+        # Only this mean turns integers into floats.
+        x = each.divide(tensor(data), 1) if mean else data
+        return reduced(x, segment_ids, num_segments, ordered=False)
 
-    return in_order if ordered else unsorted
+    return in_order, unsorted
 
 
-segment_sum = _segments(np.add, mean=False, ordered=True)
-unsorted_segment_sum = _segments(np.add, mean=False, ordered=False)
-segment_prod = _segments(np.multiply, mean=False, ordered=True)
-unsorted_segment_prod = _segments(np.multiply, mean=False, ordered=False)
-segment_max = _segments(np.maximum, mean=False, ordered=True)
-unsorted_segment_max = _segments(np.maximum, mean=False, ordered=False)
-segment_min = _segments(np.minimum, mean=False, ordered=True)
-unsorted_segment_min = _segments(np.minimum, mean=False, ordered=False)
-segment_mean = _segments(np.add, mean=True, ordered=True)
-unsorted_segment_mean = _segments(np.add, mean=True, ordered=False)
+segment_sum, unsorted_segment_sum = _segments(np.add)
+segment_prod, unsorted_segment_prod = _segments(np.multiply)
+segment_max, unsorted_segment_max = _segments(np.maximum)
+segment_min, unsorted_segment_min = _segments(np.minimum)
+segment_mean, unsorted_segment_mean = _segments(np.add, mean=True)

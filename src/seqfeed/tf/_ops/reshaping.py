@@ -10,6 +10,7 @@ import numpy as np
 
 from seqfeed.tf._ops.elementwise import cast
 from seqfeed.tf._tensors.convert import integers, known, param, partial, shifted, tensor
+from seqfeed.tf._tensors.convert import tensor as _dense
 from seqfeed.tf._tensors.dtypes import as_dtype, int32, require_kind
 from seqfeed.tf._tensors.graph import state
 from seqfeed.tf._tensors.lifting import batchwise, rowwise
@@ -133,9 +134,6 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
     flat: Any = x._symbol and x._symbol.flat
     given = x if flat is None or is_symbolic(sizes) or 0 in sizes else flat
     return dense("reshape", kernel, [given], x.dtype, static, sequences.reshaping, [sizes])
-
-
-_dense = tensor
 
 
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:

@@ -11,6 +11,7 @@ from seqfeed.tf._missing_names import refuse
 from seqfeed.tf._ops.elementwise import select
 from seqfeed.tf._tensors import rows
 from seqfeed.tf._tensors.convert import integers, matching, param, partial, shifted, tensor
+from seqfeed.tf._tensors.convert import tensor as _dense
 from seqfeed.tf._tensors.dtypes import int64, require_kind
 from seqfeed.tf._tensors.lifting import batchwise
 from seqfeed.tf._tensors.operation import dense, dims, emit
@@ -165,9 +166,6 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_
     return dense(
         "boolean_mask", kernel, [x, keep], x.dtype, lambda: masked(dims(x), dims(keep)), lift
     )
-
-
-_dense = tensor
 
 
 def boolean_mask_ragged(data: Any, mask: Any, name: str | None = None) -> Any:

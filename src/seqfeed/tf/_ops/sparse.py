@@ -13,6 +13,7 @@ from seqfeed.tf._ops import elementwise, reductions
 from seqfeed.tf._ops.creation import ones_like
 from seqfeed.tf._tensors.columns import padded
 from seqfeed.tf._tensors.convert import integers, matching, partial, tensor
+from seqfeed.tf._tensors.convert import tensor as _dense
 from seqfeed.tf._tensors.dtypes import bool_, int64
 from seqfeed.tf._tensors.lifting import unchanged
 from seqfeed.tf._tensors.operation import dims, emit, numpy_errors
@@ -110,9 +111,6 @@ def from_dense(tensor: Any, name: str | None = None) -> Any:
         return np.argwhere(present), value._array[present], value._dims
 
     return _rearranged("from_dense", run, [x], lambda: x.shape)
-
-
-_dense = tensor
 
 
 def reorder(sp_input: Any, name: str | None = None) -> Any:
