@@ -10,16 +10,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, message_factory
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _PACKAGE = "tensorflow"
-_SCALARS = {
-    "bytes": _Field.TYPE_BYTES,
-    "float": _Field.TYPE_FLOAT,
-    "int64": _Field.TYPE_INT64,
-    "string": _Field.TYPE_STRING,
-}
+_SCALARS = ("bytes", "float", "int64", "string")
 
 
 def _add_field(message: Any, name: str, kind: str, repeated: bool = False, **more: Any) -> None:
@@ -27,7 +22,7 @@ def _add_field(message: Any, name: str, kind: str, repeated: bool = False, **mor
     field = message.field.add(name=name, number=len(message.field) + 1, **more)
     field.label = _Field.LABEL_REPEATED if repeated else _Field.LABEL_OPTIONAL
     if kind in _SCALARS:
-        field.type = _SCALARS[kind]
+        field.type = _Field.Type.Value(f"TYPE_{kind.upper()}")
     else:
         field.type, field.type_name = _Field.TYPE_MESSAGE, f".{_PACKAGE}.{kind}"
 
@@ -60,12 +55,11 @@ def _definitions() -> descriptor_pb2.FileDescriptorProto:
     return file
 
 
-_pool: Any = descriptor_pool.DescriptorPool()
-_pool.AddSerializedFile(_definitions().SerializeToString())
+_classes = message_factory.GetMessages([_definitions()])
 
 
 def _message_class(name: str) -> Any:
-    made = message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"{_PACKAGE}.{name}"))
+    made = _classes[f"{_PACKAGE}.{name}"]
     made.__module__ = __name__  # Where pickle looks for it.
     return made
 

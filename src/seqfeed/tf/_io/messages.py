@@ -41,7 +41,7 @@ def _fields(source: bytes, message_type: str, names: Sequence[str]) -> list[Any]
 
 def _reader(fields: list[Any]) -> Any:
     """Return a message class of just these fields, all repeated, with messages left as bytes."""
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+    from google.protobuf import descriptor_pb2, message_factory
 
     file = descriptor_pb2.FileDescriptorProto(name="fields.proto")
     message: Any = file.message_type.add(name="Fields")
@@ -53,9 +53,7 @@ def _reader(fields: list[Any]) -> Any:
         }
         kind = plain.get(field.type, field.type)
         message.field.add(name=field.name, number=field.number, label="LABEL_REPEATED", type=kind)
-    pool: Any = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Fields"))
+    return message_factory.GetMessages([file])["Fields"]
 
 
 def decode_proto(

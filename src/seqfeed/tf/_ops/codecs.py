@@ -237,7 +237,7 @@ _VALUE_FIELDS = [
 
 @functools.cache
 def _tensor_proto() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+    from google.protobuf import descriptor_pb2, message_factory
 
     file = descriptor_pb2.FileDescriptorProto(name="tensor.proto", syntax="proto3")
     values = [(name, number, kind, True) for name, number, kind, _ in _VALUE_FIELDS]
@@ -257,9 +257,7 @@ def _tensor_proto() -> Any:
             typed = {"type_name": f".{kind}"} if kind in messages else {"type": f"TYPE_{kind}"}
             label = "LABEL_REPEATED" if repeated else "LABEL_OPTIONAL"
             added.field.add(name=name, number=number, label=label, **typed)
-    pool: Any = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Tensor"))
+    return message_factory.GetMessages([file])["Tensor"]
 
 
 def serialize_tensor(tensor: Any, name: str | None = None) -> Any:
