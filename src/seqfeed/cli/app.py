@@ -6,8 +6,7 @@ import signal
 import sys
 from contextlib import closing
 from dataclasses import asdict
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -42,17 +41,6 @@ cache = typer.Typer(**_STYLE)
 
 def _list_of(name: str, help: str) -> Any:
     return Option(name, metavar="A,B", help=help, show_default=False)
-
-
-class SchemaStyle(StrEnum):
-    seqfeed = "seqfeed"
-    tensorflow = "tensorflow"
-
-
-class MissingKey(StrEnum):
-    error = "raise"
-    skip = "skip"
-    group = "group"
 
 
 def _common(storage: list[str] | None) -> dict[str, Any]:
@@ -92,7 +80,9 @@ def describe(
     html: Annotated[
         str | None, Option(metavar="PAGE", help="Also write a page with plots.")
     ] = None,
-    schema: Annotated[SchemaStyle, Option(help="Whose schema to print.")] = SchemaStyle.seqfeed,
+    schema: Annotated[
+        Literal["seqfeed", "tensorflow"], Option(help="Whose schema to print.")
+    ] = "seqfeed",
     max_length: Annotated[
         list[int] | None, Option(min=1, metavar="N", help="A length to assess. Repeatable.")
     ] = None,
@@ -105,16 +95,16 @@ def describe(
     as_json: AsJson = False,
 ) -> None:
     """Show features, values, lengths and a schema to paste."""
-    common = _common(storage)
+    common, data = _common(storage), files if files[1:] else files[0]
     if html is not None:
         from seqfeed.io.tfds.shards import find_described
 
-        inputs = find_described(files if files[1:] else files[0], common["storage_options"])
+        inputs = find_described(data, common["storage_options"])
         targets.check_targets(
             [html], inputs, force or printing.is_our_page(html), common["storage_options"]
         )
     found = sf.describe(
-        files if files[1:] else files[0],
+        data,
         max_lengths=max_length or None,
         batch_size=batch_size,
         **_reading(format, read, skip_damage),
@@ -126,7 +116,7 @@ def describe(
     if as_json:
         console.say_json(found.to_dict())
     else:
-        printing.description(found, schema.value)
+        printing.description(found, schema)
 
 
 @app.command()
@@ -244,8 +234,8 @@ def convert(
         ),
     ] = None,
     on_missing_key: Annotated[
-        MissingKey, Option(help="For rows without a value for --group-by.")
-    ] = MissingKey.error,
+        Literal["raise", "skip", "group"], Option(help="For rows without a value for --group-by.")
+    ] = "raise",
     shuffle: Annotated[bool, Option("--shuffle", help="Write in random order.")] = False,
     seed: Annotated[
         int | None, Option(min=0, metavar="N", help="Makes that order repeatable.")
@@ -277,7 +267,7 @@ def convert(
             group_by=options.names(group_by),
             order_by=options.names(order_by),
             time_format=time_format,
-            on_missing_key=on_missing_key.value,
+            on_missing_key=on_missing_key,
             shuffle=shuffle,
             seed=seed,
             shards=shards,
