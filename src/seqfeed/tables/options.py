@@ -117,6 +117,10 @@ class TableOptions:
         return None if isinstance(fill, float | np.floating) and fill % 1 != 0 else fill
 
 
+#: The options that `read_table` takes, each as an argument of that name.
+OPTION_NAMES = [f.name for f in fields(TableOptions) if f.name not in ("keeps_gaps", "lists")]
+
+
 def find_column(name: str, present: Collection[str], option: str) -> str:
     """Return the column that `option` means by `name`: that very one, or else the only one that
     differs from it just in letter case and spaces.
@@ -160,17 +164,17 @@ def _folded(name: str) -> str:
 
 def checked(kind: str | None, /, **given: Any) -> TableOptions:
     """Return the options for arguments of `read_table`. `kind` is the format, if it was stated."""
-    known = [each.name for each in fields(TableOptions) if each.name not in ("keeps_gaps", "lists")]
-    if unknown := [name for name in given if name not in known]:
+    if unknown := [name for name in given if name not in OPTION_NAMES]:
         raise ValueError(
-            f"{unknown[0]!r} is not an option for reading. Those are {', '.join(known)}"
+            f"{unknown[0]!r} is not an option for reading. Those are {', '.join(OPTION_NAMES)}"
         )
     if kind == "tsv" and given.get("delimiter") is None:
         given["delimiter"] = "\t"
     given["columns"], given["names"] = _names(given.get("columns")), _names(given.get("names"))
     given["missing"] = (*MISSING, *(_names(given.get("missing")) or ()))
-    types = given.get("types") or {}
-    given["types"] = _types(types)
+    if not isinstance(types := given.get("types") or {}, Mapping):
+        raise ValueError(f"types should map columns to types, not be {types!r}")
+    given["types"] = {name: _type_of(name, each) for name, each in types.items()}
     given["lists"] = tuple(sorted(name for name in types if isinstance(types[name], Seq)))
     given["skip_rows"] = _lines(given.get("skip_rows", 0))
     return TableOptions(**given)
@@ -194,12 +198,6 @@ def _type_of(name: str, given: Any) -> np.dtype[Any]:
             f'or "float32", or a Seq of one, not {given!r}'
         )
     return dtype
-
-
-def _types(given: Mapping[str, Any] | None) -> dict[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise ValueError(f"types should map columns to types, not be {given!r}")
-    return {name: _type_of(name, each) for name, each in (given or {}).items()}
 
 
 def _lines(given: int | Iterable[int]) -> range | tuple[int, ...]:

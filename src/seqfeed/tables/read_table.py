@@ -11,7 +11,7 @@ from seqfeed.pipeline.dataset import Dataset
 from seqfeed.storage.files import Files, StorageOptions
 from seqfeed.storage.patterns import find
 from seqfeed.tables import formats
-from seqfeed.tables.options import TableOptions, checked
+from seqfeed.tables.options import OPTION_NAMES, TableOptions, checked
 
 SCAN_BYTES = 1 << 30
 
@@ -75,33 +75,16 @@ def read_table(
     >>> list(read_table(path))
     [{'id': b'04253', 'price': np.float64(2.5)}]
     """
-    kind = None if format is None else formats.named(format, formats.TABLES)
-    options = checked(
-        kind,
-        columns=columns,
-        types=types,
-        fill=fill,
-        missing=missing,
-        names=names,
-        header=header,
-        delimiter=delimiter,
-        list_delimiter=list_delimiter,
-        quote=quote,
-        escape=escape,
-        decimal=decimal,
-        thousands=thousands,
-        strip=strip,
-        encoding=encoding,
-        skip_rows=skip_rows,
-        skip_footer=skip_footer,
-    )
+    given = {name: value for name, value in locals().items() if name in OPTION_NAMES}
+    options = checked(None if format is None else formats.named(format, formats.TABLES), **given)
     if foreign.is_table(files) or callable(files):
         options.check_format("a table in memory")
         return _from_arrow(files, options)
-    from seqfeed.tables.table_files import TableFiles
+    from seqfeed.tables.table_files import TableFiles, scan
 
     found = find(files, storage_options)
-    return Dataset(TableFiles.scanned(found, format, options, scan_bytes))
+    reader = scan(found, formats.of_files(found, format, formats.TABLES), options, scan_bytes)
+    return Dataset(TableFiles(tuple(found), reader.options, reader))
 
 
 def from_arrow(

@@ -18,7 +18,6 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.stages.file_sources import FileSource
 from seqfeed.pipeline.stages.take_skip_repeat import labelled
 from seqfeed.storage.files import File
-from seqfeed.tables import formats
 from seqfeed.tables.arrow_values import to_columns
 from seqfeed.tables.delimited import DelimitedReader
 from seqfeed.tables.jsonl import JsonReader
@@ -41,14 +40,6 @@ class TableFiles(FileSource):
     name = "read_table"
     options: TableOptions
     reader: TableReader
-
-    @staticmethod
-    def scanned(
-        files: Sequence[File], format: str | None, options: TableOptions, scan_bytes: int | None
-    ) -> TableFiles:
-        kind = formats.of_files(files, format, formats.TABLES)
-        reader = scan(files, kind, options, scan_bytes)
-        return TableFiles(tuple(files), reader.options, reader)
 
     def arguments(self) -> dict[str, Any]:
         return self.options.chosen()
