@@ -29,11 +29,7 @@ def parse_partitions(
 ) -> Dataset | None:
     """Parse the records, and add the folders' columns that they lack. None if there are none."""
     source = stage_of(records)
-    keys = (
-        [k for k in cells if k in schema]
-        if schema
-        else partition_folders.unasked_keys(source.files_read, cells)
-    )
+    keys = partition_folders.column_keys(source.files_read, cells, schema)
     if keys and isinstance(source, RecordFiles):
         held = {feature.key for feature in Survey(source.sample(_SAMPLE_BYTES)).features}
         keys = [key for key in keys if key not in held]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import dropwhile, zip_longest
 from urllib.parse import unquote
 
@@ -29,12 +29,16 @@ def cells_of(files: Sequence[File]) -> dict[str, set[str | None]]:
     }
 
 
-def unasked_keys(files: Sequence[File], cells: dict[str, set[str | None]]) -> list[str]:
-    """Return the keys that become columns by default.
+def column_keys(
+    files: Sequence[File], cells: dict[str, set[str | None]], asked: Collection[str] | None
+) -> list[str]:
+    """Return the keys that become columns: those among the `asked`, if any columns are.
 
-    The folders that the caller spelled out count only if they differ between the files:
+    Otherwise the folders that the caller spelled out count only if they differ between the files:
     `runs/lr=0.1/scores.csv` is just a path.
     """
+    if asked:
+        return [key for key in cells if key in asked]
     found = {key for file in files for key in _pairs(_below_pattern(file))}
     return [key for key in cells if key in found or len(cells[key]) > 1]
 

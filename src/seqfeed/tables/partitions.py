@@ -23,11 +23,7 @@ def with_partitions(
     if not (cells := partition_folders.cells_of(files)):
         return scan(options)
     asked = options.spelled_as(list(cells)).columns or ()
-    keys = (
-        [key for key in cells if key in asked]
-        if asked
-        else partition_folders.unasked_keys(files, cells)
-    )
+    keys = partition_folders.column_keys(files, cells, asked)
     own = None if set(asked) <= set(keys) else asked  # The rows are needed even for no column.
     reader = _scan_own_columns(scan, replace(options, columns=own), keys)
     # A column that the files hold themselves may say more than the folder, as a day does a month.
