@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seqfeed.storage import outputs, shard_names
-from seqfeed.storage import uploads as uploading
 from seqfeed.storage.files import File, each
 
 #: A writer that can be asked neither by its lock nor by its process is presumed dead after so long.
@@ -73,7 +72,7 @@ class WriteClaim:
             self._enter()
             lock = self.hidden("lock")
             try:
-                if uploading.may_remove(lock):
+                if outputs.may_remove(lock):
                     self._sweep(self._marks(), copies=False)
                     self._lock = lock
                     outputs.touch(lock)
@@ -122,12 +121,12 @@ class WriteClaim:
             files = [mark.file for mark in left if mark.purpose != "lock"]
             each(outputs.remove_any, files, files)
             if locks and self._file.store and self._file.store.is_s3:
-                uploads = uploading.open_uploads(self._file, _start_of(self._name))
+                uploads = outputs.open_uploads(self._file, _start_of(self._name))
                 # An upload does not say whose it is, so all must wait until none can be in use.
                 if any(mark.writer not in dead for mark in self._marks()):
                     return
                 ours = [u for u in uploads if self._name_of(u.name) == self._name]
-                uploading.abort(self._file, ours)
+                outputs.abort(self._file, ours)
             each(outputs.remove, locks, locks)
 
     @contextmanager

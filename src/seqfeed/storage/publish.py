@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import BinaryIO, TypeAlias
 
-from seqfeed.storage import outputs, shard_names, uploads
+from seqfeed.storage import outputs, shard_names
 from seqfeed.storage.claims import WriteClaim
 from seqfeed.storage.drafts import Draft, is_device, resolved
 from seqfeed.storage.files import File, each
@@ -155,7 +155,7 @@ class _Undo:
             if not self._absent:
                 self._old = self._claim.hidden("old")
                 try:
-                    uploads.copy(file, self._old)
+                    outputs.copy(file, self._old)
                 except PermissionError:
                     self._old = None
 
