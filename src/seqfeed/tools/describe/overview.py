@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from seqfeed.arguments import one_of
@@ -55,7 +55,7 @@ class Overview:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values, ready for `json.dumps`."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        plain = dict(vars(self))
         plain["features"] = {name: _plain(summary) for name, summary in self.features.items()}
         if self.record_bytes:
             plain["record_bytes"] = dict(
@@ -91,7 +91,7 @@ def _tensorflow(feature: Feature, is_list: bool, missing: bool) -> str:
 def _plain(summary: FeatureSummary) -> dict[str, Any]:
     lengths = summary.lengths
     return {
-        **{each.name: getattr(summary, each.name) for each in fields(summary)},
+        **vars(summary),
         "lengths": {
             "min": lengths.min,
             "mean": lengths.mean,
@@ -111,7 +111,4 @@ def _plain_values(values: Values) -> dict[str, Any]:
         commonest.append({"value": to_json_value(value), "count": count})
         if isinstance(value, bytes) and size > len(value):
             commonest[-1]["size"] = size
-    return {
-        **{each.name: getattr(values, each.name) for each in fields(values)},
-        "commonest": commonest,
-    }
+    return {**vars(values), "commonest": commonest}

@@ -8,12 +8,7 @@ from seqfeed.errors import printable
 from seqfeed.tools.describe.overview import Overview
 from seqfeed.tools.summary import PERCENTILES, Bin, Common, Cut, FeatureSummary, Values
 
-_KINDS = {
-    "Example": "Example",
-    "SequenceExample": "SequenceExample",
-    "other": "record",
-    "rows": "row",
-}
+_NOUNS = {"other": "record", "rows": "row"}  # The other kinds are nouns already.
 FEATURE_HEADINGS = ("feature", "type", "length", "missing", "empty", "values")
 CUT_HEADINGS = ("max_length", "records cut", "values cut", "padding, fixed", "padding, batched")
 
@@ -53,7 +48,8 @@ def number(value: Any) -> str:
 
 
 def headline(found: Overview) -> str:
-    parts = [counted(found.records, _KINDS["other" if found.not_examples else found.kind])]
+    noun = "record" if found.not_examples else _NOUNS.get(found.kind, found.kind)
+    parts = [counted(found.records, noun)]
     if found.not_examples and found.kind != "other":
         parts.append(counted(found.records - found.not_examples, found.kind))
     if found.files:
