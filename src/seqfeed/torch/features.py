@@ -28,7 +28,7 @@ from seqfeed.torch.rows import Rows, read, require_same_count, require_same_leng
 class _Features(nn.Module):
     _like: Tensor
 
-    def __init__(self, columns: Iterable[Column], share_with: _Features | None) -> None:
+    def __init__(self, columns: Iterable[Column], *, share_with: _Features | None = None) -> None:
         super().__init__()
         self.columns = checked(columns)
         self.slices: dict[str, slice] = {}
@@ -158,9 +158,6 @@ class DenseFeatures(_Features):
     {'age': slice(0, 1, None), 'tags_indicator': slice(1, 4, None)}
     """
 
-    def __init__(self, columns: Iterable[Column], *, share_with: _Features | None = None) -> None:
-        super().__init__(columns, share_with)
-
     def forward(self, batch: Mapping[str, Any]) -> Tensor:
         features, parts = self._read(batch), []
         for column, rows in zip(self.columns, features, strict=True):
@@ -217,7 +214,7 @@ class SequenceFeatures(_Features):
         share_with: _Features | None = None,
     ) -> None:
         one_of("side", side, "left", "right")
-        super().__init__(columns, share_with)
+        super().__init__(columns, share_with=share_with)
         self.side = side
 
     def forward(self, batch: Mapping[str, Any]) -> tuple[Tensor, Tensor]:

@@ -22,11 +22,6 @@ from seqfeed.tf._tracing.traced_function import Traced
 from seqfeed.tf.errors import DTypeError, InvalidArgumentError, ShapeError
 
 
-def _cannot_trace(reason: str) -> None:
-    assert state.graph is not None
-    give_up(Symbol(None, state.graph), reason)
-
-
 def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
     """Return the result of one function. On a block, each runs on the elements that take it."""
     if not callable(true_fn) or not callable(false_fn):
@@ -129,7 +124,7 @@ def while_loop(
         if isinstance(common, TensorArraySpec):  # It learns its shape from what the body writes.
             specs[at] = common
         elif common != spec:
-            _cannot_trace("changes the shape or type of a variable in a loop")
+            give_up(Symbol(None, state.graph), "changes the shape or type of a variable in a loop")
     cut = len(test.captures)
 
     def run(most: Any, *values: Any) -> Any:
