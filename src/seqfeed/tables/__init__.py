@@ -1,1 +1,1 @@
-"""CSV, TSV, JSON Lines, Parquet and Arrow. Only `options` and `reading` load without pyarrow."""
+"""CSV, TSV, JSON Lines, Parquet and Arrow. Only `options` and `read_table` load without pyarrow."""

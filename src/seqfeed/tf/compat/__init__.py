@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from seqfeed.tf._missing_names import lacking
 from seqfeed.tf.compat import v1, v2
 
 __all__ = ["as_bytes", "as_str", "as_str_any", "as_text", "v1", "v2"]
@@ -29,6 +28,3 @@ as_str = as_text
 
 def as_str_any(value: Any, encoding: str = "utf-8") -> str:
     return as_text(value, encoding) if isinstance(value, bytes) else str(value)
-
-
-__getattr__ = lacking("tf.compat")

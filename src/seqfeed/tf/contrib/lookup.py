@@ -1,7 +1,6 @@
 """`tf.contrib.lookup`: tables from vocabularies."""
 
 # ruff: noqa: F401
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.tables import (
     KeyValueTensorInitializer,
     TextFileIndex,
@@ -12,5 +11,3 @@ from seqfeed.tf._ops.tables import (
     index_to_string_table_from_tensor,
 )
 from seqfeed.tf._ops.tables import StaticHashTable as HashTable
-
-__getattr__ = _lacking("tf.contrib.lookup")

@@ -7,9 +7,6 @@ from seqfeed.tf._data.iterators import Iterator, NumpyIterator
 from seqfeed.tf._data.options import Options, ThreadingOptions
 from seqfeed.tf._data.plan import AUTOTUNE, DatasetSpec
 from seqfeed.tf._data.readers import FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf.data import experimental
 
 INFINITE_CARDINALITY, UNKNOWN_CARDINALITY = _plan.INFINITE, _plan.UNKNOWN
-
-__getattr__ = _lacking("tf.data")

@@ -42,9 +42,6 @@ from seqfeed.tf._data.transformations import (
     unbatch,
     unique,
 )
-from seqfeed.tf._missing_names import lacking as _lacking
 
 INFINITE_CARDINALITY, UNKNOWN_CARDINALITY = _plan.INFINITE, _plan.UNKNOWN
 Counter, RandomDataset = _Dataset.counter, _Dataset.random
-
-__getattr__ = _lacking("tf.data.experimental")

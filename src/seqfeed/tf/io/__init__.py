@@ -18,7 +18,6 @@ from seqfeed.tf._io.parsing import (
     parse_single_sequence_example,
 )
 from seqfeed.tf._io.writer import TFRecordOptions, TFRecordWriter
-from seqfeed.tf._missing_names import lacking as _lacking
 from seqfeed.tf._ops.codecs import (
     decode_base64,
     decode_csv,
@@ -28,5 +27,3 @@ from seqfeed.tf._ops.codecs import (
     serialize_tensor,
 )
 from seqfeed.tf.io import gfile
-
-__getattr__ = _lacking("tf.io")

@@ -17,6 +17,3 @@ from seqfeed.tf._io.files import (
     stat,
     walk,
 )
-from seqfeed.tf._missing_names import lacking as _lacking
-
-__getattr__ = _lacking("tf.io.gfile")
