@@ -14,24 +14,37 @@ uint64_t slot_at(uint64_t key, uint64_t slots, uint64_t step) {
 // A Feistel network over the numbers of `bits` bits.
 class Feistel {
  public:
-  Feistel(uint64_t key, int bits)
+  // For so many `uses`, it may pay to work out each round's function beforehand.
+  Feistel(uint64_t key, int bits, size_t uses)
       : low_bits_(bits / 2), low_mask_(mask(bits / 2)), high_mask_(mask(bits - bits / 2)) {
-    for (size_t round = 0; round < std::size(keys_); ++round) keys_[round] = draw(key, round);
+    for (size_t round = 0; round < kRounds; ++round) keys_[round] = draw(key, round);
+    if (high_mask_ >= std::min(uses / 4, kLargestTable)) return;
+    for (uint64_t half = 0; half <= high_mask_; ++half)
+      for (uint64_t round_key : keys_) table_.push(scramble(half ^ round_key));
   }
 
   uint64_t operator()(uint64_t value) const {
+    if (table_.size())
+      return run(value, [&](uint64_t half, size_t round) { return table_[half * kRounds + round]; });
+    return run(value, [&](uint64_t half, size_t round) { return scramble(half ^ keys_[round]); });
+  }
+
+ private:
+  static constexpr size_t kRounds = 6, kLargestTable = 1 << 12;
+
+  uint64_t run(uint64_t value, auto mix) const {
     uint64_t low = value & low_mask_, high = value >> low_bits_;
-    for (size_t round = 0; round < std::size(keys_); round += 2) {
-      high = (high + scramble(low ^ keys_[round])) & high_mask_;
-      low = (low + scramble(high ^ keys_[round + 1])) & low_mask_;
+    for (size_t round = 0; round < kRounds; round += 2) {
+      high = (high + mix(low, round)) & high_mask_;
+      low = (low + mix(high, round + 1)) & low_mask_;
     }
     return high << low_bits_ | low;
   }
 
- private:
   static uint64_t mask(int bits) { return (uint64_t(1) << bits) - 1; }
   int low_bits_;
-  uint64_t low_mask_, high_mask_, keys_[6];
+  uint64_t low_mask_, high_mask_, keys_[kRounds];
+  Buffer<uint16_t> table_;  // Only the low bits count.
 };
 
 uint64_t hash_of(uint64_t key, Bytes string) {
@@ -95,7 +108,7 @@ Buffer<uint64_t> fold_hashes(std::span<const uint64_t> hashes, Rows rows) {
 Buffer<int64_t> permute(uint64_t key, uint64_t size, Ints positions) {
   require(size <= INT64_MAX, "too many elements");
   // Narrow networks favour some orders, so there are never fewer than 10 bits.
-  Feistel network(key, std::max<int>(10, std::bit_width(size - (size > 0))));
+  Feistel network(key, std::max<int>(10, std::bit_width(size - (size > 0))), positions.size());
   Buffer<int64_t> out(positions.size());
   Buffer<size_t> outside(positions.size());
   for (size_t i = 0; i < positions.size(); ++i) {

@@ -106,14 +106,17 @@ class ByLength(Windowed):
         dropped = len(window.rows) % self.unit if self.drop_remainder else 0
         run.session.dropped += dropped
         rows = permutation(Purpose.ROWS, len(window.rows) - dropped)
-        by_column = zip(window.paths, window.lengths.take(rows, axis=0).T, strict=True)
-        widths = np.stack([self.padding(path).widths_for(lengths) for path, lengths in by_column])
+        by_column = zip(window.paths, window.lengths.T, strict=True)
+        each = [self.padding(path).widths_for(lengths) for path, lengths in by_column]
+        # Small numbers take less of the cache, and NumPy sorts them by counting.
+        small = max(map(np.max, each)) < 2**15
+        widths: Any = np.array(each, np.int16 if small else np.int64).take(rows, axis=1)
         order = _sorted(widths)
         if any(stage.repeats for stage in self.source.walk()) and not window.first_version:
             # Copies are equally long, and would fill a batch. All first copies are batched first.
             copies = _earlier_copies(_hashes(window))[rows]
             order = order[np.argsort(copies[order], kind="stable")]
-        bounds = self._bounds(widths.max(axis=0)[order])
+        bounds = self._bounds(widths.max(axis=0)[order].astype(np.int64))
         batches = permutation(Purpose.BATCHES, len(bounds) - 1)
         places, bounds = _kernel.value_positions(bounds[batches], bounds[batches + 1], len(rows))
         chosen, block = rows[order[places]], window.rows
@@ -234,8 +237,6 @@ def _sorted(widths: Ints) -> Ints:
     array([[1, 2, 2, 3, 3, 1],
            [2, 2, 1, 1, 3, 3]])
     """
-    if widths.max(initial=0) < 2**15:  # NumPy sorts such numbers by counting, several times faster.
-        widths = widths.astype(np.int16)
     widest = widths.max(axis=0)
     order = np.argsort(widest, kind="stable")
     if len(widths) == 1:

@@ -182,7 +182,7 @@ class _Supply:
                 yield chunk.error
                 continue
             piece, tree = self._measured(loaded(chunk))
-            count, error = self._fitting(piece, loaded(chunk).origins)
+            count, error = self._fitting(piece, loaded(chunk))
             most = min(count, left)
             held = int(_values_in(tree, np.array([most]))[0])
             if count and values + held >= MOST_VALUES:
@@ -223,15 +223,15 @@ class _Supply:
                 "a sequence in only some of them"
             )
 
-    def _fitting(self, piece: MeasuredRows, where: Ints | None) -> tuple[int, Exception | None]:
+    def _fitting(self, piece: MeasuredRows, rows: LoadedBlock) -> tuple[int, Exception | None]:
         """Return how many rows come before the first that is too long, and that one's error."""
         count, error = len(piece.rows), None
         for path, lengths in zip(piece.paths, piece.lengths.T, strict=True):
             flags, why = self.stage.too_long(path, lengths[:count])
-            if np.any(flags):
+            if flags is not False and flags.any():
                 count = int(np.argmax(flags))
                 error = SchemaError(f"{nest.label(path)} has {lengths[count]} steps, {why}")
-        return count, error and origins.blame(error, where, count)
+        return count, error and origins.blame(error, rows.origins, count)
 
 
 class _Decoded(Columns):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from seqfeed.arrays.offsets import copied
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, string
 from seqfeed.tf._tensors.graph import Symbol, decide, give_up
 from seqfeed.tf._tensors.shapes import Dims, TensorShape
@@ -108,7 +109,7 @@ class Tensor(Value):
         value = self._value
         if type(value) is not np.ndarray:
             return np.asarray(value)[()]
-        return value.copy() if value.ndim else value[()]
+        return copied(value) if value.ndim else value[()]
 
     def ref(self) -> Reference:
         return Reference(self)
