@@ -129,6 +129,11 @@ class Stage:
         return None
 
     @property
+    def sized_by_value(self) -> bool:
+        """Whether the number of its elements depends on values, and not only on its inputs'."""
+        return self.by_value
+
+    @property
     def repeats(self) -> bool:
         """Whether one pass may deliver an input several times."""
         return False

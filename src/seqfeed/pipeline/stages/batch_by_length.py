@@ -53,6 +53,10 @@ class ByLength(Windowed):
     def draws(self) -> Seed:
         return self.seed
 
+    @property
+    def sized_by_value(self) -> bool:
+        return self.max_tokens is not None
+
     def arguments(self) -> dict[str, Any]:
         sizes = {"size": self.count, "max_tokens": self.max_tokens, "window": self.window}
         rest = {"seed": self.seed, "drop_remainder": self.drop_remainder}
