@@ -21,6 +21,7 @@ from seqfeed.errors import printable
 from seqfeed.pipeline.engine import state as saved
 from seqfeed.pipeline.engine.chunks import State
 from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages.distribute import require_equal_steps
 
 PATIENCE = 5.0  #: Seconds for which a rank waits for the others.
 
@@ -82,13 +83,15 @@ def check(stage: Stage, epoch: int, position: State = None) -> Claim:
 
 
 def check_user(stage: Stage, caller: FrameType, by_position: bool) -> None:
-    """Refuse a framework that takes a bare dataset, if it would repeat records or their order."""
+    """Refuse a framework that takes a bare dataset, if it would hang or repeat records or order."""
     module = caller.f_globals.get("__name__", "")
     if by_position and module.startswith("torch.utils.data."):
         wrong = any(each.draws and each.each_epoch for each in stage.walk())
         harm = "a DataLoader would give it the same order and draws in every epoch"
     elif module.startswith(("lightning.", "pytorch_lightning.", "lightning_fabric.")):
         ranks = group.get_world_size() if (group := _group()) else 1
+        if ranks > 1:
+            require_equal_steps(stage)
         wrong = ranks > 1 and not any(each.share for each in stage.walk())
         harm = "every rank would get all of its records"
     else:

@@ -10,7 +10,7 @@ from seqfeed.arguments import one_of
 from seqfeed.pipeline.access import stage_of
 from seqfeed.pipeline.dataset import Dataset
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages.distribute import REMAINDERS, Remainder
+from seqfeed.pipeline.stages.distribute import REMAINDERS, Remainder, require_equal_steps
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class Share:
 
     def settled(self) -> Share:
         """Return a share that no longer needs this process's group."""
-        group = torch.distributed
-        joined = group.is_available() and group.is_initialized()
-        return self.among(group.get_rank(), group.get_world_size()) if joined else self
+        return self.among(*place) if (place := _place_in_group()) else self
 
     def stage(self) -> Stage:
+        if (place := _place_in_group()) and place[1] > 1 and self.remainder != "uneven":
+            require_equal_steps(stage_of(self.dataset))
         share = self.settled()
         rank, world_size = share.rank, share.world_size
         if rank is None or world_size is None or (rank, world_size) == (0, 1):
@@ -67,3 +67,9 @@ class Share:
 
     def size(self) -> int:
         return len(Dataset(self.stage()))
+
+
+def _place_in_group() -> tuple[int, int] | None:
+    group = torch.distributed
+    joined = group.is_available() and group.is_initialized()
+    return (group.get_rank(), group.get_world_size()) if joined else None

@@ -238,3 +238,45 @@ def test_a_bare_dataset_is_refused_where_a_framework_would_repeat_it(monkeypatch
     in_lightning(rows.batch(1).distribute(0, 2))
     with pytest.raises(TypeError, match=r"Loader\(dataset\).*every rank"):
         in_lightning(rows.batch(1))
+
+
+def share(**options):
+    rows = sf.from_slices({"n": np.arange(24), "s": [[1] * (1 + n % 4) for n in range(24)]})
+    return rows.distribute(0, 2, **options)
+
+
+UNEQUAL = {
+    "filter": lambda d: d.filter(lambda row: row["n"] % 3).padded_batch(2),
+    "where": lambda d: d.where(lambda c: c["n"] > 2).shuffle(4, seed=0).repeat(2).take(50),
+    "batch_by_length": lambda d: d.batch_by_length(max_tokens=8, seed=0),
+    "pack": lambda d: d.select("s").pack(8),
+    "windows": lambda d: d.windows(2).concatenate(d),
+    "interleave": lambda d: d.flat_map(lambda row: row["s"]),
+}
+
+
+@pytest.mark.parametrize("kind", [Loader, IterableDataset])
+@pytest.mark.parametrize("name", UNEQUAL)
+def test_ranks_that_could_take_unequal_steps_are_refused(join_group, kind, name):
+    early = kind(UNEQUAL[name](share()))
+    assert list(early)
+    join_group(0, 2)
+    for use in (lambda: next(iter(early)), lambda: kind(UNEQUAL[name](share()))):
+        with pytest.raises(ValueError, match=rf"{name}\(\) after distribute\(\).*last"):
+            use()
+
+
+@pytest.mark.parametrize("name", UNEQUAL)
+def test_steps_may_be_unequal_by_choice_and_are_equal_without_an_end(join_group, name):
+    join_group(0, 2)
+    after = UNEQUAL[name]
+    assert list(Loader(after(share(remainder="uneven"))))
+    assert list(Loader(after(share()), remainder="uneven"))
+    assert len(list(Loader(after(share()).repeat().take(3)))) == 3
+
+
+def test_stages_that_go_by_position_may_follow_distribute(join_group):
+    join_group(0, 2)
+    rows = share().map(dict).shuffle(4, seed=0).skip(0).cache().prefetch()
+    assert len(list(Loader(rows.padded_batch(5)))) == 3
+    assert len(list(Loader(rows.batch_by_length(5, seed=0)))) == 3

@@ -16,7 +16,7 @@ from seqfeed.errors import DataError, SchemaError
 from seqfeed.pipeline.engine.chunks import Chunk, Feed, Marks, Position, State, Stream
 from seqfeed.pipeline.engine.lazy_blocks import Deferred, Grouped, Zipped
 from seqfeed.pipeline.engine.run import Run
-from seqfeed.pipeline.engine.stage import Unary
+from seqfeed.pipeline.engine.stage import Stage, Unary
 
 Remainder: TypeAlias = Literal["split", "drop", "uneven"]
 REMAINDERS = ("split", "drop", "uneven")
@@ -71,6 +71,26 @@ class Distribute(Unary):
             f"the last step cannot be filled for all {self.world_size} ranks: the {what}. Use "
             'larger batches or fewer ranks, or leave the tail out with remainder="drop". Where the '
             'ranks do not wait for each other at each step, remainder="uneven" loses nothing.'
+        )
+
+
+def require_equal_steps(stage: Stage) -> None:
+    """Raise if a stage that follows `distribute` can leave the ranks unequal numbers of steps."""
+    divided: set[Stage] = set()
+    unequal: dict[Stage, Stage] = {}  # With the stage that is the cause.
+    for each in stage.walk():
+        if each.share and each.share[1] > 1 and each.settings()["remainder"] != "uneven":
+            divided.add(each)
+        elif divided.intersection(each.inputs) and not each.endless:
+            divided.add(each)
+            causes = [unequal[source] for source in each.inputs if source in unequal]
+            if causes or each.sized_by_value:
+                unequal[each] = causes[0] if causes else each
+    if cause := unequal.get(stage):
+        raise ValueError(
+            f"{cause.name}() after distribute() can give the ranks unequal numbers of steps, so "
+            "that they wait for each other forever. Call distribute() last, or leave it to a "
+            'Loader. If the ranks do not wait at each step, give it remainder="uneven".'
         )
 
 
