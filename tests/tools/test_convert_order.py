@@ -124,3 +124,30 @@ def test_a_seed_gives_an_order_that_is_ours_alone():
     expected = [3, 2, 0, 7, 6, 1, 4, 5]
     for options in ({}, {"group_by": "n"}):
         assert [row["n"] for row in converted("a.csv", shuffle=True, seed=1, **options)] == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "groups"),
+    [
+        (["1.10", "1.1", " 1.10", "2.5"], {"1.1": [1], "1.10": [0, 2], "2.5": [3]}),
+        (["250.0", "250.00"], {"250.0": [0], "250.00": [1]}),
+        (["0.1", "0.10000000000000000001"], {"0.1": [0], "0.10000000000000000001": [1]}),
+        (["1e3", "1000"], {"1000": [1], "1e3": [0]}),
+        (["007", "7"], {"007": [0], "7": [1]}),
+        ([2**53, 2**53 + 1], {2**53: [0], 2**53 + 1: [1]}),
+        ([2**64, 2**64 + 1], {str(2**64): [0], str(2**64 + 1): [1]}),
+        (["7", "7.0", "1.50", "NA"], {1.5: [2], 7.0: [0, 1], None: [3]}),
+        (["1.1", "1.10", "NA", ""], {"1.1": [0], "1.10": [1], None: [2, 3]}),
+    ],
+)
+def test_keys_that_one_float_would_stand_for_stay_apart(cells, groups):
+    for n, cell in enumerate(cells):
+        Path(f"log{n}.csv").write_text(f"Key,n\n{cell},{n}\n")
+    rows = converted("log*.csv", group_by="key", on_missing_key="group")
+    assert {row.get("Key"): row["n"] for row in rows} == groups
+
+
+def test_keys_that_are_declared_floats_are_grouped_as_those():
+    Path("log.csv").write_text("k,n\n1.10,0\n1.1,1\n")
+    rows = converted("log.csv", group_by="k", read_options={"types": {"k": "float64"}})
+    assert rows == [{"k": 1.1, "n": [0, 1]}]

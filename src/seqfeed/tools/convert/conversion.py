@@ -130,6 +130,8 @@ def convert(
             table = table_input.TableSource(
                 found, source_kind, read_options, columns, None, progress, keys
             )
+            if source_kind in ("csv", "tsv"):
+                table.keep_apart(group_by)
             batches = stack.enter_context(closing(table.batches("Converting")))
             missing = table.options.missing
         tables: Iterator[Any] = (batch.table for batch in batches)
