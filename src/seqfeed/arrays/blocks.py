@@ -129,7 +129,10 @@ class LoadedBlock(Block):
 
 def joined_origins(blocks: list[LoadedBlock]) -> Ints | None:
     parts = [block.origins for block in blocks if block.origins is not None]
-    return np.concatenate(parts) if len(parts) == len(blocks) else None
+    if len(parts) < len(blocks):
+        return None
+    width = min(part.shape[1] for part in parts)
+    return np.concatenate([part[:, :width] for part in parts])
 
 
 class Columns(LoadedBlock):

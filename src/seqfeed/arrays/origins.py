@@ -1,6 +1,7 @@
 """Where rows came from, so that an error at any later stage can name the file and the record.
 
 Origins are an array [rows, 3]: a number that stands for the path, the record, and its byte.
+Before a split by content they may have a fourth column; see pipeline/stages/record_hashes.py.
 """
 
 from __future__ import annotations
@@ -67,9 +68,9 @@ class Stretches:
 
 def blame(error: Exception, origins: Ints | None, row: int) -> Exception:
     """Return the error, now naming where the row came from unless it already names a file."""
-    if origins is None or row >= len(origins):
+    if origins is None or row >= len(origins) or origins[row, 1] < 0:
         return error
-    path, record, offset = origins[row].tolist()
+    path, record, offset = origins[row, :3].tolist()
     place = _paths[path], record, offset if offset >= 0 else None
     if not isinstance(error, DataError):
         note = str(DataError("raised for this element", path=place[0], record=record))

@@ -76,6 +76,8 @@ class Stage:
     reorders: ClassVar[bool] = False
     #: It delivers all of its one source's elements unchanged, so a split may go before it.
     keeps_elements: ClassVar[bool] = False
+    #: Each of its elements is one of its inputs', unchanged, which it takes by position.
+    picks: ClassVar[bool] = False
     #: It has one element for each of its one source's, and that source's state.
     transparent: ClassVar[bool] = False
     #: It cuts each record into elements that share steps, so a split must keep those together.
