@@ -14,6 +14,7 @@ import seqfeed.pipeline
 from seqfeed.messages.protos import Example
 from seqfeed.pipeline.engine.scheduler import load_in_order
 from seqfeed.pipeline.engine.stage import Stage
+from seqfeed.pipeline.stages import record_hashes
 
 COUNT = 48
 
@@ -78,6 +79,12 @@ STAGES = {
     "Distribute": lambda d: d.distribute(1, 2),
     "Cache": lambda d: d.cache(),
     "DiskCache": on_disk,
+    "_Hashing": lambda d: sf.Dataset(
+        last(d.map(dict).take(40).split([1], by="content")[0], "_Hashing")
+    ),
+    "_Numbering": lambda d: (
+        sf.Dataset(record_hashes._Numbering(d._stage)) if d._stage.in_memory else d
+    ),
     "Prefetch": lambda d: d.prefetch(),
 }
 
@@ -185,9 +192,26 @@ def test_what_lets_other_stages_move_past_it_is_true(name):
         and name not in ("Assemble", "Parse", "Unbatch")
     ):
         assert stage.joins or made <= given
+    if stage.picks:
+        assert made <= given | set(map(repr, values(OTHERS)))
     if stage.elementwise:
         backwards = sf.from_generator(lambda: reversed(values(rows())))
         assert flat(STAGES[name](backwards)) == flat(STAGES[name](rows()))[::-1]
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_split_after_a_stage_finds_the_hashes_of_the_records(name):
+    def part(dataset):
+        return set(flat(dataset.split([0.5, 0.5], by="content")[0]))
+
+    whole = STAGES[name](rows())
+    others = {stage.name for stage in record_hashes.sources_of(whole._stage)} - {"from_slices"}
+    if not others and name != "Repeat":
+        later = whole.map(lambda row: {"id": row["id"]}).shuffle(5, seed=0).cache()
+        assert part(later) == part(whole.take(99).cache())
+        assert (
+            "Split" in name or name == "Chosen" or part(later) <= part(rows().concatenate(OTHERS))
+        )
 
 
 @pytest.mark.parametrize("world", [1, 2, 4])

@@ -85,6 +85,95 @@ def test_a_record_goes_by_its_content(paths, read, monkeypatch):
     assert members(second(read(added + paths))) & set(range(600)) == expected
 
 
+def marked(row):
+    return {**row, "s": [row["x"]] * 3, "tag": "a"}
+
+
+BETWEEN = {
+    "cache": lambda d: d.cache(),
+    "disk": lambda d: d.cache("x.cache"),
+    "take": lambda d: d.take(500),
+    "skip, shard": lambda d: d.skip(7).shard(2, 1),
+    "concatenate": lambda d: d.take(200).concatenate(d.map(dict).skip(200)),
+    "mix": lambda d: sf.mix([d.take(200), d.skip(200)], seed=0),
+    "filter": lambda d: d.filter(lambda row: row["x"] % 3).take(300),
+    "select": lambda d: d.assign(y=lambda c: c["x"]).select("x").take(500),
+    "sample": lambda d: d.map(marked).cache().shuffle(seed=0).shuffle(9, seed=0).take(600),
+    "two caches": lambda d: d.map(marked).cache("x.cache").map(dict).prefetch().cache("y.cache"),
+    "windows": lambda d: d.map(marked).windows(2).cache(),
+    "draws": lambda d: d.map(marked).crop(2, seed=0).cache(),
+    "split by key": lambda d: d.split([0.5, 0.5], key="x")[0].indexed().cache(),
+}
+
+
+@pytest.fixture(params=["records", "table", "generator"])
+def source(request, paths, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if request.param == "table":
+        Path("a.csv").write_text("x,z\n" + "".join(f"{n},{-n}\n" for n in range(600)))
+        return sf.read_table("a.csv")
+    rows = sf.from_generator(lambda: ({"x": n} for n in range(600)))
+    return sf.read(paths) if request.param == "records" else rows
+
+
+@pytest.mark.parametrize("name", BETWEEN)
+def test_the_stages_before_a_split_do_not_decide_a_records_side(source, name, monkeypatch):
+    tiny_blocks(monkeypatch, 64)
+    whole = BETWEEN[name](source)
+    rows, side = values(whole.iterate(epoch=0)), members(second(source))
+    part = second(whole)
+    expected = [row for row in rows if row["x"] in side]
+    for dataset in (part, second(whole), part.indexed()):
+        assert values(dataset.iterate(epoch=0)) == expected
+    assert members(part.shuffle(seed=0)) == members(expected)
+    assert members(second(part.cache())) == members(expected) & members(second(second(source)))
+    iterator = part.iterate(epoch=0)
+    next(iterator)
+    assert values(resumed(second(whole), iterator.state_dict())) == expected[1:]
+
+
+@pytest.mark.parametrize("path", [None, "x.cache"])
+def test_the_parts_of_a_cache_share_it_and_keep_fixed_shapes(source, path):
+    def paired(row):
+        calls.append(None)
+        return np.array([row["x"], 0])
+
+    calls = []
+    cached = source.map(paired, fixed=True).cache(path, version=1)
+    for part in (*cached.split([0.5, 0.5]), *cached.split([0.9, 0.1])):
+        assert all(batch.shape[1:] == (2,) for batch in list(part.padded_batch(4)))
+    assert len(calls) == 600
+
+
+@pytest.mark.parametrize(
+    "name", ["cache", "disk", "take", "filter", "sample", "windows", "draws", "split by key"]
+)
+@pytest.mark.parametrize("moved", [lambda d: d.shuffle(seed=0), lambda d: d.filter(len)])
+def test_a_row_in_memory_goes_by_its_position_in_the_source(name, moved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    whole = BETWEEN[name](moved(ROWS).where(lambda c: c["x"] > 4))
+    part = second(whole)
+    assert members(part) == members(part.shuffle()) == members(whole) & members(second(ROWS))
+    if name != "draws":
+        halves = part.map(dict).cache().split([0.5, 0.5], by="content")
+        assert members(halves[0]) | members(halves[1]) == members(part)
+    next(iterator := iter(second(whole, by="position")))
+    assert values(resumed(part, iterator.state_dict())) == values(iterator)
+
+
+def test_an_error_after_such_a_split_names_its_record(paths):
+    part = second(sf.read(paths).cache()).concatenate(sf.read(paths)).shuffle(999, seed=0)
+    with pytest.raises(sf.SchemaError, match=r"a-0000.*record \d+"):
+        list(part.transform(x=lambda _: None))
+
+
+@pytest.mark.parametrize("name", ["cache", "disk", "concatenate"])
+def test_a_position_saved_with_such_a_split_by_position_goes_on(source, name):
+    old, new = (second(BETWEEN[name](source), by=by) for by in ("position", None))
+    next(iterator := iter(old))
+    assert values(resumed(new, iterator.state_dict())) == values(iterator)
+
+
 def test_a_split_of_indexed_files_has_a_length_and_keeps_its_hashes(paths, monkeypatch):
     part = second(sf.read(paths)).indexed()
     assert values(part[i] for i in range(len(part))) == values(part)
@@ -141,7 +230,7 @@ def test_a_key_is_the_same_in_any_type(as_key):
     [
         lambda paths: ROWS.shuffle(seed=0).batch(2),
         lambda paths: sf.read(paths).batch(2),
-        lambda paths: sf.read(paths).random_map(lambda row, _: row).take(9),
+        lambda paths: sf.read(paths).random_map(lambda row, _: row).zip(ROWS),
     ],
 )
 def test_a_split_of_what_depends_on_order_or_chance_is_refused(paths, earlier):

@@ -68,13 +68,15 @@ class Cache(Unary):
     freezes = True
     replays = True
     fills_on_need: bool = field(default=False, compare=False)
-    _shelves: dict[tuple[int, ...], Once[_Kept]] = field(default_factory=dict)
+    #: What its origins hold for a later split. Such elements are kept apart from the plain ones.
+    carries: str = field(default="", compare=False)
+    _shelves: dict[tuple[object, ...], Once[_Kept]] = field(default_factory=dict)
 
     def _shelf(self, run: Run) -> Once[_Kept]:
         # A loaded state replaces the seeds that were drawn, and with them the order.
         seeds = (stage.draws for stage in self.source.walk())
         key = tuple(run.session.seeds.get(s, s.value) for s in seeds if s)
-        return self._shelves.setdefault(key, Once())
+        return self._shelves.setdefault((self.carries, *key), Once())
 
     def stream(self, run: Run, state: State) -> Stream:
         if self._shelf(run).value is not None or self.fills_on_need:

@@ -105,6 +105,8 @@ def _side_by_side(all_marks: list[Marks], count: int) -> State:
 
 @dataclass(frozen=True, eq=False)
 class _Union(Combine):
+    picks = True
+
     def schema(self, run: Run) -> Schema | None:
         first, *others = (source.schema(run) for source in self.sources)
         return first if all(other == first for other in others) else None

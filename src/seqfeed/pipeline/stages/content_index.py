@@ -8,12 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from seqfeed.arrays.blocks import LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.chunks import Chunk
 from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.stage import Stage
-from seqfeed.pipeline.stages import content_hashes
 from seqfeed.pipeline.stages.content_hashes import Hashes
 from seqfeed.pipeline.stages.file_sources import IndexedRecordFiles
 from seqfeed.records import index
@@ -22,20 +22,22 @@ from seqfeed.storage import derived_arrays
 MAGIC, VERSION, SUFFIX = b"SFHASHES", 1, ".hashes"
 
 
-def hashes_of(source: Stage, run: Run) -> Iterator[Hashes]:
+def hashes_of(source: Stage, run: Run, of: Callable[[LoadedBlock], Hashes]) -> Iterator[Hashes]:
     """Yield the hashes in order, in pieces. An element that is skipped as damaged has 0."""
     run = run.but(defer=False, access="runs", strict=False)
     cuts = source.runs(run)[0]
     if not isinstance(source, IndexedRecordFiles):
-        yield from _computed(source, run, cuts)
+        yield from _computed(source, run, cuts, of)
         return
     files = source.index(run)
     for each, (first, end) in zip(files.indexes, pairwise(files.firsts), strict=True):
         own = cuts[np.searchsorted(cuts, first) : np.searchsorted(cuts, end, "right")]
-        yield from _kept(each, partial(_computed, source, run, own))
+        yield from _kept(each, partial(_computed, source, run, own, of))
 
 
-def _computed(source: Stage, run: Run, cuts: Ints) -> Iterator[Hashes]:
+def _computed(
+    source: Stage, run: Run, cuts: Ints, of: Callable[[LoadedBlock], Hashes]
+) -> Iterator[Hashes]:
     for start, stop in pairwise(cuts.tolist()):
         if start == stop:
             continue
@@ -44,7 +46,7 @@ def _computed(source: Stage, run: Run, cuts: Ints) -> Iterator[Hashes]:
             if chunk.error:
                 raise chunk.error
             first = chunk.marks.at(1) - 1
-            hashes[first : first + chunk.size] = content_hashes.of_elements(loaded(chunk))
+            hashes[first : first + chunk.size] = of(loaded(chunk))
         yield hashes
 
 

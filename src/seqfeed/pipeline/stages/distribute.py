@@ -35,6 +35,7 @@ class Distribute(Unary):
 
     name = "distribute"
     by_value = False
+    picks = True
     rank: int
     world_size: int
     remainder: Remainder

@@ -26,7 +26,7 @@ from seqfeed.pipeline.engine.run import Run
 from seqfeed.pipeline.engine.scheduler import load_in_order, loaded
 from seqfeed.pipeline.engine.seeds import Purpose, Seed
 from seqfeed.pipeline.engine.stage import Rule, Stage, Wanted, spans
-from seqfeed.pipeline.stages import content_hashes
+from seqfeed.pipeline.stages import content_hashes, record_hashes
 from seqfeed.pipeline.stages.content_hashes import Hashes
 from seqfeed.pipeline.stages.content_index import hashes_of
 from seqfeed.pipeline.stages.known_positions import Chosen, Known
@@ -79,17 +79,27 @@ class Split(Known):
 
     name = "split"
     part: Part
+    #: What its source's elements bring along of the records behind them; see record_hashes.py.
+    carried: record_hashes.Carried | None = None
+
+    @property
+    def picks(self) -> bool:  # type: ignore[override]
+        return self.carried != "positions"  # A later split must not put hashes in their place.
 
     @property
     def rule(self) -> Rule:
         return self.part.rule
+
+    def _hashes(self, block: LoadedBlock) -> Hashes:
+        return (record_hashes.carried if self.carried else content_hashes.of_elements)(block)
 
     def steady(self, run: Run) -> Run:
         """Return a run in which even the datasets that are opened on the way have one order."""
         return run.but(epoch=0, held=None, branch=0, entropy=self.part.seed)
 
     def arguments(self) -> dict[str, Any]:
-        return self.part.arguments()
+        carries = self.carried and self.rule.by_content
+        return self.part.arguments() | ({"carried": self.carried} if carries else {})
 
     @property
     def addressable(self) -> bool:
@@ -99,14 +109,14 @@ class Split(Known):
         return super().size(run) if self.addressable or not self.rule.by_content else None
 
     def _holds(self, numbers: Ints | Hashes) -> Flags:
-        by_content = self.rule.by_content
+        by_content = self.rule.by_content and self.carried != "positions"
         purpose = Purpose.SPLIT_BY_CONTENT if by_content else Purpose.SPLIT_BY_POSITION
         salt = self.part.salt(purpose, sum(isinstance(s, Split) for s in self.source.walk()))
         return self.part.holds(_kernel.draw_each(salt, numbers.view(np.int64)))
 
     def find_kept(self, run: Run) -> Ints:
         if self.rule.by_content:
-            numbers: Iterable[Ints | Hashes] = hashes_of(self.source, run)
+            numbers: Iterable[Ints | Hashes] = hashes_of(self.source, run, self._hashes)
         else:
             numbers = spans(0, self.source.known_size(run))
         return np.flatnonzero(np.concatenate([np.empty(0, bool), *map(self._holds, numbers)]))
@@ -114,7 +124,8 @@ class Split(Known):
     @property
     def _looks(self) -> bool:
         # Only stored elements are sure to keep their positions, and need not be looked at again.
-        stored = self.addressable and (self.source.freezes or not self.source.inputs)
+        source = self.source.back_to(lambda stage: not stage.transparent)
+        stored = self.addressable and (source.freezes or not source.inputs)
         return self.rule.by_content and not stored
 
     def stream(self, run: Run, state: State) -> Stream:
@@ -131,7 +142,7 @@ class Split(Known):
             if chunk.error:
                 yield chunk
                 continue
-            hashes = content_hashes.of_elements(loaded(chunk))
+            hashes = self._hashes(loaded(chunk))
             if len(kept := np.flatnonzero(self._holds(hashes))):
                 yield chunk.wrap(partial(counting, seen)).select(kept)
             seen, total = seen + chunk.size, (total + int(hashes.sum())) % 2**64
@@ -257,16 +268,20 @@ def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
         raise ValueError(
             "split before repeat(), or copies of an element would land in several parts"
         )
+    if by is None and record_hashes.loses_positions(stage):
+        return Split(record_hashes.carrying(stage, "positions"), part, "positions")
     if by is None:
         in_memory = all((s.in_memory or s.inputs) and not s.opens_datasets for s in earlier)
         part.rule.by_content = not in_memory or stage.is_random
-    if part.rule.by_content:
-        # What such a stage makes of a record depends on the epoch, or on the records around it.
-        for each in earlier:
-            if each.joins or (each.draws and not each.reorders):
-                raise ValueError(
-                    f"split before {each.name}(), or a record could change sides. To split the "
-                    'elements as they come in the first epoch, pass by="position".'
-                )
-        stage = stage.widened()  # What is selected later must not decide a record's side.
-    return Split(stage, part)
+    if not part.rule.by_content:
+        return Split(stage, part)
+    # What such a stage makes of a record depends on the epoch, or on the records around it.
+    for each in (s for source in record_hashes.sources_of(stage) for s in source.walk()):
+        if each.joins or (each.draws and not each.reorders):
+            raise ValueError(
+                f"split before {each.name}(), or a record could change sides. To split the "
+                'elements as they come in the first epoch, pass by="position".'
+            )
+    if record_hashes.yields_records(stage):
+        return Split(stage.widened(), part)  # What is selected later must not decide a side.
+    return Split(record_hashes.carrying(stage, "content"), part, "content")

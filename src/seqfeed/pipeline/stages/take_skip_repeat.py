@@ -36,6 +36,7 @@ class Subset(Unary):
     """
 
     by_value = False
+    picks = True
 
     def kept_before(self, run: Run, positions: Any) -> Any:
         """Return how many of the source's elements before each of these positions are kept."""
