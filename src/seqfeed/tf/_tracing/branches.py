@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from seqfeed.tf._tensors.lifting import batchwise
 from seqfeed.tf._tensors.operation import dense, emit, is_symbolic, value_of
 from seqfeed.tf._tensors.ragged_tensor import operand
 from seqfeed.tf._tensors.tensor import Array, Tensor
+from seqfeed.tf._tracing.assignments import Assignments
 from seqfeed.tf._tracing.replay import Program
 from seqfeed.tf._tracing.results import common_specs, symbolic_arguments
 from seqfeed.tf._tracing.snapshot import contents
@@ -53,8 +55,23 @@ class Body(NamedTuple):
 def body_of(function: Callable[..., Any], specs: Any = ()) -> Body:
     """Trace a function within the graph that is being recorded."""
     assert state.graph is not None
-    paths = Paths(function, specs, state.graph)
-    return paths.joined() or give_up(Symbol(None, state.graph), paths.reason or "")
+    paths, body = traced(function, specs, state.graph)
+    return body or give_up(Symbol(None, state.graph), paths.reason or "")
+
+
+def traced(
+    function: Callable[..., Any], specs: Any, parent: Graph | None
+) -> tuple[Paths, Body | None]:
+    """Return a function's paths, and one trace of them all if there can be one.
+
+    The numbers that its branches assign become tensors, unless it only works with Python's own.
+    """
+    paths = Paths(function, specs, parent, assignments := Assignments())
+    with suppress(*[TypeError] * assignments.changed):
+        if (body := paths.joined()) or not assignments.changed:
+            return paths, body
+    paths = Paths(function, specs, parent, None)
+    return paths, paths.joined()
 
 
 def captured(*programs: Program) -> list[Any]:
@@ -131,7 +148,14 @@ class _Unsteady(Exception):
 class Paths:
     """The runs of a function on symbolic arguments. `reason` says why they cannot be joined."""
 
-    def __init__(self, function: Callable[..., Any], specs: Any, parent: Graph | None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        specs: Any,
+        parent: Graph | None,
+        assignments: Assignments | None,
+    ) -> None:
+        self._assignments = assignments
         self._function, self._specs, self._parent = function, specs, parent
         self._untried: deque[list[bool]] = deque([[]])
         self.found: list[_Path] = []
@@ -159,6 +183,8 @@ class Paths:
                     self._untried.append([*choices.values(), not choice])
                 choices[symbol] = choice
                 graph.nodes.append(Node(_FORK, bool, None, [symbol], [], frozenset()))
+            if self._assignments:
+                self._assignments.branched()
             return choices[symbol]
 
         graph = Graph(self._parent, decide)
@@ -172,6 +198,9 @@ class Paths:
                 # It concerns only the elements that take this path, if any do.
                 failure = f"raises {type(error).__name__} on one of its branches"
                 self.reason = self.reason or graph.root.reason or failure
+            finally:
+                if self._assignments:
+                    self._assignments.close()
         self.reason = self.reason or graph.reason
 
     def joined(self) -> Body | None:

@@ -10,7 +10,7 @@ from seqfeed.tf._tensors.chance import note
 from seqfeed.tf._tensors.columns import join_elements, split_elements
 from seqfeed.tf._tensors.graph import recording, state
 from seqfeed.tf._tensors.specs import NoneTensorSpec, ShapedSpec, spec_of
-from seqfeed.tf._tracing.branches import Paths
+from seqfeed.tf._tracing.branches import traced
 from seqfeed.tf._tracing.replay import Program
 from seqfeed.tf._tracing.results import as_element, common_specs, loose
 
@@ -96,8 +96,8 @@ class Traced:
         def function(*arguments: Any) -> Any:
             return as_element(self.function(*arguments), bare=True)
 
-        paths = Paths(function, self.argument_specs, None)
-        if body := paths.joined():
+        paths, body = traced(function, self.argument_specs, None)
+        if body:
             element = as_element(body.result)
             self.specs = nest.map_structure(spec_of, element)
             self._program = Program(body.graph, body.inputs, nest.flatten(element))
