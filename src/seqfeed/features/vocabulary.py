@@ -230,6 +230,9 @@ class Vocabulary:
     def __fingerprint__(self) -> object:
         return attributes(self)
 
+    def __digest__(self) -> str:
+        return self._digest()  # Saved positions hold it.
+
     def _digest(self) -> str:
         keys = self._index.keys
         digest = hashlib.sha256(f"{self.dtype} {self.oov_buckets} {len(keys)} ".encode())

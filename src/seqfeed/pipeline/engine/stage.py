@@ -155,6 +155,10 @@ class Stage:
         """Return what a saved state must agree on. It stores each `repr`, which must stay."""
         return {}
 
+    def lookups(self) -> dict[str, str]:
+        """Return by column the digests of the vocabularies that it applies."""
+        return {}
+
     def settings(self) -> dict[str, Any]:
         """Return all that decides what it makes of its inputs: by default, its public fields."""
         names = (each.name for each in fields(self) if each.compare and each.name[0] != "_")

@@ -22,18 +22,23 @@ def digest(value: Any, length: int = 16) -> str:
 
 
 def _described(
-    stage: Stage, replays: bool = False, by_value: bool = False
+    stage: Stage, replays: bool = False, by_value: bool = False, counted: bool = False
 ) -> Iterator[tuple[Stage, dict[str, Any]]]:
     """Yield each stage after its inputs, with what a state must agree on.
 
     The flags say what the later stages do. After `distribute`, a stage that replays counts steps,
     so its position fits one world size. One that goes by a rank's own values fits only that rank.
+    Where elements are `counted` after a choice by value, it fits only the same vocabularies.
     """
+    # A stage that joins a window of elements checks for itself that they are the same.
+    counts = counted or (stage.by_value and (replays or (stage.replays and not stage.joins)))
     for source in stage.inputs:
-        yield from _described(source, replays or stage.replays, by_value or stage.by_value)
+        yield from _described(source, replays or stage.replays, by_value or stage.by_value, counts)
     arguments = stage.arguments()
     if stage.rule and stage.rule.by_content:
         arguments = arguments | {"by": "content"}
+    if counted and (lookups := stage.lookups()):
+        arguments = arguments | {"vocabulary": digest(lookups, 8)}
     if stage.share and (replays or by_value):
         rank, world_size = stage.share
         arguments = ({"rank": rank} if by_value else {}) | {"world_size": world_size}
@@ -53,11 +58,11 @@ def _named(stage: Stage) -> list[tuple[Stage, dict[str, Any]]]:
     return [found for found in _described(stage) if found[0].name and found[0] is not unnamed]
 
 
-def recipe(stage: Stage) -> list[str]:
+def recipe(stage: Stage, without: str = "") -> list[str]:
     """Return a short text for each stage that has an effect on the elements or their order."""
     texts, room = [], _LONGEST_RECIPE
     for each, arguments in _named(stage):
-        shown = {name: repr(value) for name, value in arguments.items()}
+        shown = {name: repr(value) for name, value in arguments.items() if name != without}
         given = (
             f"{k}={v if len(v) <= _LONGEST_ARGUMENT else '#' + digest(v, 8)}"
             for k, v in shown.items()
@@ -122,8 +127,10 @@ def accept(state: Any, stage: Stage) -> None:
     changed = [rule for rule in others if rule and rule.by_content]
     for rule in changed:
         rule.by_content = False
+    earlier = recipe(stage, without="vocabulary")  # As releases wrote it that did not compare them.
+    is_earlier = state["version"] == 1 or list(state["recipe"]) == earlier
     try:
-        _compare(state, recipe(stage), own_data)
+        _compare(state, earlier if is_earlier else recipe(stage), own_data)
     except StateError:
         for rule in changed:
             rule.by_content = True

@@ -32,6 +32,10 @@ class TransformColumns(Apply):
     def arguments(self) -> dict[str, Any]:
         return {"columns": sorted(self.functions)}
 
+    def lookups(self) -> dict[str, str]:
+        owners = {name: getattr(f, "__self__", f) for name, f in self.functions.items()}
+        return {name: x.__digest__() for name, x in owners.items() if hasattr(x, "__digest__")}
+
     def needs(self, wanted: Wanted) -> Wanted:
         return (*wanted, *self.functions)
 
