@@ -280,3 +280,11 @@ def test_stages_that_go_by_position_may_follow_distribute(join_group):
     rows = share().map(dict).shuffle(4, seed=0).skip(0).cache().prefetch()
     assert len(list(Loader(rows.padded_batch(5)))) == 3
     assert len(list(Loader(rows.batch_by_length(5, seed=0)))) == 3
+
+
+def test_lightning_is_refused_a_bare_dataset_with_unequal_steps(monkeypatch):
+    group = types.SimpleNamespace(get_world_size=lambda: 2)
+    monkeypatch.setattr("seqfeed.pipeline.agreement._group", lambda: group)
+    scope = {"__name__": "lightning.loop", "dataset": UNEQUAL["filter"](share())}
+    with pytest.raises(ValueError, match="after distribute"):
+        exec("iter(dataset)", scope)
