@@ -92,6 +92,26 @@ def test_linked_folders_are_read_once_even_in_a_circle(tmp_path):
     assert place.find("d/v2/a", "d/latest/a") == ["d/v2/a"]
 
 
+def test_a_link_that_is_matched_with_its_target_is_left_out(tmp_path):
+    place = Place(str(tmp_path))
+    place.put("d/b", "d/c")
+    for target, name in [("d/c", "d/a"), ("d/b", "e")]:
+        os.symlink(tmp_path / target, tmp_path / name)
+    assert place.find("d") == place.find("d/*") == place.find("d", "e*") == ["d/b", "d/c"]
+    assert place.find("d", "d") == ["d/b", "d/c"] * 2
+    assert place.find("d/a*") == ["d/a"]
+    assert place.find("d/a", "d/c") == ["d/a", "d/c"]
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_equal_files_that_a_cache_keeps_once_are_all_read(tmp_path, link):
+    place = Place(str(tmp_path))
+    place.put("blob", "d/a")
+    for name in ("d/b", "d/c"):
+        link(tmp_path / "blob", tmp_path / name)
+    assert place.find("d") == ["d/a", "d/b", "d/c"]
+
+
 def test_a_set_of_names_has_one_order(tmp_path):
     paths = sf.write(tmp_path / "a", [b"%d" % n for n in range(9)], shards=9)
     assert list(sf.read_records(set(paths))) == [b"%d" % n for n in range(9)]

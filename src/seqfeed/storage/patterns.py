@@ -29,10 +29,12 @@ def find(files: Files, storage_options: StorageOptions = None) -> list[File]:
     names = sorted(names) if isinstance(files, set | frozenset) else names
     patterns = hub.pinned([File.at(name, storage_options) for name in names])
     matches = each(_expand, patterns, patterns)
-    found = list(_each_once(patterns, matches))
-    if unpinned := [file for file in found if not (file.version or file.found)]:
-        found = each(_as_it_is, found, unpinned)
-    named = {pattern.location for pattern in patterns}
+    found, named = matches[0], {pattern.location for pattern in patterns}
+    if len(patterns) > 1 or not _are_distinct(found):
+        found = list(_each_once(patterns, matches))
+        if unpinned := [file for file in found if not (file.version or file.found)]:
+            found = each(_as_it_is, found, unpinned)
+        found = found if _are_distinct(found) else _without_links(found, named)
     _require_published([file for file in found if file.location in named])
     if pair := shard_names.mixed([file.path for file in found if "-of-" in file.path]):
         mixed = f"{pair[0]!r} and {pair[1]!r} are shards of two different writes"
@@ -84,6 +86,23 @@ def _each_once(patterns: list[File], matches: list[list[File]]) -> Iterator[File
             if (turn, folder, name) not in seen:
                 seen.add((turn, folder, name))
                 yield file if file.pattern else replace(file, pattern=pattern.location)
+
+
+def _are_distinct(files: list[File]) -> bool:
+    """Tell whether they are all known to be different files on a disk."""
+    return len({file.found.inode for file in files if file.found}) == len(files)
+
+
+def _without_links(files: list[File], named: set[str]) -> list[File]:
+    """Leave out each link that a pattern has matched together with the file that it leads to.
+
+    Links to one file elsewhere all stay, since that is how caches keep files of equal content.
+    """
+    local = {file.location for file in files if file.found}
+    links = set(filter(os.path.islink, local))
+    own = set(map(os.path.realpath, local - links)) if links - named else ()
+    aliases = {link for link in links - named if os.path.realpath(link) in own}
+    return [file for file in files if file.location not in aliases]
 
 
 def _as_it_is(file: File) -> File:
