@@ -17,13 +17,29 @@ nb::tuple to_python(Scan&& scan) {
                         scan.length);
 }
 
-using FoundFiles = std::vector<std::tuple<nb::bytes, int64_t, int64_t, uint64_t, int64_t>>;
+using FoundFiles = std::vector<std::tuple<nb::str, int64_t, int64_t, uint64_t, int64_t>>;
+
+std::string path_of(nb::handle path) {
+  auto encoded = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(path.ptr()));
+  if (!encoded.is_valid()) throw nb::python_error();
+  return string_of(encoded);
+}
 
 std::vector<LocalFile> local_files(const FoundFiles& found) {
   std::vector<LocalFile> files;
   for (const auto& [path, size, modified, inode, changed] : found)
-    files.push_back({string_of(path), size, modified, inode, changed});
+    files.push_back({path_of(path), size, modified, inode, changed});
   return files;
+}
+
+nb::list look_at_files(const std::vector<nb::str>& paths) {
+  std::vector<LocalFile> files;
+  for (const nb::str& path : paths) files.push_back({path_of(path), -1, 0, 0, 0});
+  unlocked(SIZE_MAX, [&] { return std::ranges::for_each(files, &LocalFile::look), 0; });
+  nb::list out;
+  for (const auto& [path, size, modified, inode, changed] : files)
+    out.append(size < 0 ? nb::none() : nb::object(nb::make_tuple(size, modified, inode, changed)));
+  return out;
 }
 
 struct Mapping {
@@ -74,6 +90,7 @@ void bind_records(nb::module_& module) {
     auto sum = [](Ints numbers) { return std::accumulate(numbers.begin(), numbers.end(), uint64_t(0)); };
     return int64_t(sum(view(ends)) - sum(view(starts)));
   });
+  module.def("look_at_files", &look_at_files);
   module.def("map_file", &map_file);
 
   using Reads = Threaded<ReadQueue>;

@@ -12,17 +12,28 @@ int64_t nanoseconds(const timespec& time) {
   return uint64_t(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
 
-}  // namespace
-
-bool LocalFile::agrees(const struct stat& status) const {
+void describe(LocalFile& file, const struct stat& status) {
 #ifdef __APPLE__
   const timespec &written = status.st_mtimespec, &touched = status.st_ctimespec;
 #else
   const timespec &written = status.st_mtim, &touched = status.st_ctim;
 #endif
-  if (!S_ISREG(status.st_mode) || (size >= 0 && status.st_size != size)) return false;
-  return !inode || (nanoseconds(written) == modified &&
-                    (status.st_ino == inode || nanoseconds(touched) == changed));
+  file.size = status.st_size, file.inode = status.st_ino;
+  file.modified = nanoseconds(written), file.changed = nanoseconds(touched);
+}
+
+}  // namespace
+
+void LocalFile::look() {
+  struct stat status;
+  if (!stat(path.c_str(), &status)) describe(*this, status);
+}
+
+bool LocalFile::agrees(const struct stat& status) const {
+  LocalFile now;
+  describe(now, status);
+  if (!S_ISREG(status.st_mode) || (size >= 0 && now.size != size)) return false;
+  return !inode || (now.modified == modified && (now.inode == inode || now.changed == changed));
 }
 
 // Opening a named pipe would otherwise wait for its writer.

@@ -17,6 +17,8 @@ struct LocalFile {
   uint64_t inode = 0;  // Zero if only the size is to be compared.
   int64_t changed = 0;
 
+  // Makes this stand for what is at the path now, if anything can be seen there.
+  void look();
   bool agrees(const struct stat& status) const;
 };
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
@@ -66,8 +66,8 @@ def read(
     """
     count = _FIRST_FILES
     while True:
-        coming = list(_pinned(files[number : number + count]))
-        found: list[Any] = list(takewhile(bool, (file.for_kernel() for file in coming)))
+        coming = _pinned(files[number : number + count])
+        found: list[Any] = list(takewhile(bool, map(File.for_kernel, coming)))
         if not found or (place.offset and not _is_plain_there(coming[0], place.offset)):
             return number, place
         sizes = place.offset, compression.PIECE_BYTES * 4 // 3, limits.record_bytes
@@ -98,10 +98,14 @@ def _require_unchanged(file: File, place: Place) -> None:
         raise
 
 
-def _pinned(files: Sequence[File]) -> Iterator[File]:
+def _pinned(files: Sequence[File]) -> list[File]:
+    pinned = []
     with suppress(OSError):  # It is raised when that file's turn has come.
-        for file in takewhile(lambda file: file.is_local, files):
-            yield file if file.found else file.pinned()
+        for file in files:
+            if file.store:
+                break
+            pinned.append(file if file.found else file.pinned())
+    return pinned
 
 
 def _is_plain_there(file: File, offset: int) -> bool:

@@ -111,10 +111,10 @@ class View:
         self.elsewhere = files.indirect - copied  #: The files that the kernel cannot read itself.
         self._local = _kernel.LocalFiles([self._plain(n) for n in range(len(files.indexes))])
 
-    def _plain(self, number: int) -> tuple[bytes, int, int, int, int]:
+    def _plain(self, number: int) -> tuple[str, int, int, int, int]:
         index = self._files.indexes[number]
         if number in self._copied:
-            return os.fsencode(unpacked_copies.copy_path(index)), index.unpacked_size, 0, 0, 0
+            return os.fspath(unpacked_copies.copy_path(index)), index.unpacked_size, 0, 0, 0
         location = "" if number in self.elsewhere else index.file.location
         return local_reader.for_kernel(location, index.file.found)
 

@@ -77,7 +77,7 @@ def _require_present(location: str, folders: Folders) -> None:
 def _kept(table: str, folders: Folders) -> set[str]:
     log = f"{table}/{_LOG}"
     names = sorted(filter(_COMMIT.fullmatch, folders.contents(log).files))
-    commits = [folders.file(f"{log}/{name}") for name in names]
+    commits = folders.files([f"{log}/{name}" for name in names])
     try:
         if not names or int(names[-1][:20]) != len(names) - 1:
             raise ValueError("its first commits are gone")

@@ -41,7 +41,9 @@ class ByteReader(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(
+    unsafe_hash=True, slots=True
+)  # Never changed; a frozen one is five times slower to make.
 class File:
     """`path` is the name that messages use, and `location` does not depend on the directory.
 
@@ -132,7 +134,7 @@ class File:
         reader = downloads.RemoteReader(self.store, self.location, self.path, version)
         return downloads.ReadAhead(reader, self.head, self.peek) if sequential else reader
 
-    def for_kernel(self) -> tuple[bytes, int, int, int, int] | None:
+    def for_kernel(self) -> tuple[str, int, int, int, int] | None:
         """Return the file as the kernel takes it, if it may be read there rather than opened."""
         return self.found and local_reader.for_kernel(self.location, self.found)
 

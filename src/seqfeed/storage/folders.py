@@ -11,10 +11,11 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import starmap
 from typing import NamedTuple
 
 from seqfeed.errors import DataError
-from seqfeed.storage import side_files
+from seqfeed.storage import local_reader, side_files
 from seqfeed.storage.files import File, each
 from seqfeed.storage.local_reader import LocalVersion
 from seqfeed.storage.object_store import Version
@@ -39,7 +40,12 @@ class Folders:
         self._wildcards: dict[str, str] = {}  # For the folders from which not every file is wanted.
         self._shown: dict[str, str] = {}
 
-    def file(self, location: str) -> File:
+    def files(self, locations: list[str]) -> list[File]:
+        """Return the files as they are now, where that costs no request."""
+        found = [None] * len(locations) if self._store else local_reader.versions(locations)
+        return list(starmap(self.file, zip(locations, found, strict=True)))
+
+    def file(self, location: str, found: LocalVersion | None = None) -> File:
         if self._store:
             path = self._pattern.name_of(location)
             version = self.versions.get(location)
@@ -47,10 +53,6 @@ class Folders:
         folder, _, name = location.rpartition("/")
         if folder not in self._shown:  # A relative path costs more to work out than all the rest.
             self._shown[folder] = self._pattern.name_of(location).removesuffix(name)
-        try:
-            found = LocalVersion.of(os.stat(location))
-        except FileNotFoundError:
-            found = None
         path = self._shown[folder] + name
         return File(path, location, found=found, pattern=self._pattern.location)
 

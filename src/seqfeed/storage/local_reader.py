@@ -5,13 +5,19 @@ from __future__ import annotations
 import errno
 import os
 import stat
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from seqfeed import _kernel
 from seqfeed.arrays.offsets import Bytes
 from seqfeed.errors import DamageError
+from seqfeed.workers import SMALLEST_JOB, Workers, default_threads
 
 _HOST = os.uname().nodename
+_FILES_A_JOB = 1024
 
 
 class Replaced(DamageError):
@@ -55,12 +61,21 @@ class LocalVersion(NamedTuple):
         return self.size == now.size and (same or not self.is_from_here)
 
 
-def for_kernel(location: str, version: LocalVersion | None) -> tuple[bytes, int, int, int, int]:
+def versions(locations: Sequence[str]) -> Iterator[LocalVersion | None]:
+    """Yield the version of each file, or None if it cannot be seen. Many are asked for at once."""
+    parts = [locations[i : i + _FILES_A_JOB] for i in range(0, len(locations), _FILES_A_JOB)]
+    jobs = ((partial(_kernel.look_at_files, part), SMALLEST_JOB) for part in parts)
+    with closing(Workers(default_threads() if parts[1:] else 1, with_caller=True)) as workers:
+        for found in chain.from_iterable(workers.ordered(jobs)):
+            yield found and LocalVersion._make((*found, _HOST))
+
+
+def for_kernel(location: str, version: LocalVersion | None) -> tuple[str, int, int, int, int]:
     """Return a file as the kernel takes it. Without a version, any will do."""
     if version is None:
-        return os.fsencode(location), -1, 0, 0, 0
-    size, modified, inode, changed, _ = version
-    return os.fsencode(location), size, modified, inode * version.is_from_here, changed
+        return location, -1, 0, 0, 0
+    size, modified, inode, changed, host = version
+    return location, size, modified, inode * (host == _HOST), changed
 
 
 class LocalReader:

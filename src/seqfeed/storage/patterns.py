@@ -131,11 +131,11 @@ def _expand(pattern: File) -> list[File]:
         if missing := [name for name in locations if name not in there]:
             message = f"{len(missing)} of the {len(locations)} shards of {pattern.path} are missing"
             raise FileNotFoundError(errno.ENOENT, message, pattern.name_of(missing[0]))
-        _require_published(found := list(map(folders.file, locations)), folders)
+        _require_published(found := folders.files(locations), folders)
         return found
     else:
         locations = folders.glob(_glob_of(pattern)) if WILDCARD.search(pattern.path) else []
-    if not (found := list(map(folders.file, sorted(delta.current(locations, folders))))):
+    if not (found := folders.files(sorted(delta.current(locations, folders)))):
         raise FileNotFoundError(errno.ENOENT, "no file matches", pattern.path)
     _require_published(found, folders)  # Which is the better account of a missing shard.
     _require_finished(found)
@@ -159,9 +159,7 @@ def _leftovers(files: list[File]) -> Iterator[tuple[File, str]]:
     for file in compress(files, map(side_files.is_unfinished, locations)):
         yield file, "the name says that this file is still being written or copied"
     wholes = list(map(shard_names.whole_and_count, locations))
-    if len({count is None for _, count in wholes}) < 2 and not suffixes.any_packed(
-        w for w, _ in wholes
-    ):
+    if len({count is None for _, count in wholes}) < 2 and not suffixes.any_packed(dict(wholes)):
         return
     first: dict[str, tuple[File, tuple[str, bool]]] = {}
     for file, (whole, count) in zip(files, wholes, strict=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import repeat
 from typing import NamedTuple
 
 from seqfeed.storage import urls
@@ -41,7 +42,8 @@ def is_packing(suffix: str) -> bool:
 
 
 def any_packed(names: Iterable[str]) -> bool:
-    return any(map(is_packing, {name.rpartition(".")[2] for name in names}))
+    ends = tuple(f".{suffix}" for suffix in _PACKINGS)
+    return any(map(str.endswith, map(str.lower, names), repeat(ends)))
 
 
 def split(path: str) -> tuple[str, str]:

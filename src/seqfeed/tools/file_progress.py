@@ -38,7 +38,7 @@ class _Meter:
             self._advance(amount - before)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class _Watched(File):
     meter: Any = field(default=None, compare=False)
 
