@@ -151,10 +151,14 @@ PaddedColumn pad(const Unpadded& column, const Rows& batches, size_t max_bytes) 
     }
     Rectangle& rectangle = out.batches.emplace_back();
     rectangle.width = *width, rectangle.lengths = std::move(lengths);
-    if (column.strings)
-      rectangle.spans = spans_of(rows), rectangle.text_bytes = text_bytes(column, rows, *width);
-    else
+    if (column.strings) {
+      rectangle.spans = spans_of(rows);
+      const Range all = rows.empty() ? Range{} : Range{rows.front().begin, rows.back().end};
+      rectangle.text_bytes = truncated ? text_bytes(column, rows, *width)  // Else they are adjacent.
+                                       : text_bytes(column, {&all, 1}, *width * rows.size());
+    } else {
       rectangle.numbers = pad_numbers(column, rows, *width, real);
+    }
     tally[0] += real, tally[1] += *width * rows.size(), tally[2] += truncated;
     out.tally.append(tally);
   }

@@ -132,7 +132,7 @@ def joined_origins(blocks: list[LoadedBlock]) -> Ints | None:
     if len(parts) < len(blocks):
         return None
     width = min(part.shape[1] for part in parts)
-    return np.concatenate([part[:, :width] for part in parts])
+    return np.concatenate([part.T[:width] for part in parts], axis=1).T  # As `make` lays them out.
 
 
 class Columns(LoadedBlock):

@@ -107,6 +107,7 @@ class Deferred(_Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._count = len(self.inner)  # It may lie beneath many more functions.
         if self.step is not None:
             self.grain = min(self.step, self.grain) if self.serial else self.step
             self.serial = True
@@ -117,7 +118,7 @@ class Deferred(_Wrapper):
         return Deferred(inner, self.function, self.step, keys)
 
     def __len__(self) -> int:
-        return len(self.inner)
+        return self._count
 
     @property
     def kind(self) -> object:

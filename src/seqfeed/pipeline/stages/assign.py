@@ -243,11 +243,11 @@ class Where(Choose):
 
 
 def _put_off(read: Wanted | None, chunk: Chunk) -> Decoder | None:
-    """Return a chunk's decoder if only some of its columns are read, so that the rest can wait."""
+    """Return a chunk's decoder if its rows can be chosen as records, which copies nothing."""
     block = chunk.block
     decoder = block.function if isinstance(block, Deferred) and not block.fragile else None
     return (
-        decoder if isinstance(decoder, Decoder) and read and {*read} < {*decoder.schema} else None
+        decoder if isinstance(decoder, Decoder) and read and {*read} <= {*decoder.schema} else None
     )
 
 

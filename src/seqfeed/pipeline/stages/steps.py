@@ -149,10 +149,11 @@ class Crop(StepFunction, Drawing):
     length: int
 
     def choose(self, columns: Table, lengths: Ints, /, *keys: Any) -> Ints | None:
-        spare = np.maximum(lengths - self.length, 0)
-        if not spare.any():
+        starts = np.maximum(lengths - self.length, 0)
+        if not len(long := starts.nonzero()[0]):
             return None
-        starts: Ints = (keys[0] % (spare + 1).view(np.uint64)).view(np.int64) if keys else spare
+        if keys:
+            starts[long] = keys[0][long] % (starts[long] + 1).view(np.uint64)
         return starts
 
     def cut(self, rows: Any, choice: Ints | None) -> Any:
