@@ -35,17 +35,17 @@ def test_a_lane_stops_when_it_is_full_and_is_closed_with_the_rest():
         try:
             while True:
                 made.append(name)
-                if made.count("b") == 4:
+                if made.count("b") == made.count("c") == 4:
                     full.set()
                 yield name
         finally:
             closed.append(name)
 
     with closing(Workers(2)) as workers:
-        with closing(chained(map(items, "abc"), workers, lambda _: THREAD_BYTES // 4)) as stream:
+        with closing(chained(map(items, "abcd"), workers, lambda _: THREAD_BYTES // 4)) as stream:
             assert [next(stream) for _ in range(50)] == ["a"] * 50
             assert full.wait(20)
-        assert (made.count("b"), made.count("c"), sorted(closed)) == (4, 0, ["a", "b"])
+        assert (*map(made.count, "bcd"), sorted(closed)) == (4, 4, 0, ["a", "b", "c"])
 
 
 @pytest.fixture
