@@ -466,3 +466,10 @@ def test_files_inferred_differently_do_not_make_a_batch_of_objects(
     rows = sf.from_slices(paths).interleave(sf.read)
     with pytest.raises(sf.SchemaError, match="'x' is a single value in some elements"):
         list(getattr(rows, method)(2))
+
+
+def test_padded_batches_are_padded_together_as_nested_sequences():
+    rows = sf.from_slices({"x": [[1], [2, 3], [4, 5, 6]]})
+    [batch] = rows.padded_batch(2).padded_batch(2, fill=-1)
+    assert batch["x"].values.tolist() == [[[1, -1, -1], [2, 3, -1]], [[4, 5, 6], [-1, -1, -1]]]
+    assert batch["x"].to_ragged().to_list() == [[[1], [2, 3]], [[4, 5, 6]]]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from seqfeed.arrays import columns, nest, origins
+from seqfeed.arrays import columns, convert, nest, origins
 from seqfeed.arrays.blocks import Columns, Items, Loaded, LoadedBlock
 from seqfeed.arrays.offsets import Ints
 from seqfeed.arrays.padded import Padded
@@ -113,6 +113,14 @@ def _check_rank(path: nest.Path, column: Any) -> None:
             )
 
 
+def _unpadded(column: Any) -> Any:
+    """Return a column whose rows are padded batches as nested sequences."""
+    holds_objects = isinstance(column, np.ndarray) and column.dtype == object
+    if holds_objects and all(isinstance(row, Padded) for row in column):
+        return convert.from_list([row.to_ragged() for row in column])
+    return column
+
+
 def _plain(value: Any) -> Any:
     """Return an option in the form that saved states record."""
     if isinstance(value, Mapping):
@@ -207,6 +215,7 @@ class Collator:
             tree = rows.columns()
             if isinstance(rows, Items):
                 nest.map_paths(_check_rank, tree)
+                tree = nest.map_leaves(_unpadded, tree) if self.options else tree
                 confirm_batch(self.session, rows.shapes, tree)
             padded, count, error = (
                 self._pad(tree, bounds) if self.options else ({}, len(bounds) - 1, None)
