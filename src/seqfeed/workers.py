@@ -9,16 +9,18 @@ import gc
 import math
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from seqfeed import _kernel
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 #: What a queue of loaded elements may hold, beyond a single block.
 AHEAD_BYTES = 64 << 20
@@ -107,7 +109,7 @@ def clean_up_apart(call: Callable[[], None], patience: float = 0.0) -> None:
     _cleanups.add(done)
     try:
         _thread.start_new_thread(run, ())  # `Thread.start` takes a lock, and waits.
-    except RuntimeError:  # Python is exiting, and has ended the pools itself.
+    except RuntimeError:  # Python is exiting, and the pools' threads end with it.
         _cleanups.discard(done)
         return
     if patience and may_wait() and done.acquire(timeout=patience):
@@ -148,7 +150,7 @@ class Task(Generic[T]):
         self._error: BaseException | None = None
         self.done = False
 
-    def run(self, kept: type[BaseException] = Exception) -> None:
+    def run(self, kept: tuple[type[BaseException], ...] = (Exception, SystemExit)) -> None:
         """Make the call, or wait for whoever is making it. Such errors are kept for `result`."""
         with self._running:
             if call := self._call:
@@ -165,7 +167,7 @@ class Task(Generic[T]):
     def result(self, meanwhile: Iterable[Task[Any]] = ()) -> T:
         """While another thread is making the call, do these tasks, and the kernel's."""
         try:
-            if self._pool and not self.done and not self.claim():
+            if self._pool and not self.done and self._process == os.getpid() and not self.claim():
                 others = filter(Task.claim, meanwhile)
                 while not self.done:
                     if other := next(others, None):
@@ -176,11 +178,11 @@ class Task(Generic[T]):
         except KeyboardInterrupt:
             self._unwanted.append(True)
             raise
-        if self._error:
+        if self._error is not None:
             try:
                 raise self._error
-            finally:
-                del self  # The error's traceback would otherwise hold the error.
+            finally:  # Its traceback holds this task.
+                self._error, self.done = None, False
         if not self.done:
             raise Cancelled
         return self._value
@@ -208,8 +210,11 @@ class _Pool:
         self.recruit()
 
     def withdraw(self, task: Task[Any]) -> bool:
-        if found := self.process == os.getpid() and self._waiting.pop(task, False):
-            self.crew.add_errands(-1)
+        if task not in self._waiting or self.process != os.getpid():
+            return False
+        self.crew.add_errands(-1)  # First, so that it cannot be the errand of a later task.
+        if not (found := self._waiting.pop(task, False)):
+            self.crew.add_errands(1)
         return found
 
     def recruit(self) -> None:
@@ -225,7 +230,7 @@ class _Pool:
             task = next((t for t in list(self._waiting) if self._waiting.pop(t, False)), None)
             if task:
                 _current.unwanted = task._unwanted
-                task.run(BaseException)
+                task.run((BaseException,))
             del task
 
     def close(self, wait: bool) -> None:
@@ -240,6 +245,10 @@ class Begun(partial[T]):
     """A job that goes on by other means than the pool, and only keeps its place in a queue."""
 
 
+class _Queue(Protocol[T_co]):
+    def take(self) -> T_co: ...
+
+
 class Workers:
     """Up to `count` threads, started on need. With a count of 1, everything runs in the caller.
 
@@ -251,8 +260,14 @@ class Workers:
         self.count, self.room, self._with_caller = count, count * THREAD_BYTES, with_caller
         self.crew = _kernel.Crew(count)
         self._pool = _Pool(self.crew, count - with_caller if count > 1 else 0)
-        #: Call it after taking from one of the crew's queues, which may have left it more to do.
-        self.recruit = self._pool.recruit
+        # Threads that nobody has closed end with this object.
+        self._ending = weakref.finalize(self, self._pool.close, False) if count > 1 else None
+
+    def take(self, queue: _Queue[T]) -> T:
+        """Take from one of the crew's queues, which may leave work for one more thread."""
+        found = queue.take()
+        self._pool.recruit()
+        return found
 
     def submit(self, call: Callable[[], T]) -> Task[T]:
         if self.count == 1 or self._pool.process != os.getpid():
@@ -315,10 +330,9 @@ class Workers:
                 items.close()
 
     def close(self) -> None:
-        self._pool.close(wait=may_wait())
-
-    def __del__(self) -> None:
-        self._pool.close(wait=False)
+        if self._ending:
+            self._pool.close(wait=may_wait())
+            self._ending.detach()
 
 
 INLINE = Workers(1)

@@ -28,9 +28,12 @@ def test_a_position_that_counts_what_the_ids_chose_needs_the_same_vocabulary(the
     recipe = [
         text.partition(", vocabulary=")[0].removesuffix(")") + ")" for text in state["recipe"]
     ]
-    earlier = saved.sealed({**{name: state[name] for name in saved.FIELDS}, "recipe": recipe})
+    fields = {name: state[name] for name in saved.FIELDS}
+    earlier = saved.sealed({**fields, "version": 1, "recipe": recipe})
+    saved_again = resumed(then(known(15)), earlier).state_dict()
     rest = values(iterator)
-    assert [values(resumed(then(known(15)), each)) for each in (state, earlier)] == [rest, rest]
+    for each in (state, earlier, saved_again):
+        assert values(resumed(then(known(15)), each)) == rest
 
 
 def test_any_other_position_goes_on_with_another_vocabulary():

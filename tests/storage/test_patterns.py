@@ -101,6 +101,22 @@ def test_a_link_that_is_matched_with_its_target_is_left_out(tmp_path):
     assert place.find("d", "d") == ["d/b", "d/c"] * 2
     assert place.find("d/a*") == ["d/a"]
     assert place.find("d/a", "d/c") == ["d/a", "d/c"]
+    assert place.find("d/a", "d/c*") == ["d/a"]
+
+
+def test_a_link_in_another_partition_is_read(tmp_path):
+    (place := Place(str(tmp_path))).put("d/day=1/a", "d/day=2/b")
+    os.symlink(tmp_path / "d/day=1/a", tmp_path / "d/day=2/a")
+    assert place.find("d") == ["d/day=1/a", "d/day=2/a", "d/day=2/b"]
+
+
+@pytest.mark.parametrize("pattern", ["d", "d/day=*", "d/day=*/a", "d/*/a*", "d/**/a"])
+def test_a_partition_whose_link_leads_nowhere_is_an_error(tmp_path, pattern):
+    (place := Place(str(tmp_path))).put("d/day=1/a")
+    os.symlink(tmp_path / "unmounted", tmp_path / "d/day=2")
+    with pytest.raises(FileNotFoundError, match=r"link.*day=2"):
+        place.find(pattern)
+    assert place.find("d/day=1*/a") == ["d/day=1/a"]
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])

@@ -124,3 +124,14 @@ def test_what_tensorflow_would_refuse_keeps_pythons_numbers():
     assert mapped(scaled) == ("int64", [0, 1, 4])
     assert mapped(capped) == ("int64", [0, 1, 1])
     assert "whole blocks" in tf.data.Dataset.range(3).map(scaled).map(capped).explain()
+
+
+def test_a_list_that_a_branch_assigns_stays_the_same_list():
+    def count(x):
+        parts = chosen = [1]
+        if x > 1:
+            chosen = parts
+        chosen.append(5)
+        return len(parts)
+
+    assert [int(n) for n in tf.data.Dataset.range(3).map(count)] == [2, 2, 2]

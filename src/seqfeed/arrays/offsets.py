@@ -16,7 +16,6 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Array: TypeAlias = NDArray[Any]
 
 _FAR = 2**63 - 1
-_LARGE_BYTES = 64 << 10
 
 
 class NoStep(SchemaError, IndexError):
@@ -169,10 +168,3 @@ def row_index(index: int, count: int) -> int:
 def raw(array: Array) -> Bytes:
     """Return the bytes of a numeric array, without a copy if it is contiguous."""
     return np.asarray(array).ravel().view(np.uint8)
-
-
-def copied(array: Array) -> Array:
-    """Return a copy. NumPy would put a large one in fresh pages, which cost more than copying."""
-    if array.nbytes < _LARGE_BYTES or array.dtype.hasobject or not array.flags.c_contiguous:
-        return array.copy()
-    return np.ndarray(array.shape, array.dtype, _kernel.join([raw(array)]))

@@ -222,18 +222,16 @@ class Vocabulary:
         return cls(path, storage_options=storage_options)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Vocabulary) and self._digest() == other._digest()
+        return isinstance(other, Vocabulary) and self.__digest__() == other.__digest__()
 
     def __hash__(self) -> int:
-        return hash(self._digest())
+        return hash(self.__digest__())
 
     def __fingerprint__(self) -> object:
         return attributes(self)
 
     def __digest__(self) -> str:
-        return self._digest()  # Saved positions hold it.
-
-    def _digest(self) -> str:
+        """Saved positions hold this, so it can never change."""
         keys = self._index.keys
         digest = hashlib.sha256(f"{self.dtype} {self.oov_buckets} {len(keys)} ".encode())
         digest.update(b"".join(json.dumps(name).encode() for name in self._reserved))
@@ -243,7 +241,7 @@ class Vocabulary:
 
     def __repr__(self) -> str:
         held = f"{len(self._index)} {kind(self._index.keys)}"
-        return f"<Vocabulary of {held}, oov_buckets={self.oov_buckets}, {self._digest()[:12]}>"
+        return f"<Vocabulary of {held}, oov_buckets={self.oov_buckets}, {self.__digest__()[:12]}>"
 
 
 def checked_ids(flat: Any, count: int) -> Ints:

@@ -73,8 +73,7 @@ def read(
         sizes = place.offset, compression.PIECE_BYTES * 4 // 3, limits.record_bytes
         reached = number
         with closing(_kernel.ReadQueue(workers.crew, found, *sizes)) as queue:
-            while piece := queue.take():
-                workers.recruit()
+            while piece := workers.take(queue):
                 data, starts, ends, bounds, first, counts, stops = piece
                 record = place.record if number + first == reached else 0
                 places = Places(number + first, record, counts, bounds)

@@ -41,9 +41,8 @@ class ByteReader(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(
-    unsafe_hash=True, slots=True
-)  # Never changed; a frozen one is five times slower to make.
+# It is never changed, but a frozen one would be several times slower to make.
+@dataclass(unsafe_hash=True, slots=True)
 class File:
     """`path` is the name that messages use, and `location` does not depend on the directory.
 

@@ -66,9 +66,12 @@ class Folders:
             return self.listed[folder]
         if self._store is None:
             found = Contents({}, {})
+            if os.path.islink(folder) and not os.path.exists(folder):
+                path = self._pattern.name_of(folder)
+                raise FileNotFoundError(errno.ENOENT, "this link leads nowhere", path)
             with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
-                for entry in entries:  # A broken link is a file, and fails when it is read.
-                    (found.folders if entry.is_dir() else found.files)[entry.name] = entry.path
+                for entry in entries:
+                    (found.folders if _is_folder(entry) else found.files)[entry.name] = entry.path
         else:
             files, folders = self._store.list(folder, self._pattern.name_of(folder), prefix)
             self.versions.update(files)
@@ -175,6 +178,13 @@ class Folders:
         if self._data_in([parent]):
             raise DataError(advice, path=self._pattern.name_of(parent))
         raise FileNotFoundError(errno.ENOENT, advice, self._pattern.name_of(parent))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A broken link is what its name suggests, and fails when it is listed or read."""
+    if entry.is_symlink() and not os.path.exists(entry):
+        return side_files.is_partition(entry.name)
+    return entry.is_dir()
 
 
 def _by_name(locations: Iterable[str], folder: str) -> dict[str, str]:

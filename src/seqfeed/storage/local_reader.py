@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -83,14 +84,15 @@ class LocalReader:
 
     def __init__(self, location: str, path: str, expected: LocalVersion | None) -> None:
         self._path = path
-        self._descriptor = os.open(location, os.O_RDONLY | os.O_NONBLOCK)
-        status = os.fstat(self._descriptor)
+        descriptor = os.open(location, os.O_RDONLY | os.O_NONBLOCK)
+        status = os.fstat(descriptor)
         self._version = LocalVersion.of(status)
         self.size, self.stamp = status.st_size, str(status.st_mtime_ns)
         if not stat.S_ISREG(status.st_mode):
-            self.close()
+            os.close(descriptor)
             code = errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.ESPIPE
             raise OSError(code, "only regular files can be read", path)
+        self._file = io.FileIO(descriptor)  # It closes itself if Ctrl-C keeps an owner from it.
         if expected and not expected.agrees(self._version):
             self.close()
             raise Replaced.at(path)
@@ -98,15 +100,13 @@ class LocalReader:
     def read(self, start: int, count: int) -> Bytes:
         buffer, done = _kernel.empty(max(0, min(count, self.size - start))), 0
         while done < len(buffer):
-            if not (got := os.preadv(self._descriptor, [buffer[done:].data], start + done)):
+            if not (got := os.preadv(self._file.fileno(), [buffer[done:].data], start + done)):
                 cause = f"the file was cut from {self.size} bytes while it was being read"
                 raise Replaced(cause, path=self._path, offset=start)
             done += got
-        if done and not self._version.agrees(LocalVersion.of(os.fstat(self._descriptor))):
+        if done and not self._version.agrees(LocalVersion.of(os.fstat(self._file.fileno()))):
             raise Replaced.at(self._path)
         return buffer
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            descriptor, self._descriptor = self._descriptor, -1
-            os.close(descriptor)
+        self._file.close()

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import errno
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, filterfalse
 
 from seqfeed.errors import DamageError, DataError, warn
-from seqfeed.storage import delta, hub, object_store, shard_names, shard_sets, side_files, suffixes
+from seqfeed.storage import (
+    delta,
+    hub,
+    object_store,
+    partition_folders,
+    shard_names,
+    shard_sets,
+    side_files,
+    suffixes,
+)
 from seqfeed.storage.files import File, Files, StorageOptions, each
 from seqfeed.storage.folders import WILDCARD, Folders
 
@@ -94,14 +103,20 @@ def _are_distinct(files: list[File]) -> bool:
 
 
 def _without_links(files: list[File], named: set[str]) -> list[File]:
-    """Leave out each link that a pattern has matched together with the file that it leads to.
+    """Leave out the other names that patterns have matched of a file that is read anyway.
 
-    Links to one file elsewhere all stay, since that is how caches keep files of equal content.
+    Links to one file elsewhere all stay, since that is how caches keep files of equal content. So
+    does a link in another partition, whose rows have other columns.
     """
-    local = {file.location for file in files if file.found}
-    links = set(filter(os.path.islink, local))
-    own = set(map(os.path.realpath, local - links)) if links - named else ()
-    aliases = {link for link in links - named if os.path.realpath(link) in own}
+    names: dict[object, list[str]] = defaultdict(list)
+    for file in files:
+        if file.found:
+            partition = tuple(partition_folders.values_of(file).items())
+            names[os.path.realpath(file.location), partition].append(file.location)
+    aliases = set()
+    for same in names.values():
+        if kept := named.intersection(same) or set(filterfalse(os.path.islink, same)):
+            aliases |= set(same) - kept
     return [file for file in files if file.location not in aliases]
 
 

@@ -5,15 +5,17 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 import numpy as np
 import pytest
 from support import held_resources, until_error
 
 import seqfeed as sf
-from seqfeed.workers import Workers, await_cleanups, check_wanted, default_threads
+from seqfeed.workers import Task, Workers, await_cleanups, check_wanted, default_threads
 
 RECIPES = [
     lambda path: sf.read(path).padded_batch(16),
@@ -127,12 +129,15 @@ def stuck_pass(path, prefetch):
 
     def slow(column):
         if column.min() >= 512:  # In a job after the one that holds the second batch.
-            busy.set()
-            release.wait()
+            if threading.current_thread().name.startswith("seqfeed_"):
+                busy.set()
+                release.wait()
+            assert busy.wait(60)  # A consumer that has taken on this job leaves the next to them.
         return column
 
     slow.thread_safe = True
-    iterator = sf.read(path).transform(n=slow).batch(256).prefetch(prefetch).iterate(threads=2)
+    batches = sf.read(path).transform(n=slow).batch(256)
+    iterator = batches.prefetch(prefetch).iterate(threads=2)
     next(iterator), next(iterator)
     assert busy.wait(60)
     return iterator, release
@@ -268,3 +273,22 @@ def test_a_pass_has_no_more_threads_than_it_was_given(tmp_path, threads, name):
     for _ in batches:
         most = max(most, len(set(threading.enumerate()) - before))
     assert (threads > 1) <= most < threads
+
+
+def test_a_failed_task_keeps_nothing_alive():
+    class Held:
+        pass
+
+    def fail(held):
+        raise ValueError
+
+    gone = weakref.ref(held := Held())
+    task = Task(partial(fail, held))
+    del held
+    gc.disable()
+    try:
+        with suppress(ValueError):
+            task.result()
+        assert gone() is None
+    finally:
+        gc.enable()

@@ -339,3 +339,14 @@ def test_the_columns_that_are_selected_do_not_decide_a_records_side(tmp_path, ne
     schema = {"x": sf.Fixed("int64"), "a": {"y": sf.Fixed("int64")}} if nested else None
     both = sf.read(paths[0], schema).concatenate(sf.read(paths[1], schema))
     assert members(second(both.select("x"))) == members(second(both))
+
+
+@pytest.mark.parametrize("then", [lambda a, b: a.concatenate(b), lambda a, _: a.skip(3)])
+def test_the_windows_of_a_row_in_memory_stay_together_behind_other_stages(then):
+    a, b = (
+        sf.from_slices({"id": np.arange(first, first + 50), "x": [[1, 2, 3, 4]] * 50}).windows(2)
+        for first in (0, 50)
+    )
+    train, validation = ([row["id"] for row in part] for part in then(a, b).split([0.5, 0.5]))
+    assert train and validation and not {*train} & {*validation}
+    assert sorted(train + validation) == [row["id"] for row in then(a, b)]

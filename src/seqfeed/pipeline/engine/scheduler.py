@@ -215,8 +215,7 @@ class _Scheduler:
     def _take_batches(self, chunk: Chunk, plan: BatchPlan, queue: _kernel.BatchQueue) -> Stream:
         start, count = 0, chunk.size
         while start < count:
-            batches = queue.take()
-            self._run.session.workers.recruit()
+            batches = self._run.session.workers.take(queue)
             while batches:
                 made = batches.index(None) if None in batches else len(batches)
                 if made:

@@ -114,6 +114,11 @@ def _says_less(theirs: Any, ours: str) -> bool:
     return name == "distribute" and ours.startswith(name) and ours.endswith(arguments)
 
 
+def _lacks_vocabularies(state: Any) -> bool:
+    """Version 1 did not compare them. A pass that goes on from it does, and keeps the number."""
+    return state["version"] == 1 and not any("vocabulary=" in str(x) for x in state["recipe"])
+
+
 def accept(state: Any, stage: Stage) -> None:
     """Raise a `StateError` that names the first difference, if there is one.
 
@@ -127,10 +132,8 @@ def accept(state: Any, stage: Stage) -> None:
     changed = [rule for rule in others if rule and rule.by_content]
     for rule in changed:
         rule.by_content = False
-    earlier = recipe(stage, without="vocabulary")  # As releases wrote it that did not compare them.
-    is_earlier = state["version"] == 1 or list(state["recipe"]) == earlier
     try:
-        _compare(state, earlier if is_earlier else recipe(stage), own_data)
+        _compare(state, recipe(stage, without="vocabulary" * _lacks_vocabularies(state)), own_data)
     except StateError:
         for rule in changed:
             rule.by_content = True

@@ -272,7 +272,9 @@ def _at_the_source(stage: Stage, part: Part, by: By | None) -> Stage:
         return Split(record_hashes.carrying(stage, "positions"), part, "positions")
     if by is None:
         in_memory = all((s.in_memory or s.inputs) and not s.opens_datasets for s in earlier)
-        part.rule.by_content = not in_memory or stage.is_random
+        # A record's windows have positions of their own, and only its content keeps them together.
+        overlap = any(each.overlaps for each in earlier)
+        part.rule.by_content = not in_memory or stage.is_random or overlap
     if not part.rule.by_content:
         return Split(stage, part)
     # What such a stage makes of a record depends on the epoch, or on the records around it.

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqfeed.arrays.offsets import copied
+from seqfeed import _kernel
+from seqfeed.arrays.offsets import raw
 from seqfeed.tf._tensors.dtypes import BY_NUMPY, DType, string
 from seqfeed.tf._tensors.graph import Symbol, decide, give_up
 from seqfeed.tf._tensors.shapes import Dims, TensorShape
@@ -109,7 +110,7 @@ class Tensor(Value):
         value = self._value
         if type(value) is not np.ndarray:
             return np.asarray(value)[()]
-        return copied(value) if value.ndim else value[()]
+        return _copied(value) if value.ndim else value[()]
 
     def ref(self) -> Reference:
         return Reference(self)
@@ -207,3 +208,10 @@ class Reference:
 
     def __hash__(self) -> int:
         return id(self._tensor)
+
+
+def _copied(array: Array) -> Array:
+    """Return a copy. NumPy would put a large one in fresh pages, which cost more than copying."""
+    if array.nbytes < 64 << 10 or array.dtype.hasobject or not array.flags.c_contiguous:
+        return array.copy()
+    return np.ndarray(array.shape, array.dtype, _kernel.join([raw(array)]))

@@ -13,10 +13,11 @@ import linecache
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import is_not
 from types import FrameType
 from typing import Any
 
-from seqfeed.tf import nest
+from seqfeed.arrays.nest import retuple
 from seqfeed.tf._tensors.convert import tensor
 
 
@@ -78,8 +79,8 @@ class Assignments:
             if name in frame.f_code.co_freevars:  # It outlives the function.
                 continue
             with suppress(LookupError, TypeError, ValueError):  # Unset, or not for a tensor.
-                if any(map(_is_number, nest.flatten(value := holder[key]))):
-                    holder[key] = nest.map_structure(_as_tensor, value)
+                if (value := _with_tensors(holder[key])) is not holder[key]:
+                    holder[key] = value
                     self._made.add((frame, name))
                     self.changed = True
 
@@ -100,12 +101,12 @@ def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
             yield from _in_scope(part)
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (bool, int, float)
-
-
-def _as_tensor(value: Any) -> Any:
-    return tensor(value) if _is_number(value) else value
+def _with_tensors(value: Any) -> Any:
+    """Return a number, or those in a tuple, as tensors. A list or a dict may have other names."""
+    if type(value) in (bool, int, float):
+        return tensor(value)
+    parts = list(map(_with_tensors, value)) if isinstance(value, tuple) else []
+    return retuple(value, parts) if parts and any(map(is_not, parts, value)) else value
 
 
 def _is_ours(frame: FrameType) -> bool:
