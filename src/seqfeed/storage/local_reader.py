@@ -84,15 +84,13 @@ class LocalReader:
 
     def __init__(self, location: str, path: str, expected: LocalVersion | None) -> None:
         self._path = path
-        descriptor = os.open(location, os.O_RDONLY | os.O_NONBLOCK)
-        status = os.fstat(descriptor)
+        if not stat.S_ISREG(mode := os.stat(location).st_mode):  # Opening a pipe would wait.
+            code = errno.EISDIR if stat.S_ISDIR(mode) else errno.ESPIPE
+            raise OSError(code, "only regular files can be read", path)
+        self._file = io.FileIO(location)  # Unlike a bare descriptor, it is not lost to Ctrl-C.
+        status = os.fstat(self._file.fileno())
         self._version = LocalVersion.of(status)
         self.size, self.stamp = status.st_size, str(status.st_mtime_ns)
-        if not stat.S_ISREG(status.st_mode):
-            os.close(descriptor)
-            code = errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.ESPIPE
-            raise OSError(code, "only regular files can be read", path)
-        self._file = io.FileIO(descriptor)  # It closes itself if Ctrl-C keeps an owner from it.
         if expected and not expected.agrees(self._version):
             self.close()
             raise Replaced.at(path)
