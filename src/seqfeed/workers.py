@@ -165,11 +165,11 @@ class Task(Generic[T]):
         return self._pool is not None and self._pool.withdraw(self)
 
     def result(self, meanwhile: Iterable[Task[Any]] = ()) -> T:
-        """While another thread is making the call, do these tasks, and the kernel's."""
+        """While waiting, do these tasks and the kernel's, if no other thread is free to."""
         try:
             if self._pool and not self.done and self._process == os.getpid() and not self.claim():
                 others = filter(Task.claim, meanwhile)
-                while not self.done:
+                while not self.done and self._pool.is_busy:
                     if other := next(others, None):
                         other.run()
                     elif not self._pool.crew.help():
@@ -203,6 +203,11 @@ class _Pool:
         self.crew, self.vacancies, self.process = crew, list(range(size)), os.getpid()
         self._waiting: dict[Task[Any], bool] = {}
         self._threads: list[threading.Thread] = []
+        self._size, self._running = size, set[Task[Any]]()
+
+    @property
+    def is_busy(self) -> bool:
+        return len(self._running) == self._size
 
     def add(self, task: Task[Any]) -> None:
         self._waiting[task] = True
@@ -230,7 +235,9 @@ class _Pool:
             task = next((t for t in list(self._waiting) if self._waiting.pop(t, False)), None)
             if task:
                 _current.unwanted = task._unwanted
+                self._running.add(task)
                 task.run((BaseException,))
+                self._running.remove(task)
             del task
 
     def close(self, wait: bool) -> None:

@@ -213,7 +213,7 @@ class _Supply:
         except SchemaError as error:
             raise origins.blame(error, rows.origins, 0) from None
         kept = rows.records if isinstance(rows, _Decoded) else rows
-        return MeasuredRows(kept, paths, np.stack([found[path] for path in paths], axis=1)), tree
+        return MeasuredRows(kept, paths, np.array([found[path] for path in paths]).T), tree
 
     def _check(self, paths: list[nest.Path]) -> None:
         self.paths = self.paths or paths
