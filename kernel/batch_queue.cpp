@@ -31,7 +31,7 @@ Batches BatchQueue::take() {
     for (auto& batch : share.batches) taken.push_back(std::move(batch));
     more = share.numbers.end < share.job->batches.size();
   }
-  if (++takes_ == 2) crew_->add(lock, *this);
+  if (!std::exchange(shared_, true)) crew_->add(lock, *this);
   crew_->call_helper(lock);
   return taken;
 }

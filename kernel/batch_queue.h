@@ -47,7 +47,7 @@ class BatchQueue final : Crew::Queue {
   size_t next_ = 0;                   // and the first of these.
   std::deque<Share> shares_;
   size_t batch_bytes_ = 0;  // Of recent batches; 0 until there is one.
-  size_t takes_ = 0;        // The consumer begins alone, so that a look at one batch is cheap.
+  bool shared_ = false;     // The consumer makes the first batch alone.
 };
 
 }  // namespace seqfeed
