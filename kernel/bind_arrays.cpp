@@ -1,5 +1,6 @@
 #include "bind_padding.h"
 #include "gather.h"
+#include "record_heap.h"
 
 namespace seqfeed {
 namespace {
@@ -16,6 +17,16 @@ nb::tuple gather_parts(const std::vector<std::tuple<ByteArray, IntArray, IntArra
     work += bytes / 16;
   }
   return to_numpy(unlocked(work, [&] { return gather(parts, unit); }));
+}
+
+nb::object add_records(RecordHeap& heap,
+                       const std::vector<std::tuple<ByteArray, IntArray, IntArray>>& given,
+                       IntArray labels) {
+  std::vector<Texts> parts;
+  size_t work = 0;
+  for (const auto& [data, starts, ends] : given)
+    parts.push_back(texts(data, starts, ends)), work += data.size();
+  return to_numpy(unlocked(work, [&] { return heap.add(parts, view(labels)); }));
 }
 
 nb::object join(const std::vector<ByteArray>& parts) {
@@ -130,6 +141,14 @@ void bind_arrays(nb::module_& module) {
   module.def("empty", [](size_t size) { return to_numpy(Buffer<uint8_t>(size)); });
   module.def("join", &join);
   module.def("gather", &gather_parts);
+  nb::class_<RecordHeap>(module, "RecordHeap")
+      .def(nb::init<size_t>())
+      .def_prop_ro("nbytes", &RecordHeap::bytes)
+      .def("add", &add_records)
+      .def("remove", [](RecordHeap& heap, IntArray numbers) {
+        auto removed = unlocked(heap.bytes(), [&] { return heap.remove(view(numbers)); });
+        return nb::make_tuple(to_numpy(std::move(removed.records)), to_numpy(removed.labels));
+      });
   module.def("value_positions", [](IntArray starts, IntArray ends, size_t extent) {
     return to_numpy(value_positions(Rows(view(starts), view(ends), extent)));
   });

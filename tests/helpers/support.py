@@ -113,3 +113,5 @@ def tiny_blocks(monkeypatch, size):
     monkeypatch.setattr("seqfeed.pipeline.stages.file_sources._LANE_BYTES", 40 * size)
     monkeypatch.setattr("seqfeed.pipeline.stages.regroup._WORTH_A_THREAD", 0)
     monkeypatch.setattr("seqfeed.pipeline.engine.reservoir._LITTLE_BYTES", 0)
+    monkeypatch.setattr("seqfeed.pipeline.engine.record_heaps._SMALLEST_ELEMENT", 0)
+    monkeypatch.setattr("seqfeed.pipeline.engine.record_heaps._SMALLEST_TOTAL", 40 * size)

@@ -77,7 +77,8 @@ def test_the_kernels_tests_pass_under_address_and_undefined_behaviour_sanitizers
     assert "heap-buffer-overflow" in python("-c", overread).stdout
 
     # Interrupted builds are left out: they start many processes, and test only Python's part.
-    areas = ["arrays", "features", "messages", "records", "trust", "pipeline/engine/test_fusion.py"]
+    areas = ["arrays", "features", "messages", "records", "trust"]
+    areas += ["pipeline/engine/test_fusion.py", "pipeline/engine/test_reservoir.py"]
     options = ["-q", "--capture=sys", "--ignore=tests/trust/test_interrupted_builds.py"]
     # A child can inherit the lock of GCC's sanitizing malloc from another thread, and then hangs.
     options += ["-k", "not forked"]

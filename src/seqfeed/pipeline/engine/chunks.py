@@ -55,12 +55,14 @@ class Marks:
 
     @staticmethod
     def join(all_marks: list[Marks]) -> Marks:
-        joined = Marks([], [])
-        for marks in all_marks:
-            base = len(joined)
-            joined._ends += [base + end for end in marks._ends]
-            joined._parts += [(function, shift - base) for function, shift in marks._parts]
+        (joined := Marks([], [])).extend(all_marks)
         return joined
+
+    def extend(self, all_marks: list[Marks]) -> None:
+        for marks in all_marks:
+            base = len(self)
+            self._ends += [base + end for end in marks._ends]
+            self._parts += [(function, shift - base) for function, shift in marks._parts]
 
 
 class Chunk(NamedTuple):

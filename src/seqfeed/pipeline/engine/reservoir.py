@@ -2,113 +2,146 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from seqfeed import _kernel
 from seqfeed.arrays.blocks import Block
 from seqfeed.arrays.offsets import Ints
 from seqfeed.pipeline.engine.lazy_blocks import concat
+from seqfeed.pipeline.engine.record_heaps import RecordHeaps
 
 _FEWEST_PARTS, _MOST_PARTS = 12, 64
 _MOST_STORED = 1.3  # Rows in the blocks for each element that is still held.
-_LITTLE_BYTES = 2 << 20  # So little is not worth dividing.
+_LITTLE_BYTES = 3 << 19  # So little is not worth dividing. It fits the memory of one read.
+_ROW_BITS = 48  # An address is the number of a part, then so many bits for a row of it.
+
+
+@dataclass(eq=False)
+class _Part:
+    block: Block
+    slots: Ints  #: Where each row was put. Another element may have taken its place since.
+    nbytes: int
+    held: int
 
 
 class Reservoir:
-    """A list of elements that stay in the blocks in which they came.
+    """Slots for elements, which stay in the blocks in which they came.
 
     One block would have to be copied whole whenever elements leave. Of several, only the emptiest
-    are, one or two at a time.
+    are, one or two at a time. Undecoded records lie apart, and a block has only their numbers.
     """
 
-    def __init__(self) -> None:
-        self._blocks: list[Block] = []
-        self._sizes: list[int] = []  # In bytes.
-        # Element i is row `_rows[i]` of block `_owners[i]`.
-        self._owners, self._rows = np.empty(0, np.uint8), np.empty(0, np.int64)
+    def __init__(self, slots: int) -> None:
+        self._parts: dict[int, _Part] = {}
+        self._addresses = np.empty(0, np.int64)  # Of the element in each slot.
         self._new: list[Block] = []  # Their elements follow those.
         self._new_count = 0
+        self._records = RecordHeaps(slots)
 
     @property
     def portion(self) -> int:
-        """How many elements to add or take at a time."""
+        """How many elements to exchange or take at a time."""
         self._enter()
-        little = _LITTLE_BYTES * len(self._rows) // max(1, sum(self._sizes))
-        return max(1, little, len(self._rows) // self._parts)
+        total = self._block_bytes + self._records.nbytes
+        return max(1, len(self._addresses) * self._part_bytes // max(1, total))
 
     @property
-    def _parts(self) -> int:
-        """What is copied at a time is about this part of the whole.
+    def _block_bytes(self) -> int:
+        return sum(part.nbytes for part in self._parts.values())
 
-        More parts take less memory, but each exchange goes over all the blocks and all the rows.
-        """
-        size = sum(self._sizes)
-        affordable = min(math.isqrt(size >> 16), size // (24 * len(self._rows) + 1))
-        return min(max(affordable, _FEWEST_PARTS), _MOST_PARTS)
+    @property
+    def _wanted_parts(self) -> int:
+        """More parts take less memory, but each exchange goes over all of them."""
+        return min(max(math.isqrt(self._block_bytes >> 16), _FEWEST_PARTS), _MOST_PARTS)
+
+    @property
+    def _part_bytes(self) -> int:
+        return max(_LITTLE_BYTES, self._block_bytes // self._wanted_parts)
 
     def add(self, block: Block, rows: Ints | None = None) -> None:
-        """Append a block's elements, or those at some of its rows."""
-        self._new.append(block if rows is None else block.take(rows).compact())
-        self._new_count += len(self._new[-1])
-        if self._new_count * self._parts > len(self._rows):
+        """Give new slots to a block's elements, or to those at some of its rows."""
+        chosen = block if rows is None else block.take(rows).compact()
+        self._new.append(self._records.store(chosen))
+        self._new_count += len(chosen)
+        if self._new_count * _MOST_PARTS // 4 > len(self._addresses):
             self._enter()
 
-    def take(self, indices: Ints) -> Block:
-        """Return these elements, in a block that does not keep the others in memory."""
+    def arrange(self, order: Ints) -> None:
+        """Move the element of slot `order[i]` to slot i, for a permutation of all slots."""
         self._enter()
-        owners, rows = self._owners[indices], self._rows[indices]
-        counts = np.bincount(owners)
-        if len(used := np.flatnonzero(counts).tolist()) == 1:
-            return self._blocks[used[0]].take(rows).compact()
-        order = np.argsort(owners, kind="stable")
-        rows, ends, places = rows[order], np.cumsum(counts).tolist(), np.empty_like(order)
-        places[order] = np.arange(len(order))
-        parts = [self._blocks[i].take(rows[ends[i] - counts[i] : ends[i]]) for i in used]
-        return concat(parts).take(places)
+        self._addresses, moved = self._addresses[order], _inverse(order)
+        for part in self._parts.values():
+            part.slots = moved[part.slots]
 
-    def keep(self, indices: Ints) -> None:
-        """Hold only these elements from now on, in this order."""
+    def exchange(self, slots: Ints, block: Block) -> Block:
+        """Put each element in its slot, one after another, and return those that they displace."""
         self._enter()
-        self._owners, self._rows = self._owners[indices], self._rows[indices]
-        while sum(stored := list(map(len, self._blocks))) > _MOST_STORED * len(indices):
-            shares = np.bincount(self._owners, minlength=len(stored)) / stored
-            emptiest = np.argsort(shares, kind="stable")[:2]
-            # Blocks that outgrow the new ones would leave gaps in memory that nothing fills.
-            held = shares[emptiest] @ np.array(self._sizes)[emptiest]
-            fits = held <= max(_LITTLE_BYTES, sum(self._sizes) // self._parts)
-            self._merge(emptiest if fits else emptiest[:1])
+        first = self._begin_part(self._records.store(block), slots)
+        leaving = self._remove(_kernel.exchange(self._addresses, slots, first))
+        self._tidy()
+        return leaving
+
+    def take(self, slots: Ints) -> Block:
+        """Return the elements in these slots. After that, nothing can be exchanged any more."""
+        self._enter()
+        return self._remove(self._addresses[slots])
+
+    def _remove(self, addresses: Ints) -> Block:
+        """The result does not keep the other elements in memory."""
+        numbers, rows = (addresses >> _ROW_BITS).astype(np.uint8), addresses & (1 << _ROW_BITS) - 1
+        order, counts = np.argsort(numbers, kind="stable"), np.bincount(numbers).tolist()
+        rows, blocks = rows[order], []
+        for number, end in enumerate(itertools.accumulate(counts)):
+            if count := counts[number]:
+                self._parts[number].held -= count
+                blocks.append(self._parts[number].block.take(rows[end - count : end]))
+        found = blocks[0].compact() if len(blocks) == 1 else concat(blocks).take(_inverse(order))
+        return self._records.withdraw(found)
+
+    def _begin_part(self, block: Block, slots: Ints) -> int:
+        """Return the address of its first row."""
+        number = next(n for n in itertools.count() if n not in self._parts)
+        self._parts[number] = _Part(block, slots, block.nbytes, len(block))
+        return number << _ROW_BITS
 
     def _enter(self) -> None:
         if self._new_count:
-            block, count = concat(self._new), self._new_count
-            self._owners = np.append(self._owners, np.full(count, len(self._blocks), np.uint8))
-            self._rows = np.append(self._rows, np.arange(count))
-            self._blocks.append(block)
-            self._sizes.append(block.nbytes)
+            rows = np.arange(self._new_count)
+            first = self._begin_part(concat(self._new), len(self._addresses) + rows)
+            self._addresses = np.append(self._addresses, first + rows)
+            self._tidy()
         self._new, self._new_count = [], 0
-        if len(self._blocks) > 2 * self._parts:
-            self._merge(np.argsort(self._sizes, kind="stable")[:2])
 
-    def _merge(self, blocks: Ints) -> None:
-        """Join what is held of these blocks; of all, if that is little."""
-        little = sum(self._sizes) < 2 * _LITTLE_BYTES
-        chosen = list(range(len(self._blocks))) if little else blocks.tolist()
-        others = [i for i in range(len(self._blocks)) if i not in chosen]
-        members = [np.flatnonzero(self._owners == i) for i in chosen]
-        parts = [
-            self._blocks[i].take(self._rows[m])
-            for i, m in zip(chosen, members, strict=True)
-            if len(m)
-        ]
-        numbers = np.full(len(self._blocks), len(others), np.uint8)
-        numbers[others] = np.arange(len(others))
-        self._owners, moved = numbers[self._owners], np.concatenate(members)
-        self._rows[moved] = np.arange(len(moved))
-        self._blocks, self._sizes = (
-            [self._blocks[i] for i in others],
-            [self._sizes[i] for i in others],
-        )
-        if parts:
-            self._blocks.append(concat(parts).compact(most=1))
-            self._sizes.append(self._blocks[-1].nbytes)
+    def _tidy(self) -> None:
+        parts = self._parts
+        while sum(len(p.block) for p in parts.values()) > _MOST_STORED * len(self._addresses):
+            emptiest = sorted(parts, key=lambda n: parts[n].held / len(parts[n].block))[:2]
+            # Blocks that outgrow the new ones would leave gaps in memory that nothing fills.
+            held = sum(parts[n].nbytes * parts[n].held / len(parts[n].block) for n in emptiest)
+            self._merge(emptiest if held <= self._part_bytes else emptiest[:1])
+        if len(parts) > 2 * self._wanted_parts:
+            self._merge(sorted(parts, key=lambda n: parts[n].nbytes)[:2])
+
+    def _merge(self, numbers: list[int]) -> None:
+        """Join what is held of these parts; of all, if that is little."""
+        blocks, slots = [], []
+        for number in list(self._parts) if self._block_bytes < 2 * _LITTLE_BYTES else numbers:
+            part = self._parts.pop(number)
+            own = (number << _ROW_BITS) + np.arange(len(part.slots))
+            if len(rows := np.flatnonzero(self._addresses[part.slots] == own)):
+                blocks.append(part.block.take(rows))
+                slots.append(part.slots[rows])
+        if blocks:
+            moved = np.concatenate(slots)
+            first = self._begin_part(concat(blocks).compact(most=1), moved)
+            self._addresses[moved] = first + np.arange(len(moved))
+
+
+def _inverse(order: Ints) -> Ints:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places

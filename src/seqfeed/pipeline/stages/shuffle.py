@@ -26,6 +26,7 @@ from seqfeed.workers import Workers
 
 _LANES = 8
 _EVERYTHING = 2**62
+_RECENT_TURNS = 5  # After so many times a buffer's size in inputs, 0.7% of its elements are left.
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +176,7 @@ class _Sliding:
         self.taken: int = self.oldest  # Inputs so far.
         self.before: Position = self.feed.position  # Of input `oldest`.
         self.history = Marks.join([])  # Of the inputs from `oldest` on.
-        self.held = Reservoir()
+        self.held = Reservoir(self.slots)
 
     def stream(self) -> Stream:
         if self.resumed:
@@ -195,7 +196,7 @@ class _Sliding:
                 yield from self._slide(inputs)
             order = _kernel.permute(self.drain_key, len(inputs), np.arange(len(inputs)))
             self.total, inputs = self.taken, inputs[order]
-            self.held.keep(order)
+            self.held.arrange(order)
         if len(inputs):
             draining, step = self._marks(inputs, self.taken), self.held.portion
             for start in range(0, len(inputs), step):
@@ -226,7 +227,7 @@ class _Sliding:
             marks.append(chunk.marks)
             self.taken += chunk.size
         self.history = Marks.join(marks)
-        self.held.keep(np.searchsorted(wanted, inputs))
+        self.held.arrange(np.searchsorted(wanted, inputs))
         return inputs
 
     def _slide(self, inputs: Ints) -> Stream:
@@ -235,25 +236,38 @@ class _Sliding:
             if chunk.error:
                 yield chunk
                 continue
-            # Every exchange goes over all slots, so inputs are collected while that saves time.
+            # Every exchange goes over all the held blocks, so inputs are collected for a while.
             chunks, count, deadline = [chunk], chunk.size, time.perf_counter() + patience
-            while count < most and time.perf_counter() < deadline and self.feed.available():
-                chunks.append(self.feed.pull() or chunk)
-                count += chunks[-1].size
+            while (
+                count + chunk.size <= most
+                and time.perf_counter() < deadline
+                and self.feed.available()
+            ):
+                chunks.append(chunk := self.feed.pull() or chunk)
+                count += chunk.size
             started = time.perf_counter()
             chosen = _kernel.choose_slots(self.key, self.slots, self.done, count)
-            places = np.arange(self.slots)
-            leaving = _kernel.exchange(places, chosen, self.slots)
-            leaving_inputs = _kernel.exchange(inputs, chosen, self.taken)
-            self.held.add(concat([chunk.block for chunk in chunks]))
-            self.history = Marks.join([self.history, *(chunk.marks for chunk in chunks)])
+            block = self.held.exchange(chosen, concat([chunk.block for chunk in chunks]))
+            leaving = _kernel.exchange(inputs, chosen, self.taken)
+            self.history.extend([chunk.marks for chunk in chunks])
             self.taken += count
-            marks, block = self._marks(leaving_inputs, int(inputs.min())), self.held.take(leaving)
-            self.held.keep(places)
+            oldest = self.oldest if leaving.min() > self.oldest else int(inputs.min())
+            moved, marks = oldest > self.oldest, self._marks(leaving, oldest)
+            if moved:
+                self._thin_history(inputs)
             patience = 8 * (time.perf_counter() - started)
             del chunks, chunk
             yield Chunk(block, marks)
             del block
+
+    def _thin_history(self, inputs: Ints) -> None:
+        """Of old inputs few are still held, and only the states before those can be asked for."""
+        end = self.taken - _RECENT_TURNS * self.slots - self.oldest
+        if end > 0:
+            counts = (inputs[inputs <= self.oldest + end] - self.oldest).tolist()
+            states = {count: self.history.at(count) for count in counts if count}
+            recent = self.history.slice(end, len(self.history))
+            self.history = Marks.join([Marks.of(end, states.__getitem__), recent])
 
     def _marks(self, leaving: Ints, staying: int) -> Marks:
         """Return the marks of these inputs as they leave, and forget those before `staying`."""
