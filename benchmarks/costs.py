@@ -3,6 +3,7 @@
 python costs.py DIR    # DIR has the reference data; ten times as much is made in DIR/tenfold.
 """
 
+import gc
 import itertools
 import os
 import shutil
@@ -136,6 +137,7 @@ def waiting(files):
     table = torch.nn.Embedding(1000, 8)
     optimizer, figures = torch.optim.Adam(table.parameters()), []
     batches = user_batches(sf, files)
+    gc.collect()  # Importing torch leaves a collection of 0.1 s due, which could fall anywhere.
     for name, dataset in (("as it is", batches), ("with prefetch", batches.prefetch(16))):
         waited, started, supply = 0.0, time.perf_counter(), iter(Loader(dataset))
         for _ in range(600):
