@@ -12,6 +12,7 @@ import os
 import sys
 import time
 import weakref
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import zip_longest
 from types import FrameType
@@ -68,6 +69,7 @@ def check(stage: Stage, epoch: int, position: State = None) -> Claim:
         "rank": group.get_rank(),
         "id": os.urandom(8).hex(),
         "sources": list(map(_describe, shares)),
+        "undivided": [saved.digest(_identity(each)) for each in _undivided(stage)],
         "epoch": epoch,
         # The stages after `distribute` may have another state on each rank.
         "position": saved.digest(position if saved.final_share(stage) else position is None),
@@ -107,9 +109,27 @@ def _group() -> Any:
 
 def _describe(stage: Stage) -> dict[str, Any]:
     """Return what the ranks must agree on, of a stage that divides among them."""
-    if (source := stage.inputs[0]) not in _described:
-        _described[source] = {"recipe": saved.recipe(source), "data": saved.data(source)}
-    return _described[source] | {"remainder": stage.settings().get("remainder")}
+    return _identity(stage.inputs[0]) | {"remainder": stage.settings().get("remainder")}
+
+
+def _identity(stage: Stage) -> dict[str, Any]:
+    if stage not in _described:
+        _described[stage] = {"recipe": saved.recipe(stage), "data": saved.data(stage)}
+    return _described[stage]
+
+
+def _undivided(stage: Stage) -> Iterator[Stage]:
+    """Yield the finite datasets of files that are joined to a rank's share without being divided.
+
+    Where a stage chooses by value, its function may be choosing for this rank.
+    """
+    for union in stage.walk():
+        if union.picks and len(union.inputs) > 1 and any(each.share for each in union.walk()):
+            for source in union.inputs:
+                stages = list(source.walk())
+                own = any(each.share or (each.inputs and each.by_value) for each in stages)
+                if not (own or source.endless) and any(each.files_read for each in stages):
+                    yield source
 
 
 def _meet(store: Any, claim: dict[str, Any], size: int) -> tuple[Claim, str]:
@@ -161,6 +181,11 @@ def _difference(one: dict[str, Any], other: dict[str, Any]) -> str:
                 return told("the recipe or a seed", x, y)
         if a["remainder"] != b["remainder"]:
             return told("the recipe", *(f"remainder={c['remainder']!r}" for c in (a, b)))
+    if one["rank"] != other["rank"] and set(one["undivided"]) & set(other["undivided"]):
+        return (
+            f"ranks {one['rank']} and {other['rank']} would both get all records of a dataset that "
+            "is joined to a distributed one. Call distribute() after concatenate() or mix()"
+        )
     if one["epoch"] != other["epoch"]:
         return told("the epoch", f"epoch {one['epoch']}", f"epoch {other['epoch']}")
     if one["position"] != other["position"]:

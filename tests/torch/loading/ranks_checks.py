@@ -63,6 +63,18 @@ def check_own_shards_arrive_whole_when_they_are_not_divided():
     assert sorted(n for part in found for step in part for n in step) == [*range(ROWS)]
 
 
+def check_files_joined_to_a_share_are_refused_unless_each_rank_has_its_own():
+    files = sf.read(sf.write(f"all-{rank()}.tfrecord", {"id": [*range(100, 108)]}))
+    own = files.shard(2, rank()), files.filter(lambda row: row["id"] % 2 == rank())
+    for join in (lambda a, b: a.concatenate(b), lambda a, b: sf.mix([a, b], seed=0)):
+        with pytest.raises(ValueError, match=r"both get all records.*after concatenate"):
+            list(Loader(join(batches().distribute(rank(), 2), files.batch(2))))
+        for part in own:
+            found = of_all_ranks(ids(Loader(join(batches().distribute(rank(), 2), part.batch(2)))))
+            found = sorted(n for steps in found for step in steps for n in step)
+            assert found == [*range(ROWS), *range(100, 108)]
+
+
 def check_one_rank_may_peek_and_validate_alone():
     loader, other = Loader(batches()), rows(seed=5).batch(2)
     if rank() == 0:
