@@ -86,3 +86,13 @@ def test_the_folders_of_record_files_become_columns_too(tmp_path):
     schema = {"day": sf.Fixed("bytes"), "city": sf.Fixed("bytes")}
     assert values(sf.read(tmp_path, schema).take(1)) == [{"day": b"1", "city": b"own"}]
     assert "day" not in next(iter(sf.read(tmp_path / "day=1")))
+
+
+@pytest.mark.parametrize("name", ["caf%E9", "caf\udce9"])
+def test_a_folder_that_is_not_named_in_utf8_is_refused_if_it_gives_a_column(tmp_path, name):
+    (folder := tmp_path / "all" / f"city={name}").mkdir(parents=True)
+    (folder / "part.csv").write_text("n\n1\n")
+    with pytest.raises(sf.DataError, match=r"part\.csv.*not named in UTF-8"):
+        list(sf.read_table(tmp_path / "all"))
+    assert list(sf.read_table(tmp_path / "all", columns=["n"])) == [{"n": 1}]
+    assert list(sf.read_table(folder / "part.csv")) == [{"n": 1}]

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import dropwhile, zip_longest
 from urllib.parse import unquote
 
+from seqfeed.errors import DataError
 from seqfeed.storage.files import File
 from seqfeed.storage.side_files import is_partition
 
@@ -38,9 +40,17 @@ def column_keys(
     `runs/lr=0.1/scores.csv` is just a path.
     """
     if asked:
-        return [key for key in cells if key in asked]
-    found = {key for file in files for key in _pairs(_below_pattern(file))}
-    return [key for key in cells if key in found or len(cells[key]) > 1]
+        keys = [key for key in cells if key in asked]
+    else:
+        found = {key for file in files for key in _pairs(_below_pattern(file))}
+        keys = [key for key in cells if key in found or len(cells[key]) > 1]
+    for key in keys:
+        for value in filter(None, cells[key]):
+            if re.search("[\udc80-\udcff]", key + value):
+                path = next(file.path for file in files if values_of(file).get(key) == value)
+                cause = "its folder gives a column, but is not named in UTF-8. Rename the folder"
+                raise DataError(cause, path=path)
+    return keys
 
 
 def _below_pattern(file: File) -> str:
@@ -56,7 +66,8 @@ def _pairs(path: str) -> dict[str, str | None]:
     {'city': 'São/Paulo', 'day': None}
     """
     parts = (part.partition("=") for part in path.split("/") if is_partition(part))
-    return {unquote(key): None if value in _NO_VALUE else unquote(value) for key, _, value in parts}
+    text = partial(unquote, errors="surrogateescape")
+    return {text(key): None if value in _NO_VALUE else text(value) for key, _, value in parts}
 
 
 def is_truth(cell: str) -> bool:
