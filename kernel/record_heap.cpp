@@ -1,5 +1,9 @@
 #include "record_heap.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace seqfeed {
 namespace {
 
@@ -12,6 +16,13 @@ size_t grade_of(size_t size) { return (size + 7) / 16; }
 size_t size_of_grade(size_t grade) { return 16 * grade + 8; }
 
 }  // namespace
+
+RecordHeap::~RecordHeap() {
+#ifdef __GLIBC__  // It would keep the memory of small blocks, which large arrays cannot use.
+  entries_.clear(), spare_ = {};
+  if (most_bytes_ > (32 << 20)) malloc_trim(0);
+#endif
+}
 
 Buffer<int64_t> RecordHeap::add(const std::vector<Texts>& parts, Ints labels) {
   size_t count = 0;
@@ -32,6 +43,7 @@ Buffer<int64_t> RecordHeap::add(const std::vector<Texts>& parts, Ints labels) {
       bytes_ += record.size();
     }
   }
+  most_bytes_ = std::max(most_bytes_, bytes_);
   return numbers;
 }
 

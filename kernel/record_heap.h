@@ -19,6 +19,7 @@ class RecordHeap {
 
   // Each record has `width` labels. In an array, all the first labels come before all the second.
   explicit RecordHeap(size_t width) : width_(width) { require(width < 256, "too many labels"); }
+  ~RecordHeap();
 
   // Copies the records, and returns a number for each. Numbers of removed records are used again.
   Buffer<int64_t> add(const std::vector<Texts>& parts, Ints labels);
@@ -42,7 +43,7 @@ class RecordHeap {
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::array<std::vector<Memory>, 128> spare_;
-  size_t unused_ = SIZE_MAX, bytes_ = 0, spare_bytes_ = 0;
+  size_t unused_ = SIZE_MAX, bytes_ = 0, most_bytes_ = 0, spare_bytes_ = 0;
 };
 
 }  // namespace seqfeed

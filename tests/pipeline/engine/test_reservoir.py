@@ -74,6 +74,7 @@ def test_how_elements_are_held_changes_no_order_and_no_position(shape, tmp_path,
     monkeypatch.setattr(record_heaps, "_SMALLEST_ELEMENT", 0)
     monkeypatch.setattr(record_heaps, "_SMALLEST_TOTAL", 0)
     monkeypatch.setattr(shuffle, "_RECENT_TURNS", 1)
+    monkeypatch.setattr(shuffle, "_STATE_SECONDS", 60)
     found = steps()
     assert steps(found[700][1]) == found[701:]
     monkeypatch.setattr(record_heaps, "_SMALLEST_TOTAL", 1e12)

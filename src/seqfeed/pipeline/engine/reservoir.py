@@ -50,6 +50,11 @@ class Reservoir:
         return max(1, len(self._addresses) * self._part_bytes // max(1, total))
 
     @property
+    def most_at_once(self) -> int | None:
+        """Records that lie apart are copied in and out, which is quick while they fit the cache."""
+        return 2 * self.portion if self._records.nbytes else None
+
+    @property
     def _block_bytes(self) -> int:
         return sum(part.nbytes for part in self._parts.values())
 

@@ -27,6 +27,7 @@ from seqfeed.workers import Workers
 _LANES = 8
 _EVERYTHING = 2**62
 _RECENT_TURNS = 5  # After so many times a buffer's size in inputs, 0.7% of its elements are left.
+_STATE_SECONDS = 1e-5  # A state that takes longer, as after a wide mix, is made only if asked for.
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,7 +233,8 @@ class _Sliding:
 
     def _slide(self, inputs: Ints) -> Stream:
         patience, most = 0.0, min(self.held.portion, self.slots // 2)
-        while chunk := self.feed.pull():
+        limit = self.held.most_at_once
+        while chunk := self.feed.pull(limit):
             if chunk.error:
                 yield chunk
                 continue
@@ -243,7 +245,7 @@ class _Sliding:
                 and time.perf_counter() < deadline
                 and self.feed.available()
             ):
-                chunks.append(chunk := self.feed.pull() or chunk)
+                chunks.append(chunk := self.feed.pull(limit) or chunk)
                 count += chunk.size
             started = time.perf_counter()
             chosen = _kernel.choose_slots(self.key, self.slots, self.done, count)
@@ -263,11 +265,15 @@ class _Sliding:
     def _thin_history(self, inputs: Ints) -> None:
         """Of old inputs few are still held, and only the states before those can be asked for."""
         end = self.taken - _RECENT_TURNS * self.slots - self.oldest
-        if end > 0:
-            counts = (inputs[inputs <= self.oldest + end] - self.oldest).tolist()
-            states = {count: self.history.at(count) for count in counts if count}
-            recent = self.history.slice(end, len(self.history))
-            self.history = Marks.join([Marks.of(end, states.__getitem__), recent])
+        if end <= 0:
+            return
+        states, started = {}, time.perf_counter()
+        for count in filter(None, (inputs[inputs <= self.oldest + end] - self.oldest).tolist()):
+            states[count] = self.history.at(count)
+            if time.perf_counter() - started > _STATE_SECONDS * (len(states) + 20):
+                return
+        recent = self.history.slice(end, len(self.history))
+        self.history = Marks.join([Marks.of(end, states.__getitem__), recent])
 
     def _marks(self, leaving: Ints, staying: int) -> Marks:
         """Return the marks of these inputs as they leave, and forget those before `staying`."""
