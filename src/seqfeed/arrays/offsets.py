@@ -67,6 +67,13 @@ def row_ids(offsets: Ints) -> Ints:
     return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
 
+def inverse(order: Ints) -> Ints:
+    """Return the permutation that undoes this one."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
 def spans(starts: Ints, lengths: Ints, step: int | Ints = 1) -> tuple[Ints, Ints]:
     """Return runs of numbers, end to end, and their offsets.
 

@@ -101,7 +101,7 @@ def _pinned(files: Sequence[File]) -> list[File]:
     pinned = []
     with suppress(OSError):  # It is raised when that file's turn has come.
         for file in files:
-            if file.store:
+            if not file.is_local:
                 break
             pinned.append(file if file.found else file.pinned())
     return pinned

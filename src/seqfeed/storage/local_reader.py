@@ -75,8 +75,8 @@ def for_kernel(location: str, version: LocalVersion | None) -> tuple[str, int, i
     """Return a file as the kernel takes it. Without a version, any will do."""
     if version is None:
         return location, -1, 0, 0, 0
-    size, modified, inode, changed, host = version
-    return location, size, modified, inode * (host == _HOST), changed
+    size, modified, inode, changed, _ = version
+    return location, size, modified, inode * version.is_from_here, changed
 
 
 class LocalReader:

@@ -87,7 +87,7 @@ class _Shelves:
         owners, starts = np.unique(np.searchsorted(self.firsts, rising, "right") - 1, True)
         parts = zip(owners, np.split(rising, starts[1:]), strict=False)
         taken = [self.shelves[owner].load(rows - self.firsts[owner]).block for owner, rows in parts]
-        block = join_loaded(list(taken)).take(np.argsort(order))
+        block = join_loaded(list(taken)).take(offset_math.inverse(order))
         block.origins = origins.make(len(numbers), origins.NO_FILE, numbers)
         return Loaded(block)
 

@@ -354,9 +354,7 @@ class Chain(_Compound):
 
 
 def _places(owners: Ints) -> Ints:
-    places = np.empty(len(owners), np.int64)
-    places[np.argsort(owners, kind="stable")] = np.arange(len(owners))
-    return places
+    return offset_math.inverse(np.argsort(owners, kind="stable"))
 
 
 def concat(blocks: list[Block]) -> Block:

@@ -10,13 +10,14 @@ import numpy as np
 
 from seqfeed import _kernel
 from seqfeed.arrays.blocks import Block
-from seqfeed.arrays.offsets import Ints
+from seqfeed.arrays.offsets import Ints, inverse
 from seqfeed.pipeline.engine.lazy_blocks import concat
 from seqfeed.pipeline.engine.record_heaps import RecordHeaps
 
 _FEWEST_PARTS, _MOST_PARTS = 12, 64
 _MOST_STORED = 1.3  # Rows in the blocks for each element that is still held.
 _LITTLE_BYTES = 3 << 19  # So little is not worth dividing. It fits the memory of one read.
+_GROWTH = 16  # New elements wait until they add one part in so many to the slots.
 _ROW_BITS = 48  # An address is the number of a part, then so many bits for a row of it.
 
 
@@ -72,13 +73,13 @@ class Reservoir:
         chosen = block if rows is None else block.take(rows).compact()
         self._new.append(self._records.store(chosen))
         self._new_count += len(chosen)
-        if self._new_count * _MOST_PARTS // 4 > len(self._addresses):
+        if self._new_count * _GROWTH > len(self._addresses):
             self._enter()
 
     def arrange(self, order: Ints) -> None:
         """Move the element of slot `order[i]` to slot i, for a permutation of all slots."""
         self._enter()
-        self._addresses, moved = self._addresses[order], _inverse(order)
+        self._addresses, moved = self._addresses[order], inverse(order)
         for part in self._parts.values():
             part.slots = moved[part.slots]
 
@@ -104,7 +105,7 @@ class Reservoir:
             if count := counts[number]:
                 self._parts[number].held -= count
                 blocks.append(self._parts[number].block.take(rows[end - count : end]))
-        found = blocks[0].compact() if len(blocks) == 1 else concat(blocks).take(_inverse(order))
+        found = blocks[0].compact() if len(blocks) == 1 else concat(blocks).take(inverse(order))
         return self._records.withdraw(found)
 
     def _begin_part(self, block: Block, slots: Ints) -> int:
@@ -144,9 +145,3 @@ class Reservoir:
             moved = np.concatenate(slots)
             first = self._begin_part(concat(blocks).compact(most=1), moved)
             self._addresses[moved] = first + np.arange(len(moved))
-
-
-def _inverse(order: Ints) -> Ints:
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places

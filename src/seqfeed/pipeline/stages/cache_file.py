@@ -233,7 +233,7 @@ class CacheFile:
         owners, places = self._owners[numbers], self._places[numbers]
         blocks = [_taken(self._parts[i], places[owners == i]) for i in np.unique(owners)]
         block = join_loaded(blocks)
-        return Loaded(block.take(np.argsort(np.argsort(owners, kind="stable"))))
+        return Loaded(block.take(offset_math.inverse(np.argsort(owners, kind="stable"))))
 
 
 def _taken(part: Columns | Strings, rows: Ints) -> LoadedBlock:

@@ -201,7 +201,7 @@ class _Reader:
                 rows = rows[: absent[firsts[order[len(fresh)]]]]
                 absent = absent[absent < len(rows)]
             if len(absent):
-                places = np.argsort(order)[which[: len(absent)]]
+                places = offset_math.inverse(order)[which[: len(absent)]]
                 parts.append(self._stage.cut(fresh, places, numbers[absent]).block)
         if len(present := np.flatnonzero(rows >= 0)):
             parts.append(self._stage.cut(kept, rows[present], numbers[present]).block)
